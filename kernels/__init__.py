@@ -1,0 +1,1 @@
+"""Kernels: `library` runs one op on an array module, and `jit` compiles a fusion of ops."""

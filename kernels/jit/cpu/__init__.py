@@ -1,0 +1,1 @@
+"""The CPU target: schedules, LLVM code, vector maths and the thread pool."""

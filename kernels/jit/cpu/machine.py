@@ -1,0 +1,99 @@
+"""Turns LLVM IR into machine code in this process, for the host's processor or a lesser one."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import llvmlite.binding as llvm
+
+from .assembly import Module
+
+_llvm_lock = threading.RLock()  # LLVM's global context serves one thread at a time
+_library_numbers = itertools.count()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_llvm_lock.acquire, after_in_parent=_llvm_lock.release, after_in_child=_llvm_lock.release
+    )
+
+
+@dataclass(frozen=True)
+class Target:
+    """The processor that code is made for."""
+
+    cpu: str
+    features: str
+    vector_bytes: int
+    vector_registers: int
+
+    @property
+    def is_x86(self) -> bool:
+        return llvm.get_process_triple().startswith("x86_64")
+
+
+@functools.cache
+def host() -> Target:
+    _initialize()
+    features = llvm.get_host_cpu_features()
+    if features.get("avx512f"):
+        vector_bytes, registers = 64, 32
+    elif features.get("avx2"):
+        vector_bytes, registers = 32, 16
+    else:
+        vector_bytes, registers = 16, 16 if features.get("sse2") else 32
+    return Target(llvm.get_host_cpu_name(), features.flatten(), vector_bytes, registers)
+
+
+@functools.cache
+def _initialize() -> None:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+
+
+@functools.cache
+def _target_machine(target: Target) -> llvm.TargetMachine:
+    _initialize()
+    architecture = llvm.Target.from_triple(llvm.get_process_triple())
+    return architecture.create_target_machine(target.cpu, target.features, opt=2, reloc="pic", codemodel="small")
+
+
+@functools.cache
+def _linker() -> llvm.LLJIT:
+    return llvm.create_lljit_compiler(use_jit_link=True)
+
+
+def compile_object(source: str, target: Target) -> bytes:
+    """Optimise LLVM IR and return an object file."""
+    with _llvm_lock:
+        machine = _target_machine(target)
+        with llvm.parse_assembly(source) as module:
+            module.triple, module.data_layout = machine.triple, str(machine.target_data)
+            module.verify()
+            # Vectors and unrolling are decided by our schedules; LLVM's own would only cost compile time.
+            options = llvm.create_pipeline_tuning_options(speed_level=1)
+            options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+            builder = llvm.create_pass_builder(machine, options)
+            builder.getModulePassManager().run(module, builder)
+            return machine.emit_object(module)
+
+
+class NativeCode:
+    """Loaded functions. Their memory is released when this object is dropped."""
+
+    def __init__(self, object_file: bytes, names: Iterable[str]) -> None:
+        with _llvm_lock:
+            builder = llvm.JITLibraryBuilder().add_object_img(object_file).add_current_process()
+            for name in names:
+                builder.export_symbol(name)
+            self._library = builder.link(_linker(), f"piragua{next(_library_numbers)}")
+
+    def address(self, name: str) -> int:
+        return self._library[name]
+
+
+def load(module: Module, target: Target) -> NativeCode:
+    return NativeCode(compile_object(str(module), target), module.functions)
