@@ -1,0 +1,43 @@
+"""Transcendental functions, emitted inline for float32 and float64 registers of any width.
+
+In float32, exp and log are within 2 ULP of the true value and the others within 4, for every input, whether or not the
+target fuses `fma`. NaN, infinities and signed zeros give what C gives. float64 goes to the C library.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ..assembly import F32, Register
+from .exponential import exp, expm1
+from .inverse_trigonometric import atan, atan2
+from .libm import call_per_lane
+from .logarithm import log, log1p
+from .power import power
+from .saturating import erf, tanh
+from .trigonometric import cos, sin, tan
+
+_FLOAT32: dict[str, Callable[..., Register]] = {
+    "exp": exp,
+    "expm1": expm1,
+    "log": log,
+    "log1p": log1p,
+    "tanh": tanh,
+    "erf": erf,
+    "sin": sin,
+    "cos": cos,
+    "tan": tan,
+    "pow": power,
+    "atan": atan,
+    "atan2": atan2,
+}
+
+
+def _for_any_float(name: str) -> Callable[..., Register]:
+    def emit(*operands: Register) -> Register:
+        return _FLOAT32[name](*operands) if operands[0].dtype == F32 else call_per_lane(name, *operands)
+
+    return emit
+
+
+FUNCTIONS: dict[str, Callable[..., Register]] = {name: _for_any_float(name) for name in _FLOAT32}
