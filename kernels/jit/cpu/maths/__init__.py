@@ -2,6 +2,9 @@
 
 In float32, exp and log are within 2 ULP of the true value and the others within 4, for every input, whether or not the
 target fuses `fma`. NaN, infinities and signed zeros give what C gives. float64 goes to the C library.
+
+exp, tanh and erf spend nearly all of that margin on speed. A sample can miss their worst inputs, so after changing one,
+sweep every float32 in its range, with and without fused multiply-adds.
 """
 
 from __future__ import annotations

@@ -11,8 +11,8 @@ from .arithmetic import clamp, has_sign_bit, polynomial, round_product
 _LN2_HIGH = round(math.log(2) * 2**15) / 2**15
 _LN2_LOW = math.log(2) - _LN2_HIGH
 
-# exp r = 1 + r + r^2 P(r), degree 6 in all, on |r| <= 0.3467: error 3.1e-9.
-_EXP = (0.49999994, 0.16666521, 0.041668266, 0.008368676, 0.0013820744)
+# exp r = P(r), degree 5 with P(0) = 1, on |r| <= 0.3467: error 1.3e-7, weighted by what rounding leaves of 2 ULP.
+_EXP = (1, 0.99999934, 0.4999907, 0.16668484, 0.04190554, 0.008244626)
 # expm1 r = r + r^2 P(r), degree 6 in all, on |r| <= 0.3467: error 1.4e-8.
 _EXPM1 = (0.49999997, 0.16666546, 0.041667435, 0.008366259, 0.0013870646)
 
@@ -22,7 +22,7 @@ def exp(x: Register) -> Register:
     r, exponent = _reduce(clamp(x, -150, 150), bias=127)
     # 2^n need not be a float32. It is applied in two factors, of which only the last can round or overflow.
     last = select(has_sign_bit(x), exponent.like(-100 << 23), 100 << 23)
-    return polynomial(r, (1, 1, *_EXP)) * (exponent - last).reinterpret(F32) * (last + (127 << 23)).reinterpret(F32)
+    return polynomial(r, _EXP) * (exponent - last).reinterpret(F32) * (last + (127 << 23)).reinterpret(F32)
 
 
 def expm1(x: Register) -> Register:

@@ -10,10 +10,10 @@ from .arithmetic import clamp, polynomial, round_product
 # tanh r = r P(r^2), degree 5 in all, on |r| <= 0.1734: error 5.5e-8.
 _TANH = (1, -0.3333127, 0.1311044)
 
-# erf x = x A(x) / (x A(x) + B(x)), both of degree 6, on [0, 4]: error 4e-8, weighted to vanish towards 4. The fit is
-# linearised by dividing by the previous denominator, and A and B share the scale at which rounding them costs least.
-_ERF_A = (1.9152693, -0.92202264, 0.40531477, 0.008045367, 0.007575133, 0.0009020896, 0.0030093011)
-_ERF_B = (1.6973631, -2.7323885, 1.8470036, -0.67063415, 0.13785776, -0.0152014, 0.00070199394)
+# erf x = x A(x) / (x A(x) + B(x)^2), degrees 6 and 5, on [0, 4]: error 2.2e-8. Fitted with Levenberg-Marquardt steps
+# between reweightings, and rounded at once, after scaling A and B^2 by the common factor at which that costs least.
+_ERF_A = (3.9982524, -1.1992434, 0.21332724, 0.29832733, -0.025014048, -0.0037568428, 0.008998471)
+_ERF_B = (1.8823812, -1.3443242, 0.20249127, 0.06386708, -0.022551743, 0.001896788)
 
 
 def tanh(x: Register) -> Register:
@@ -31,5 +31,5 @@ def erf(x: Register) -> Register:
     """The numerator recurs in the denominator, so its rounding errors cancel as the result nears 1."""
     x = clamp(x, -4, 4)
     size = abs(x)
-    growing = polynomial(size, _ERF_A)
-    return x * growing / fma(size, growing, polynomial(size, _ERF_B))
+    growing, fading = x * polynomial(size, _ERF_A), polynomial(size, _ERF_B)
+    return growing / fma(fading, fading, abs(growing))
