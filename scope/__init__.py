@@ -1,0 +1,5 @@
+"""Named variables, and the memory behind them."""
+
+from .scope import Scope
+
+__all__ = ["Scope"]

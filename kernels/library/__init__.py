@@ -1,0 +1,15 @@
+"""A kernel for each op, on an array module `xp` that is NumPy or has its interface.
+
+They are eager mode, the reference for the JIT, and what runs every op that is not fused. A kernel never writes to an
+operand, may return a view of one, and is written without the op's decomposition, so that each checks the other.
+"""
+
+import importlib
+import pkgutil
+
+from .registry import find_kernel, run_kernel
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")
+
+__all__ = ["find_kernel", "run_kernel"]

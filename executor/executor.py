@@ -1,0 +1,87 @@
+"""What users call: compile a program once, then run it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from ..ir import Program
+from ..ir.types import CPU
+from ..scope import Scope
+from .instructions import Instruction
+from .interpreter import InterpreterCore
+from .observers import Profile
+from .pipeline import lower
+
+_KEPT_EXECUTORS = 8
+
+
+class Executor:
+    """A compiled program. It runs at any size that the program allows, and many threads may call it at once.
+
+    `use_cinn=False` runs op by op on library kernels. `threads` defaults to the cores that the process may use.
+    `profile=True` times each instruction; `check_nan=True` stops at the first one to produce NaN or infinity.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        place: str = CPU,
+        use_cinn: bool = True,
+        *,
+        threads: int | None = None,
+        scope: Scope | None = None,
+        profile: bool = False,
+        check_nan: bool = False,
+    ) -> None:
+        self.program, self.place = program, place
+        self.kernel_program = lower(program, place, use_cinn)
+        self._use_cinn, self._options = use_cinn, {"threads": threads, "profile": profile, "check_nan": check_nan}
+        self._core = InterpreterCore(self.kernel_program, scope, threads=threads, profile=profile, check_nan=check_nan)
+
+    def run(
+        self, feed: Mapping[str, Any] | None = None, fetch_list: Iterable[str] | None = None, return_numpy: bool = True
+    ) -> list[np.ndarray]:
+        """The fetches, in the program's order or in that of `fetch_list`. They are the caller's to keep or change.
+
+        `return_numpy=False` leaves them on the executor's place; on the CPU they are NumPy arrays either way.
+        """
+        return self._core.run(feed, fetch_list)
+
+    @property
+    def scope(self) -> Scope:
+        return self._core.scope
+
+    @property
+    def instructions(self) -> list[Instruction]:
+        return self._core.instructions
+
+    @property
+    def graph(self) -> nx.DiGraph:
+        return self._core.graph
+
+    @property
+    def profile(self) -> Profile | None:
+        return self._core.profile
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Machine code does not travel: the copy compiles for the machine that it arrives on."""
+        rebuild = functools.partial(type(self), scope=self.scope, **self._options)
+        return rebuild, (self.program, self.place, self._use_cinn)
+
+
+def run(
+    program: Program, feed: Mapping[str, Any] | None = None, fetch_list: Iterable[str] | None = None, place: str = CPU
+) -> list[np.ndarray]:
+    """Compile and run in one call. The executors of the last few programs are kept."""
+    return _executor_for(program, len(program.block.ops), place).run(feed, fetch_list)
+
+
+@functools.lru_cache(maxsize=_KEPT_EXECUTORS)
+def _executor_for(program: Program, op_count: int, place: str) -> Executor:
+    """`op_count` is part of the key: a builder may have added to the program since it last ran."""
+    return Executor(program, place)

@@ -1,0 +1,21 @@
+"""The state of one running call. Frames are reused, but never by two calls at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .sizes import Sizes
+
+
+class Frame:
+    __slots__ = ("areas", "native", "sizes", "values")
+
+    def __init__(self, values: list[Any]) -> None:
+        self.values = values  # by register
+        self.areas: dict[int, Any] = {}  # arenas and scratch memory, by register; they outlive the call
+        self.sizes = Sizes({})
+        self.native: Any = None  # the JIT's view of this frame
+
+
+Step = Callable[[Frame], None]

@@ -1,0 +1,40 @@
+"""All that is worked out once for a block: instructions, their graph and order, and where values live."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..ir.core import Block
+from .dependencies import dependency_graph
+from .instructions import Instruction, Registers, instructions_of
+from .memory import ArenaPlan, arena_candidates
+from .schedule import choose_order, form_waves
+
+
+class BlockPlan:
+    def __init__(self, block: Block, registers: Registers, *, use_arena: bool = True) -> None:
+        self.block = block
+        self.kept = {value for op in block.ops if op.name in ("pd_op.fetch", "cf.yield") for value in op.operands}
+        instructions = instructions_of(block, registers)
+        data_flow = dependency_graph(instructions)
+        self.waves = form_waves(choose_order(data_flow), data_flow)
+        self.arena = ArenaPlan(self.waves, arena_candidates(instructions, self.kept) if use_arena else ())
+        for instruction in instructions:
+            self.arena.declare_slots(instruction)
+        self.graph = dependency_graph(self.instructions)
+        self._mark_last_uses()
+
+    @property
+    def instructions(self) -> list[Instruction]:
+        return [instruction for wave in self.waves for instruction in wave]
+
+    def reorder(self, order: Sequence[Instruction]) -> None:
+        """Take another topological order of the graph. The arena's plan holds for any."""
+        self.waves = [[instruction] for instruction in order]
+        self._mark_last_uses()
+
+    def _mark_last_uses(self) -> None:
+        alive = {value for instruction in self.instructions for value in instruction.op.results} - self.kept
+        for instruction in reversed(self.instructions):
+            instruction.frees = [value for value in (*instruction.inputs, *instruction.op.results) if value in alive]
+            alive.difference_update(instruction.frees)

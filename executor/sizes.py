@@ -1,0 +1,90 @@
+"""The values of a program's symbols, and whatever has been worked out from them."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+from ..ir.core import Operation, Value
+from ..ir.definition import Trait
+from ..ir.dims import Atom, Constraint, Dim, Expr, Symbol, evaluate
+from ..ir.errors import ShapeError
+from ..ir.types import TensorType
+
+_MOST_BINDINGS = 64
+
+
+class Sizes:
+    """Never changes its numbers, so all threads share it. `bound` is where each step keeps its work for these sizes."""
+
+    __slots__ = ("_known", "bound", "symbols")
+
+    def __init__(self, symbols: Mapping[Atom, int]) -> None:
+        self.symbols = symbols
+        self._known = dict(symbols)
+        self.bound: dict[object, Any] = {}
+
+    def evaluate(self, dim: Dim) -> int:
+        return evaluate(dim, self._known)
+
+    def concrete(self, attribute: Any) -> Any:
+        if isinstance(attribute, tuple):
+            return tuple(map(self.concrete, attribute))
+        return self.evaluate(attribute) if isinstance(attribute, Expr) else attribute
+
+    def check(self, demands: Mapping[Constraint, str]) -> None:
+        for constraint, location in demands.items():
+            try:
+                if not (actual := constraint.at(self._known)).is_proved():
+                    raise ShapeError(str(actual))
+            except ShapeError as error:
+                raise ShapeError(f"{error}\n  in {location}") from None
+
+
+class SizesCache(dict[Hashable, Sizes]):
+    """Bounded: OCR sees a new width on nearly every call."""
+
+    def add(self, key: Hashable, sizes: Sizes) -> Sizes:
+        # Another thread may be evicting too, and then there is nothing left to do.
+        with contextlib.suppress(KeyError, RuntimeError):
+            while len(self) >= _MOST_BINDINGS:
+                del self[next(iter(self))]
+        self[key] = sizes
+        return sizes
+
+
+def demands_of(ops: Iterable[Operation]) -> dict[Constraint, str]:
+    """The constraints of these ops and of the ops fused into them, each with the user's op that it comes from."""
+    demands: dict[Constraint, str] = {}
+    for op in ops:
+        for inner in op.walk() if op.has(Trait.ISOLATED) else [op]:
+            for constraint in inner.constraints:
+                demands.setdefault(constraint, inner.location)
+    return demands
+
+
+class Revealer:
+    """Gives the symbols of an op their values, from the arrays that it produced."""
+
+    def __init__(self, symbols: Sequence[Symbol], values: Sequence[Value], cache: SizesCache) -> None:
+        self._symbols, self._cache = symbols, cache
+        places: dict[Dim, tuple[int, int, bool]] = {}
+        for number, value in enumerate(values):
+            if isinstance(value.type, TensorType):
+                places |= {dim: (number, axis, False) for axis, dim in enumerate(value.shape)}
+        for number, value in enumerate(values):
+            for position, element in enumerate(() if value.contents is None else value.contents.flat):
+                places.setdefault(element, (number, position, True))
+        self._places = [places[symbol.dim] for symbol in symbols]
+
+    def __call__(self, sizes: Sizes, arrays: Sequence[Any]) -> Sizes:
+        if not self._places:
+            return sizes
+        numbers = tuple(
+            arrays[number].item(position) if is_element else arrays[number].shape[position]
+            for number, position, is_element in self._places
+        )
+        key = (sizes, self, numbers)
+        known = self._cache.get(key)
+        return known or self._cache.add(key, Sizes({**sizes.symbols, **dict(zip(self._symbols, numbers, strict=True))}))

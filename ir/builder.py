@@ -1,0 +1,232 @@
+"""The one way to make ops. Each is checked and typed as it is made, so a program is never without its shapes."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from .attributes import conform
+from .contents import attach_contents
+from .core import Block, Operation, Program, Value, flatten, map_leaves
+from .definition import OpDefinition, find_definition
+from .dims import Dim, Expr, Symbol
+from .errors import ShapeError, UnsupportedError
+from .inference import Inference
+from .types import INT64, TensorType, Type, element_type
+
+
+class Builder:
+    """Builds a `program`, op by op.
+
+    `b.exp(x)` makes a `pd_op`, `b.cinn.reduce_max(x, axis=-1)` a `cinn_op`, and `b.create(name, ...)` any op.
+    Arguments after the operands fill the attributes in order. An attribute may be given as a value, as Paddle does.
+    """
+
+    def __init__(self) -> None:
+        self.program = Program(self)
+        self.block = self.program.block
+        self.location: str | None = None
+        self.builtin, self.cinn = _DialectMethods(self, "builtin"), _DialectMethods(self, "cinn_op")
+        self.symbol_names: set[str] = set()
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return functools.partial(self.create, name)
+
+    def data(self, name: str, shape: Sequence[Dim | str | None], dtype: DTypeLike = "float32") -> Value:
+        """A feed. A dim is a number, None for any size, or a name that feeds share."""
+        sizes = [self._feed_dim(dim, f"{name}_{axis}") for axis, dim in enumerate(shape)]
+        return self.create("data", name=name, shape=sizes, dtype=element_type(dtype))
+
+    def parameter(self, name: str, array: ArrayLike) -> Value:
+        weight = np.asarray(array, order="C").view()
+        weight.flags.writeable = False
+        self.program.weights[name] = weight
+        return self.create("builtin.parameter", name=name, shape=weight.shape, dtype=weight.dtype)
+
+    def constant(self, array: ArrayLike) -> Value:
+        """A parameter that needs no name of its own."""
+        names = (f"constant_{number}" for number in itertools.count(len(self.program.weights)))
+        return self.parameter(next(name for name in names if name not in self.program.weights), array)
+
+    def new_symbol(self, hint: str = "u", *, signed: bool = False) -> Symbol:
+        stem = re.sub(r"\W|^(?=\d)", "_", hint, flags=re.ASCII)
+        numbered = (f"{stem}{number}" for number in itertools.count(len(self.symbol_names)))
+        name = next(name for name in itertools.chain([stem], numbered) if name not in self.symbol_names)
+        self.symbol_names.add(name)
+        return Symbol(name, signed=signed)
+
+    def _feed_dim(self, dim: Dim | str | None, hint: str) -> Dim:
+        if isinstance(dim, str):
+            if not re.fullmatch(r"[A-Za-z_]\w*", dim, flags=re.ASCII):
+                raise ShapeError(f"a dim's name must be an identifier, not {dim!r}")
+            self.symbol_names.add(dim)
+            return Symbol(dim).dim
+        return self.new_symbol(hint).dim if dim is None or dim == -1 else dim
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[Block]:
+        outer, self.block = self.block, block
+        try:
+            yield block
+        finally:
+            self.block = outer
+
+    @contextmanager
+    def at(self, location: str) -> Iterator[None]:
+        outer, self.location = self.location, location
+        try:
+            yield
+        finally:
+            self.location = outer
+
+    def region(self, types: Iterable[Type], body: Callable[..., Iterable[Value]]) -> Block:
+        """A block whose arguments have these types, and which yields what `body(*arguments)` returns."""
+        with self.inside(Block(tuple(Value(type, self) for type in types))) as block:
+            self.create("cf.yield", tuple(body(*block.arguments)))
+        return block
+
+    def create(self, op: str | OpDefinition, /, *arguments: Any, **attributes: Any) -> Any:
+        """Append an op, and return its result, or its results arranged as its shape rule arranges their types."""
+        definition = find_definition(op) if isinstance(op, str) else op
+        regions, symbols = attributes.pop("regions", ()), attributes.pop("symbols", ())
+        location = self.location or f"{definition.name} at {_caller()}"
+        try:
+            with self.at(location):
+                operands = self._operands(definition, arguments[: len(definition.operands)])
+                settings = self._attributes(definition, arguments[len(definition.operands) :], attributes)
+            operation = Operation(definition, operands, settings, tuple(regions), location)
+            results = self._infer(operation, symbols)
+        except (ShapeError, UnsupportedError) as error:
+            types = ", ".join(str(value.type) for value in flatten(arguments) if isinstance(value, Value))
+            raise type(error)(f"{error}\n  in {definition.name}({types}), from {location}") from None
+        self.block.ops.append(operation)
+        return results
+
+    def copy(self, op: Operation, values: dict[Value, Value]) -> Operation:
+        """Append a copy of `op` that reads `values[operand]` for each operand there, and enter its results."""
+        twin = Operation(**vars(op))
+        twin.attributes = dict(op.attributes)
+        twin.arguments = map_leaves(lambda operand: values.get(operand, operand), op.arguments)
+        twin.regions = tuple(self._copy_block(region, values) for region in op.regions)
+        twin.results = tuple(self._copy_value(result, twin, values) for result in op.results)
+        self.block.ops.append(twin)
+        return twin
+
+    def _copy_block(self, block: Block, values: dict[Value, Value]) -> Block:
+        with self.inside(Block(tuple(self._copy_value(value, None, values) for value in block.arguments))) as twin:
+            for op in block.ops:
+                self.copy(op, values)
+        return twin
+
+    def _copy_value(self, value: Value, producer: Operation | None, values: dict[Value, Value]) -> Value:
+        values[value] = twin = Value(value.type, self, producer)
+        twin.contents = value.contents
+        return twin
+
+    def _operands(self, definition: OpDefinition, given: Sequence[Any]) -> tuple[Any, ...]:
+        operands = []
+        for parameter, operand in itertools.zip_longest(definition.operands, given):
+            if operand is None and parameter.default is parameter.empty:
+                raise ShapeError(f"operand {parameter.name} is missing")
+            operands.append(map_leaves(lambda leaf: self._as_value(leaf, given), operand))
+        return tuple(operands)
+
+    def _as_value(self, operand: Any, beside: Sequence[Any]) -> Value:
+        """A number becomes a tensor of the element type of the values beside it."""
+        if isinstance(operand, Value):
+            return operand
+        if not isinstance(operand, int | float | Expr | np.generic):
+            raise ShapeError(f"an operand must be a value or a number, not {type(operand).__name__}")
+        dtypes = [value.dtype for value in flatten(beside) if isinstance(value, Value) and value.dtype.kind != "b"]
+        own = {bool: "bool", float: "float32"}.get(type(operand), getattr(operand, "dtype", INT64))
+        return self.create("full", (), operand, dtypes[0] if dtypes else own)
+
+    def _attributes(self, definition: OpDefinition, in_order: Sequence[Any], named: dict[str, Any]) -> dict[str, Any]:
+        declared = definition.attributes
+        if unknown := [name for name in named if name not in declared]:
+            raise ShapeError(f"there is no attribute {unknown[0]}; there are: {', '.join(declared) or 'none'}")
+        if any(extra is not None for extra in in_order[len(declared) :]):
+            raise ShapeError("there are too many operands")
+        given = named | {name: value for name, value in zip(declared, in_order, strict=False) if value is not None}
+        attributes = {}
+        for name, parameter in declared.items():
+            if name in given:
+                attributes[name] = conform(name, self._read_values(given[name]), definition.hints[name])
+            elif parameter.default is parameter.empty:
+                raise ShapeError(f"attribute {name} is missing")
+            else:
+                attributes[name] = parameter.default
+        return attributes
+
+    def _read_values(self, attribute: Any) -> Any:
+        """Put the elements of tensors in their place. Those that depend on data become symbols, read during the run."""
+        if isinstance(attribute, Value):
+            known = attribute if attribute.contents is not None else self.create("builtin.read_dims", attribute)
+            return tuple(np.ravel(known.contents))
+        if isinstance(attribute, list | tuple) and any(isinstance(element, Value) for element in attribute):
+            return tuple(flatten([self._read_values(element) for element in attribute]))
+        return attribute
+
+    def _infer(self, op: Operation, symbols: Iterable[Symbol]) -> Any:
+        types, check = infer_types(op, Inference(lambda signed: self.new_symbol(signed=signed), symbols))
+        results = map_leaves(lambda type: Value(type, self, op), types)
+        op.results, op.symbols = tuple(flatten(results)), tuple(check.symbols)
+        op.constraints = tuple(dict.fromkeys(check.constraints))
+        attach_contents(op)
+        return results
+
+
+def infer_types(op: Operation, check: Inference) -> tuple[Any, Inference]:
+    definition = op.definition
+    types = map_leaves(lambda value: value.type.on(None), op.arguments)
+    for parameter, type in zip(definition.operands, types, strict=True):
+        _check_operand(parameter.name, type, definition.hints[parameter.name])
+    if op.regions and not definition.takes_regions:
+        raise ShapeError("this op has no regions")
+    leading = (check,) if definition.takes_inference else ()
+    regions = {"regions": op.regions} if definition.takes_regions else {}
+    return definition.infer(*leading, *types, **op.attributes, **regions), check
+
+
+def _check_operand(name: str, type: Any, hint: Any) -> None:
+    if hint is TensorType and not isinstance(type, TensorType):
+        raise ShapeError(f"operand {name} must be one tensor")
+    if getattr(hint, "__origin__", None) is tuple and not isinstance(type, tuple):
+        raise ShapeError(f"operand {name} must be a list")
+
+
+def clone(program: Program) -> Program:
+    """A copy for passes to change. The weights are shared, since they are read-only."""
+    builder, values = Builder(), {}
+    builder.symbol_names.update(program.builder.symbol_names)
+    builder.program.weights.update(program.weights)
+    for op in program.block.ops:
+        builder.copy(op, values)
+    return builder.program
+
+
+class _DialectMethods:
+    def __init__(self, builder: Builder, dialect: str) -> None:
+        self._builder, self._dialect = builder, dialect
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        return functools.partial(self._builder.create, f"{self._dialect}.{name}")
+
+
+def _caller() -> str:
+    """The innermost line of the stack that is not ours."""
+    package = __name__.partition(".")[0]
+    frame = inspect.currentframe()
+    while frame and frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == package:
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else "an unknown place"

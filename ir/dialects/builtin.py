@@ -1,0 +1,42 @@
+"""Ops that tie a program to what is outside it: weights, Scope variables and run-time dims."""
+
+from __future__ import annotations
+
+from ..attributes import Dims, Ints
+from ..contents import MOST_ELEMENTS
+from ..core import Operation
+from ..definition import Trait, builtin
+from ..errors import UnsupportedError
+from ..inference import Inference
+from ..types import TensorType
+
+
+@builtin.define(Trait.INTERFACE)
+def parameter(*, name: str, shape: Ints, dtype: str) -> TensorType:
+    return TensorType(shape, dtype)
+
+
+@builtin.define(Trait.EFFECT)
+def get_variable(check: Inference, *, name: str, shape: Ints, dtype: str = "float32") -> TensorType:
+    """Read state from the Scope. A size of -1 is whatever the variable has when it is read."""
+    return TensorType([check.unknown() if size == -1 else size for size in shape], dtype)
+
+
+@builtin.define(Trait.EFFECT)
+def set_variable(x: TensorType, *, name: str) -> tuple[()]:
+    return ()
+
+
+@builtin.define()
+def read_dims(check: Inference, x: TensorType) -> TensorType:
+    """Give each element of `x` a symbol, so that other ops can have it as an attribute."""
+    if x.dtype.kind == "f" or not x.is_static or int(x.size) > MOST_ELEMENTS:
+        raise UnsupportedError(f"an attribute that is computed during the run must be a few integers, not {x}")
+    for _ in range(int(x.size)):
+        check.unknown(signed=True)
+    return TensorType(x.shape, "int64")
+
+
+@read_dims.contents
+def _(op: Operation) -> Dims:
+    return tuple(symbol.dim for symbol in op.symbols)

@@ -1,0 +1,14 @@
+"""Compiled code."""
+
+from __future__ import annotations
+
+from ..core import Block
+from ..definition import Trait, cinn_runtime
+from ..types import TensorType, Type
+from .cinn_op import region_results
+
+
+@cinn_runtime.define(Trait.ISOLATED)
+def jit_kernel(inputs: tuple[TensorType, ...], *, regions: tuple[Block, ...]) -> list[Type]:
+    """A fusion whose code is in `op.kernel`. It keeps its body, so that its text can be compiled again."""
+    return region_results(inputs, regions)

@@ -1,0 +1,129 @@
+"""Arithmetic on two operands, and casts. Operands broadcast, and have one element type: casts are always explicit."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ... import dims
+from ...builder import Builder
+from ...contents import as_element, uniform_value
+from ...core import Operation, Value
+from ...definition import OpDefinition, Trait, pd_op
+from ...dims import Expr
+from ...inference import Inference, common_dtype, require_kind
+from ...types import TensorType
+
+
+def binary(name: str, kinds: str, *traits: Trait, result: np.dtype | None = None) -> OpDefinition:
+    def infer(check: Inference, x: TensorType, y: TensorType) -> TensorType:
+        dtype = common_dtype(require_kind(x, kinds), y)
+        return TensorType(check.broadcast(x.shape, y.shape), dtype if result is None else result)
+
+    return pd_op.define(*traits, name=name)(infer)
+
+
+def fold_dims(definition: OpDefinition, function: Callable[..., Any]) -> None:
+    """Let shape arithmetic go through this op: `function` does to dims what the op does to integers."""
+
+    @definition.folding
+    def _(op: Operation, *operands: np.ndarray) -> Any:
+        is_integral = op.input.dtype.kind in "iu"
+        return np.frompyfunc(function, len(operands), 1)(*operands) if is_integral else None
+
+
+def _unless_by_zero(divide: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """A division that may be by zero is left to a kernel, which reports it."""
+    return lambda x, y: divide(x, y) if isinstance(y, Expr) or y else None
+
+
+add, multiply, maximum, minimum = (
+    binary(name, "biuf", Trait.ELEMENTWISE) for name in ("add", "multiply", "maximum", "minimum")
+)
+subtract, divide, floor_divide, remainder, elementwise_pow = (
+    binary(name, "iuf", Trait.ELEMENTWISE)
+    for name in ("subtract", "divide", "floor_divide", "remainder", "elementwise_pow")
+)
+atan2 = binary("atan2", "f", Trait.ELEMENTWISE)
+
+fold_dims(add, operator.add)
+fold_dims(subtract, operator.sub)
+fold_dims(multiply, operator.mul)
+fold_dims(maximum, dims.maximum)
+fold_dims(minimum, dims.minimum)
+fold_dims(floor_divide, _unless_by_zero(operator.floordiv))
+fold_dims(remainder, _unless_by_zero(operator.mod))
+
+
+@elementwise_pow.decomposition
+def _(b: Builder, x: Value, y: Value, *, result: TensorType) -> Value | None:
+    """A small whole power is a few multiplications, and agrees with `pow` on every special value."""
+    exponent = uniform_value(y)
+    if exponent not in (1, 2, 3):
+        return None
+    return b.cinn.broadcast(x if exponent == 1 else x * x if exponent == 2 else x * x * x, result.shape)
+
+
+@pd_op.define()
+def pow_(x: TensorType, *, y: float) -> TensorType:
+    return require_kind(x, "iuf")
+
+
+@pow_.decomposition
+def _(b: Builder, x: Value, *, y: float) -> Value:
+    return b.sqrt(x) if y == 0.5 and x.dtype.kind == "f" else b.elementwise_pow(x, y)
+
+
+@pd_op.define(Trait.ELEMENTWISE)
+def cast(x: TensorType, *, dtype: str) -> TensorType:
+    return x.with_dtype(dtype)
+
+
+@cast.folding
+def _(op: Operation, x: np.ndarray) -> np.ndarray | None:
+    is_dim_to_bool = op["dtype"] == "bool" and any(isinstance(element, Expr) for element in x.flat)
+    return None if is_dim_to_bool else x
+
+
+@pd_op.define()
+def scale(
+    check: Inference, x: TensorType, factor: TensorType, *, bias: float = 0.0, bias_after_scale: bool = True
+) -> TensorType:
+    """For an integer `x`, the factor and the bias are truncated to integers first."""
+    check.equal(factor.size, 1, "the factor is one number")
+    return require_kind(x, "iuf")
+
+
+@scale.folding
+def _(op: Operation, x: np.ndarray, factor: np.ndarray) -> np.ndarray | None:
+    if op.input.dtype.kind == "f":
+        return None
+    times, bias = (as_element(number, op.input.dtype) for number in (factor.flat[0], op["bias"]))
+    return None if times is None else x * times + bias if op["bias_after_scale"] else (x + bias) * times
+
+
+def scalar_like(b: Builder, number: Value, x: Value) -> Value:
+    """A tensor of one element as a 0-d tensor of the type of `x`."""
+    return b.cast(b.cinn.reshape(number, ()), x.dtype)
+
+
+@scale.to_cinn
+def _(b: Builder, x: Value, factor: Value, *, bias: float, bias_after_scale: bool) -> Value:
+    if isinstance(known := uniform_value(factor), float):
+        return b.cinn.scale(x, known, bias, bias_after_scale)
+    times = scalar_like(b, factor, x)
+    return x * times + bias if bias_after_scale else (x + bias) * times
+
+
+@pd_op.define()
+def clip(check: Inference, x: TensorType, low: TensorType, high: TensorType) -> TensorType:
+    check.equal(low.size * high.size, 1, "each bound is one number")
+    return require_kind(x, "iuf")
+
+
+@clip.decomposition
+def _(b: Builder, x: Value, low: Value, high: Value) -> Value:
+    return b.minimum(b.maximum(x, scalar_like(b, low, x)), scalar_like(b, high, x))

@@ -1,0 +1,166 @@
+"""Convolutions, which are contractions over windows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ... import dims
+from ...attributes import Ints
+from ...builder import Builder
+from ...core import Value
+from ...definition import pd_op
+from ...dims import Dim
+from ...errors import ShapeError
+from ...inference import Inference, common_dtype, replaced, require_kind, require_rank
+from ...types import TensorType
+from .slicing import sliced
+from .sliding import (
+    DataFormat,
+    PaddingAlgorithm,
+    Slide,
+    channel_axis,
+    fixed_sizes,
+    padded_windows,
+    slid_shape,
+    slides,
+)
+
+_POSITIONS, _TAPS, _PHASES = "xyz", "rst", "uvw"
+
+
+def _check_filter(x: TensorType, filter: TensorType, groups: int) -> Ints:
+    require_rank(filter, x.rank, "the filter")
+    shape = fixed_sizes(filter.shape, "a filter")
+    if not 3 <= x.rank <= 5 or groups < 1 or shape[0] % groups:
+        raise ShapeError(f"a filter of shape {list(shape)} cannot be applied in {groups} groups")
+    common_dtype(require_kind(x, "f"), filter)
+    return shape
+
+
+def _convolution(
+    check: Inference,
+    x: TensorType,
+    filter: TensorType,
+    *,
+    strides: Ints = (1, 1),
+    paddings: Ints = (0, 0),
+    padding_algorithm: PaddingAlgorithm = "EXPLICIT",
+    dilations: Ints = (1, 1),
+    groups: int = 1,
+    data_format: DataFormat = "NCHW",
+) -> TensorType:
+    outputs, inputs, *sizes = _check_filter(x, filter, groups)
+    channel = channel_axis(data_format, x.rank)
+    check.equal(x.shape[channel], inputs * groups, "the input has the channels that the filter takes")
+    moves = slides(x.shape, data_format, tuple(sizes), strides, dilations, paddings, padding_algorithm)
+    return x.with_shape(replaced(slid_shape(check, x.shape, moves), channel, outputs))
+
+
+def _split_groups(b: Builder, x: Value, axis: int, groups: int, per_group: Dim) -> Value:
+    return b.cinn.reshape(x, replaced(x.shape, axis, groups, per_group))
+
+
+def _image_labels(channels: str, positions: str, channel: int) -> str:
+    return f"n{channels}{positions}" if channel == 1 else f"n{positions}{channels}"
+
+
+def _contract_windows(
+    b: Builder,
+    x: Value,
+    filter: Value,
+    *,
+    strides: Ints,
+    paddings: Ints,
+    padding_algorithm: str,
+    dilations: Ints,
+    groups: int,
+    data_format: str,
+    result: TensorType,
+) -> Value:
+    outputs, inputs, *sizes = map(int, filter.shape)
+    channel, positions, taps = channel_axis(data_format, x.rank), _POSITIONS[: len(sizes)], _TAPS[: len(sizes)]
+    moves = slides(x.shape, data_format, tuple(sizes), strides, dilations, paddings, padding_algorithm)
+    patches = _split_groups(b, padded_windows(b, x, moves, 0), channel, groups, inputs)
+    equation = f"{_image_labels('gc', positions, channel)}{taps},goc{taps}->{_image_labels('go', positions, channel)}"
+    product = b.cinn.contract(patches, _split_groups(b, filter, 0, groups, outputs // groups), equation)
+    return b.cinn.reshape(product, result.shape)
+
+
+for _name in ("conv2d", "depthwise_conv2d", "conv3d"):
+    pd_op.define(name=_name)(_convolution).decomposition(_contract_windows)
+
+
+def _transposed_convolution(
+    check: Inference,
+    x: TensorType,
+    filter: TensorType,
+    *,
+    output_size: Ints = (),
+    strides: Ints = (1, 1),
+    paddings: Ints = (0, 0),
+    output_padding: Ints = (),
+    padding_algorithm: PaddingAlgorithm = "EXPLICIT",
+    dilations: Ints = (1, 1),
+    groups: int = 1,
+    data_format: DataFormat = "NCHW",
+) -> TensorType:
+    inputs, outputs, *sizes = _check_filter(x, filter, groups)
+    channel = channel_axis(data_format, x.rank)
+    check.equal(x.shape[channel], inputs, "the input has the channels that the filter takes")
+    if any(len(given) not in (0, len(sizes)) for given in (output_size, output_padding)):
+        raise ShapeError("output_size and output_padding need an entry for each spatial axis")
+    shape = list(replaced(x.shape, channel, outputs * groups))
+    moves = slides(x.shape, data_format, tuple(sizes), strides, dilations, paddings, padding_algorithm)
+    for number, slide in enumerate(moves):
+        least = (slide.extent - 1) * slide.step + slide.reach - slide.before - slide.after
+        shape[slide.axis] = (
+            output_size[number] if output_size else least + (output_padding or (0,) * len(sizes))[number]
+        )
+        check.at_most(least, shape[slide.axis], "the output is at least what the input spreads over")
+        check.at_most(shape[slide.axis], least + max(slide.step, slide.dilation) - 1, "the output is too large")
+    return x.with_shape(check.sizes(shape))
+
+
+def _contract_phases(
+    b: Builder,
+    x: Value,
+    filter: Value,
+    *,
+    strides: Ints,
+    paddings: Ints,
+    padding_algorithm: str,
+    dilations: Ints,
+    groups: int,
+    data_format: str,
+    result: TensorType,
+) -> Value | None:
+    """Each phase of the stride is an ordinary convolution with every stride-th tap, and the phases interleave."""
+    inputs, outputs, *sizes = map(int, filter.shape)
+    moves = slides(x.shape, data_format, tuple(sizes), strides, dilations, paddings, padding_algorithm)
+    if any(slide.dilation != 1 for slide in moves):
+        return None
+    phased = [_phase_slide(slide, result.shape[slide.axis]) for slide in moves]
+    channel, count = channel_axis(data_format, x.rank), len(moves)
+    patches = _split_groups(b, padded_windows(b, x, phased, 0), channel, groups, inputs // groups)
+    filter = b.cinn.pad(filter, [0] * x.rank, [0, 0, *(-slide.size % slide.step for slide in moves)])
+    tap_sizes = [size for slide, phase in zip(moves, phased, strict=True) for size in (phase.size, slide.step)]
+    filter = b.cinn.reshape(filter, [groups, inputs // groups, outputs, *tap_sizes])
+    filter = b.cinn.reverse(filter, range(3, filter.rank, 2))
+    taps, spread = ("".join(map("".join, zip(major, _PHASES[:count], strict=False))) for major in (_TAPS, _POSITIONS))
+    source = _image_labels("gc", _POSITIONS[:count], channel) + _TAPS[:count]
+    product = b.cinn.contract(patches, filter, f"{source},gco{taps}->{_image_labels('go', spread, channel)}")
+    whole = list(result.shape)
+    for slide, phase in zip(moves, phased, strict=True):
+        whole[slide.axis] = phase.count * slide.step
+    kept = {slide.axis: (slide.before, 1, result.shape[slide.axis]) for slide in moves}
+    return sliced(b, b.cinn.reshape(product, whole), kept)
+
+
+def _phase_slide(slide: Slide, result_extent: Dim) -> Slide:
+    taps = int(dims.ceil_divide(slide.size, slide.step))
+    count = dims.ceil_divide(slide.before + result_extent, slide.step)
+    return replace(slide, size=taps, step=1, before=taps - 1, after=dims.maximum(count - slide.extent, 0))
+
+
+for _name in ("conv2d_transpose", "depthwise_conv2d_transpose"):
+    pd_op.define(name=_name)(_transposed_convolution).decomposition(_contract_phases)

@@ -1,0 +1,163 @@
+"""Ops that make a tensor from attributes, or from the shape of another."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ... import dims
+from ...attributes import Dims, Scalar
+from ...builder import Builder
+from ...contents import objects, uniform_value
+from ...core import Operation, Value
+from ...definition import Trait, pd_op
+from ...dims import Dim, Expr
+from ...errors import ShapeError
+from ...inference import Inference
+from ...types import INT32, INT64, TensorType, size_of
+
+
+@pd_op.define(Trait.GENERATOR)
+def full(
+    check: Inference, *, shape: Dims, value: Scalar, dtype: str = "float32", place: str | None = None
+) -> TensorType:
+    return TensorType(check.sizes(shape), dtype)
+
+
+@full.contents
+def _(op: Operation) -> Any:
+    return [op["value"]] * int(op.result.tensor.size)
+
+
+@pd_op.define()
+def full_int_array(*, value: Dims, dtype: str = "int64") -> TensorType:
+    return TensorType([len(value)], dtype)
+
+
+@full_int_array.contents
+def _(op: Operation) -> Any:
+    return op["value"]
+
+
+@pd_op.define()
+def assign_value(check: Inference, *, shape: Dims, dtype: str, values: tuple[Scalar, ...]) -> TensorType:
+    check.equal(size_of(shape), len(values), "there is a value for each element")
+    return TensorType(check.sizes(shape), dtype)
+
+
+@assign_value.contents
+def _(op: Operation) -> Any:
+    return op["values"]
+
+
+@pd_op.define()
+def full_with_tensor(check: Inference, value: TensorType, *, shape: Dims, dtype: str) -> TensorType:
+    check.equal(value.size, 1, "the value is one number")
+    return TensorType(check.sizes(shape), dtype)
+
+
+@pd_op.define()
+def full_like(check: Inference, x: TensorType, value: TensorType, *, dtype: str | None = None) -> TensorType:
+    check.equal(value.size, 1, "the value is one number")
+    return x.with_dtype(dtype or x.dtype)
+
+
+@full_with_tensor.decomposition
+@full_like.decomposition
+def _(b: Builder, *operands: Value, result: TensorType) -> Value:
+    return b.cinn.broadcast(b.cast(b.cinn.reshape(operands[-1], ()), result.dtype), result.shape)
+
+
+@full_with_tensor.contents
+@full_like.contents
+def _(op: Operation) -> Any:
+    value = uniform_value(op.operands[-1])
+    return None if value is None else [value] * int(op.result.tensor.size)
+
+
+def range_length(start: Any, end: Any, step: Any) -> Dim:
+    if step == 0:
+        raise ShapeError("a range's step cannot be zero")
+    if not any(isinstance(bound, Expr) for bound in (start, end, step)):
+        return max(math.ceil((end - start) / step), 0)
+    if any(isinstance(bound, float) and not bound.is_integer() for bound in (start, end, step)):
+        raise ShapeError("a range with a bound that is known only at run time needs whole numbers")
+    start, end, step = (int(bound) if isinstance(bound, float) else bound for bound in (start, end, step))
+    is_forward = isinstance(step, int) and step > 0
+    return dims.maximum(dims.ceil_divide(end - start, step) if is_forward else -((start - end) // step), 0)
+
+
+@pd_op.define()
+def arange(*, start: Scalar, end: Scalar, step: Scalar = 1, dtype: str = "int64") -> TensorType:
+    return TensorType([range_length(start, end, step)], dtype)
+
+
+@arange.decomposition
+def _(b: Builder, *, start: Scalar, step: Scalar, result: TensorType) -> Value:
+    return b.cinn.iota(result.shape, 0, result.dtype) * step + start
+
+
+@pd_op.define()
+def shape64(x: TensorType) -> TensorType:
+    return TensorType([x.rank], INT64)
+
+
+@pd_op.define()
+def shape(x: TensorType) -> TensorType:
+    return TensorType([x.rank], INT32)
+
+
+@shape.contents
+@shape64.contents
+def _(op: Operation) -> np.ndarray:
+    return objects(op.input.shape)
+
+
+@pd_op.define()
+def numel(x: TensorType) -> TensorType:
+    return TensorType([], INT64)
+
+
+@numel.contents
+def _(op: Operation) -> Dim:
+    return op.input.tensor.size
+
+
+@pd_op.define()
+def assign(x: TensorType) -> TensorType:
+    return x
+
+
+@assign.folding
+def _(op: Operation, x: np.ndarray) -> np.ndarray:
+    return x
+
+
+@assign.decomposition
+def _(b: Builder, x: Value) -> Value:
+    return x
+
+
+def _triangle(x: TensorType, *, diagonal: int = 0) -> TensorType:
+    if x.rank < 2:
+        raise ShapeError("a triangle needs at least two axes")
+    return x
+
+
+tril, triu = (pd_op.define(name=name)(_triangle) for name in ("tril", "triu"))
+
+
+def _diagonal_numbers(b: Builder, x: Value) -> Value:
+    return b.cinn.iota(x.shape, x.rank - 1) - b.cinn.iota(x.shape, x.rank - 2)
+
+
+@tril.decomposition
+def _(b: Builder, x: Value, *, diagonal: int) -> Value:
+    return b.where(_diagonal_numbers(b, x) <= diagonal, x, b.full((), 0, x.dtype))
+
+
+@triu.decomposition
+def _(b: Builder, x: Value, *, diagonal: int) -> Value:
+    return b.where(_diagonal_numbers(b, x) >= diagonal, x, b.full((), 0, x.dtype))

@@ -1,0 +1,115 @@
+"""Pools, which are reductions over windows."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ...attributes import Ints
+from ...builder import Builder
+from ...core import Value
+from ...definition import pd_op
+from ...dims import Dim
+from ...errors import ShapeError
+from ...inference import Inference, replaced, require_kind
+from ...types import Shape, TensorType
+from .sliding import DataFormat, PaddingAlgorithm, Slide, padded_windows, slid_shape, slides, spatial_axes
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The attributes of a pool, and what follows from them."""
+
+    kernel_size: Ints
+    strides: Ints
+    paddings: Ints
+    ceil_mode: bool
+    exclusive: bool
+    data_format: str
+    pooling_type: str
+    global_pooling: bool
+    adaptive: bool
+    padding_algorithm: str
+
+    def bins(self, rank: int) -> dict[int, int] | None:
+        """How many equal parts each axis is pooled into, or None if a window slides."""
+        axes = spatial_axes(self.data_format, rank)
+        if len(axes) != len(self.kernel_size):
+            raise ShapeError(f"kernel_size does not fit {len(axes)} spatial axes")
+        if self.global_pooling:
+            return dict.fromkeys(axes, 1)
+        return dict(zip(axes, self.kernel_size, strict=True)) if self.adaptive else None
+
+    def slides(self, shape: Shape) -> list[Slide]:
+        ones = (1,) * len(self.kernel_size)
+        moves = slides(
+            shape, self.data_format, self.kernel_size, self.strides, ones, self.paddings, self.padding_algorithm
+        )
+        return [slide.with_partial_window() for slide in moves] if self.ceil_mode else moves
+
+    def counted_range(self, slide: Slide) -> tuple[Dim, Dim]:
+        """The positions that count towards an average's divisor. Paddle lets the leading padding stand for both."""
+        return (0, slide.extent) if self.exclusive else (-slide.before, slide.extent + slide.before)
+
+
+def _pool(
+    check: Inference,
+    x: TensorType,
+    *,
+    kernel_size: Ints,
+    strides: Ints = (1, 1),
+    paddings: Ints = (0, 0),
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    data_format: DataFormat = "NCHW",
+    pooling_type: Literal["max", "avg"] = "max",
+    global_pooling: bool = False,
+    adaptive: bool = False,
+    padding_algorithm: PaddingAlgorithm = "EXPLICIT",
+) -> TensorType:
+    pool = Pool(
+        *(kernel_size, strides, paddings, ceil_mode, exclusive),
+        *(data_format, pooling_type, global_pooling, adaptive, padding_algorithm),
+    )
+    require_kind(x, "f")
+    if (bins := pool.bins(x.rank)) is None:
+        return x.with_shape(slid_shape(check, x.shape, pool.slides(x.shape)))
+    return x.with_shape(check.sizes(bins.get(axis, size) for axis, size in enumerate(x.shape)))
+
+
+def _reduce_windows(b: Builder, x: Value, *, attributes: dict[str, Any]) -> Value | None:
+    pool = Pool(**attributes)
+    if (bins := pool.bins(x.rank)) is not None:
+        return _reduce_bins(b, x, pool, bins)
+    moves = pool.slides(x.shape)
+    window_axes = range(x.rank, x.rank + len(moves))
+    if pool.pooling_type == "max":
+        return b.cinn.reduce_max(padded_windows(b, x, moves, -math.inf), window_axes)
+    total = b.cinn.reduce_sum(padded_windows(b, x, moves, 0), window_axes)
+    return total / math.prod(_counted(b, pool, slide, total) for slide in moves)
+
+
+def _counted(b: Builder, pool: Pool, slide: Slide, total: Value) -> Any:
+    """How many of the elements of each window along this axis count towards its average."""
+    if slide.before == slide.after == 0:
+        return slide.size
+    low, high = pool.counted_range(slide)
+    start = b.cinn.iota(replaced((1,) * total.rank, slide.axis, slide.count), slide.axis) * slide.step - slide.before
+    return b.cast(b.minimum(start + slide.size, high) - b.maximum(start, low), total.dtype)
+
+
+def _reduce_bins(b: Builder, x: Value, pool: Pool, bins: dict[int, int]) -> Value | None:
+    """Bins that differ in size are left to the library."""
+    if any(x.shape[axis] % count != 0 for axis, count in bins.items()):
+        return None
+    shape, inner_axes = [], []
+    for axis, size in enumerate(x.shape):
+        if axis in bins:
+            inner_axes.append(len(shape) + 1)
+        shape += [bins[axis], size // bins[axis]] if axis in bins else [size]
+    return b.create("max" if pool.pooling_type == "max" else "mean", b.cinn.reshape(x, shape), inner_axes)
+
+
+for _name in ("pool2d", "pool3d"):
+    pd_op.define(name=_name)(_pool).decomposition(_reduce_windows)

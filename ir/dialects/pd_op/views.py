@@ -1,0 +1,122 @@
+"""Ops that give the same elements another shape or order."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ... import dims
+from ...attributes import Dims, Ints
+from ...builder import Builder
+from ...core import Operation, Value
+from ...definition import Trait, pd_op
+from ...dims import Dim
+from ...errors import ShapeError
+from ...inference import Inference, normal_axes, normal_axis, replaced
+from ...types import TensorType, size_of
+from ..cinn_op import reshape as cinn_reshape
+
+
+def _by_sign(entry: Dim, positive: Dim, zero: Dim, negative: Dim) -> Dim:
+    """A size computed from other sizes is taken as it is; only a number, or data, can carry a special meaning."""
+    if not isinstance(entry, int) and not any(symbol.signed for symbol in entry.symbols):
+        return entry
+    return dims.select(entry - 1, positive, dims.select(entry, zero, negative))
+
+
+@pd_op.define()
+def reshape(check: Inference, x: TensorType, *, shape: Dims) -> TensorType:
+    """A 0 copies the size of that axis, unless `x` is empty, and one -1 takes what is left."""
+    if shape.count(-1) > 1 or any(isinstance(entry, int) and entry < -1 for entry in shape):
+        raise ShapeError(f"{list(shape)} is not a shape to reshape to")
+    copied = [x.shape[axis] if axis < x.rank and x.size != 0 else 0 for axis in range(len(shape))]
+    given = [_by_sign(entry, dims.maximum(entry, 1), copy, 1) for entry, copy in zip(shape, copied, strict=True)]
+    known = size_of(given)
+    is_open = any(_by_sign(entry, entry, entry, -2) != entry for entry in shape)
+    rest = x.size // known if is_open else 0
+    result = [_by_sign(entry, size, size, rest) for entry, size in zip(shape, given, strict=True)]
+    check.equal(x.size, size_of(result), "a reshape keeps the number of elements")
+    return x.with_shape(check.sizes(result))
+
+
+@pd_op.define()
+def flatten(x: TensorType, *, start_axis: int = 0, stop_axis: int = -1) -> TensorType:
+    start, stop = normal_axis(start_axis, x.rank), normal_axis(stop_axis, x.rank) + 1
+    if start >= stop:
+        raise ShapeError("start_axis comes after stop_axis")
+    return x.with_shape([*x.shape[:start], size_of(x.shape[start:stop]), *x.shape[stop:]])
+
+
+@pd_op.define()
+def squeeze(check: Inference, x: TensorType, *, axis: Ints = ()) -> TensorType:
+    """A fixed size other than 1 stays, as in Paddle. A named axis of unknown size must turn out to be 1."""
+    named = {normal_axis(number, x.rank) for number in axis}
+    kept = []
+    for number, size in enumerate(x.shape):
+        if number in named and not isinstance(size, int):
+            check.equal(size, 1, "a squeezed axis has one element")
+        elif size != 1 or (named and number not in named):
+            kept.append(size)
+    return x.with_shape(kept)
+
+
+@pd_op.define()
+def unsqueeze(x: TensorType, *, axis: Ints) -> TensorType:
+    shape = x.shape
+    for number in axis:
+        position = normal_axis(number, len(shape) + 1)
+        shape = (*shape[:position], 1, *shape[position:])
+    return x.with_shape(shape)
+
+
+def _as_reshape(b: Builder, x: Value, *, result: TensorType) -> Value:
+    return b.cinn.reshape(x, result.shape)
+
+
+def _same_elements(op: Operation, x: np.ndarray) -> np.ndarray:
+    return x
+
+
+for _definition in (reshape, flatten, squeeze, unsqueeze, cinn_reshape):
+    _definition.folding(_same_elements)
+for _definition in (reshape, flatten, squeeze, unsqueeze):
+    _definition.to_cinn(_as_reshape)
+
+
+@pd_op.define(Trait.VIEW)
+def transpose(x: TensorType, *, perm: Ints) -> TensorType:
+    if len(perm) != x.rank:
+        raise ShapeError(f"{list(perm)} is not a permutation of {x.rank} axes")
+    return x.with_shape(x.shape[axis] for axis in normal_axes(perm, x.rank))
+
+
+@pd_op.define()
+def flip(x: TensorType, *, axis: Ints) -> TensorType:
+    normal_axes(axis, x.rank)
+    return x
+
+
+@flip.to_cinn
+def _(b: Builder, x: Value, *, axis: Ints) -> Value:
+    return b.cinn.reverse(x, axis)
+
+
+@pd_op.define()
+def expand(check: Inference, x: TensorType, *, shape: Dims) -> TensorType:
+    """A -1 keeps the size of that axis."""
+    if x.rank > len(shape):
+        raise ShapeError(f"cannot expand to the lower rank of {list(shape)}")
+    own = (1,) * (len(shape) - x.rank) + x.shape
+    result = [_by_sign(entry, dims.maximum(entry, 1), 0, size) for entry, size in zip(shape, own, strict=True)]
+    for size, target in zip(own, result, strict=True):
+        check.stretches(size, target)
+    return x.with_shape(check.sizes(result))
+
+
+@expand.to_cinn
+def _(b: Builder, x: Value, *, result: TensorType) -> Value:
+    return b.cinn.broadcast(x, result.shape)
+
+
+def along_axis(b: Builder, vector: Value, axis: int, rank: int) -> Value:
+    """A vector, shaped to broadcast along one axis of a tensor of this rank."""
+    return b.cinn.reshape(vector, replaced((1,) * rank, axis, vector.tensor.size))

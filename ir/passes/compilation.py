@@ -1,0 +1,19 @@
+"""Turns each fusion into a `cinn_runtime.jit_kernel`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..core import Operation, Program
+from ..dialects import cinn_op, cinn_runtime
+
+CompileAll = Callable[[Sequence[Operation]], Sequence[Any]]
+
+
+def compile_fusions(program: Program, compile_all: CompileAll) -> None:
+    """A `jit_kernel` that was parsed from text has no code yet, and gets it here too."""
+    kinds = (cinn_op.fusion, cinn_runtime.jit_kernel)
+    fusions = [op for op in program.block.walk() if op.definition in kinds and op.kernel is None]
+    for op, kernel in zip(fusions, compile_all(fusions) if fusions else (), strict=True):
+        op.definition, op.kernel = cinn_runtime.jit_kernel, kernel

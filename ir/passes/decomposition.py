@@ -1,0 +1,55 @@
+"""Brings a program down to the primitives that the JIT knows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ..builder import Builder
+from ..core import Operation, Value
+from ..definition import PRIMITIVE, Trait, accepted_by
+from ..rewriting import RuleSet
+from ..types import TensorType
+
+decompose = RuleSet("decompose")
+convert_to_cinn = RuleSet("convert_to_cinn")
+make_broadcasts_explicit = RuleSet("make_broadcasts_explicit")
+
+
+def has_native_types(op: Operation) -> bool:
+    """The JIT has no float16 arithmetic; an op that touches one stays whole, for its library kernel."""
+    types = [value.type for value in (*op.operands, *op.results)]
+    return all(isinstance(type, TensorType) and type.dtype.name != "float16" for type in types)
+
+
+def is_fusable(op: Operation) -> bool:
+    return op.has(*PRIMITIVE) and has_native_types(op)
+
+
+def _apply(rule: Callable[..., Any] | None, op: Operation, b: Builder) -> Any:
+    if rule is None or op.symbols or not has_native_types(op):
+        return None
+    offered = op.attributes | {"result": op.results[0].type, "attributes": op.attributes}
+    return rule(b, *op.arguments, **accepted_by(rule, offered))
+
+
+@decompose.rule()
+def expand_composite(op: Operation, b: Builder) -> Any:
+    """May change the last bits of a result: the primitives round where the library kernel might not."""
+    return _apply(op.definition.decompose, op, b)
+
+
+@convert_to_cinn.rule()
+def take_plain_form(op: Operation, b: Builder) -> Any:
+    return _apply(op.definition.convert, op, b)
+
+
+@make_broadcasts_explicit.rule()
+def broadcast_operands(op: Operation, b: Builder) -> Value | None:
+    if not op.has(Trait.ELEMENTWISE) or not has_native_types(op):
+        return None
+    shape = op.result.shape
+    if all(operand.shape == shape for operand in op.operands):
+        return None
+    operands = [operand if operand.shape == shape else b.cinn.broadcast(operand, shape) for operand in op.operands]
+    return b.create(op.definition, *operands, **op.attributes)

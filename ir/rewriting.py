@@ -1,0 +1,89 @@
+"""The pattern-rewrite driver.
+
+A rule is `rule(op, b)`. It returns None to leave `op` alone, or builds with `b` and returns the values that replace the
+op's results. One sweep in program order is enough: an op is seen after its operands have settled, and what a rule
+builds is rewritten in its turn.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from .builder import Builder
+from .core import Block, Operation, Program, Value, flatten, map_leaves
+from .definition import OpDefinition
+from .errors import CompilerError
+from .types import TensorType
+
+Rule = Callable[[Operation, Builder], Any]
+
+_DEEPEST_REWRITE = 48
+
+
+class RuleSet:
+    """A pass made of rules."""
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+        self._rules: dict[OpDefinition | None, list[Rule]] = defaultdict(list)
+
+    def rule(self, *definitions: OpDefinition) -> Callable[[Rule], Rule]:
+        """Add a rule for these ops, or for every op if none is named."""
+
+        def add(rule: Rule) -> Rule:
+            for definition in definitions or [None]:
+                self._rules[definition].append(rule)
+            return rule
+
+        return add
+
+    def __call__(self, program: Program) -> None:
+        rewrite(program, lambda op: [*self._rules.get(op.definition, ()), *self._rules.get(None, ())])
+
+
+def rewrite(program: Program, rules_for: Callable[[Operation], list[Rule]]) -> None:
+    _Sweep(program.builder, rules_for).block(program.block)
+
+
+class _Sweep:
+    def __init__(self, builder: Builder, rules_for: Callable[[Operation], list[Rule]]) -> None:
+        self.builder, self.rules_for = builder, rules_for
+        self.replacements: dict[Value, Value] = {}
+
+    def block(self, block: Block) -> None:
+        pending, block.ops = block.ops, []
+        for op in pending:
+            self._visit(op, block, ())
+
+    def _current(self, value: Value) -> Value:
+        return self.replacements.get(value, value)
+
+    def _visit(self, op: Operation, block: Block, applied: tuple[Rule, ...]) -> None:
+        if len(applied) > _DEEPEST_REWRITE:
+            names = ", ".join(sorted({rule.__name__ for rule in applied}))
+            raise CompilerError(f"these rules do not settle on {op.name}, from {op.location}: {names}")
+        op.arguments = map_leaves(self._current, op.arguments)
+        for region in op.regions:
+            self.block(region)
+        for rule in self.rules_for(op):
+            with self.builder.inside(Block()) as built, self.builder.at(op.location):
+                if (outcome := rule(op, self.builder)) is None:
+                    continue
+                values = [self._retyped(new, old, rule) for new, old in zip(flatten(outcome), op.results, strict=True)]
+            for last in built.ops[-1:]:  # what the op demanded of its operands is still demanded
+                last.constraints = tuple(dict.fromkeys(op.constraints + last.constraints))
+            for new_op in built.ops:
+                self._visit(new_op, block, (*applied, rule))
+            self.replacements.update(zip(op.results, map(self._current, values), strict=True))
+            return
+        block.ops.append(op)
+
+    def _retyped(self, new: Value, old: Value, rule: Rule) -> Value:
+        """Dims that a constraint makes equal may be spelled differently; the users of `old` rely on its spelling."""
+        if new.type.on(None) == old.type.on(None):
+            return new
+        if not isinstance(new.type, TensorType) or (new.dtype, new.rank) != (old.dtype, old.rank):
+            raise CompilerError(f"rule {rule.__name__} turned {old.type} into {new.type}, in {self.builder.location}")
+        return self.builder.cinn.reshape(new, old.shape)

@@ -1,0 +1,75 @@
+"""Arithmetic on two operands, and casts."""
+
+from __future__ import annotations
+
+from ...ir.contents import as_element
+from ...ir.errors import KernelError
+from .registry import Array, ArrayModule, by_array_function, kernel
+
+by_array_function(add="add", subtract="subtract", multiply="multiply", maximum="maximum", minimum="minimum")
+by_array_function(atan2="arctan2")
+
+
+def _checked_divisor(x: Array, y: Array) -> Array:
+    if y.dtype.kind != "f" and x.size and not y.all():
+        raise KernelError("an integer is divided by zero")
+    return y
+
+
+@kernel()
+def divide(xp: ArrayModule, x: Array, y: Array) -> Array:
+    """Integers divide as in C, towards zero."""
+    return x / y if x.dtype.kind == "f" else (x - xp.fmod(x, _checked_divisor(x, y))) // y
+
+
+@kernel()
+def floor_divide(xp: ArrayModule, x: Array, y: Array) -> Array:
+    return x // _checked_divisor(x, y)
+
+
+@kernel()
+def remainder(xp: ArrayModule, x: Array, y: Array) -> Array:
+    return x % _checked_divisor(x, y)
+
+
+@kernel()
+def elementwise_pow(xp: ArrayModule, x: Array, y: Array) -> Array:
+    if x.dtype.kind == "f":
+        # NumPy takes a lone exponent of 0.5 for a square root, which differs from `pow` at -0 and -inf.
+        return xp.power(*(operand.copy() for operand in xp.broadcast_arrays(x, y)))
+    # A negative power of an integer is truncated: only 1 and -1 give anything but zero.
+    return xp.where(y < 0, xp.where(xp.abs(x) == 1, xp.power(x, y & 1), 0), xp.power(x, xp.maximum(y, 0)))
+
+
+@kernel()
+def pow_(xp: ArrayModule, x: Array, *, y: float) -> Array:
+    if y == 0.5 and x.dtype.kind == "f":
+        return xp.sqrt(x)
+    return elementwise_pow(xp, x, xp.asarray(as_element(y, x.dtype), x.dtype))
+
+
+@kernel()
+def cast(xp: ArrayModule, x: Array, *, dtype: str) -> Array:
+    """A float that an integer type cannot hold gives the lowest int32 or int64, truncated to that type."""
+    target = xp.dtype(dtype)
+    if x.dtype.kind == "f" and target.kind in "iu":
+        through = xp.iinfo(xp.int64 if target.itemsize == 8 else xp.int32)
+        fits = xp.abs(x.astype(xp.float64)) < -float(through.min)
+        x = xp.where(fits, xp.where(fits, x, 0).astype(through.dtype), through.min)
+    return x.astype(target, copy=False)
+
+
+@kernel("cinn_op.scale")
+def scale_by_attribute(xp: ArrayModule, x: Array, *, scale: float, bias: float, bias_after_scale: bool) -> Array:
+    factor, shift = (x.dtype.type(as_element(number, x.dtype)) for number in (scale, bias))
+    return x * factor + shift if bias_after_scale else (x + shift) * factor
+
+
+@kernel()
+def scale(xp: ArrayModule, x: Array, factor: Array, *, bias: float, bias_after_scale: bool) -> Array:
+    return scale_by_attribute(xp, x, scale=factor.item(), bias=bias, bias_after_scale=bias_after_scale)
+
+
+@kernel()
+def clip(xp: ArrayModule, x: Array, low: Array, high: Array) -> Array:
+    return xp.clip(x, *(cast(xp, bound.reshape(()), dtype=x.dtype.name) for bound in (low, high)))

@@ -1,0 +1,62 @@
+"""Convolutions, as matrix products. Inside, images have their channels first."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...ir.dialects.pd_op.sliding import Slide, channel_axis, slides
+from ...ir.types import TensorType
+from .registry import Array, ArrayModule, kernel
+from .sliding import padded_windows
+
+
+def _slides(x: Array, filter: Array, attributes: dict[str, Any]) -> list[Slide]:
+    geometry = (attributes[name] for name in ("strides", "dilations", "paddings", "padding_algorithm"))
+    return slides(x.shape, "NCHW", filter.shape[2:], *geometry)
+
+
+@kernel("conv2d", "depthwise_conv2d", "conv3d")
+def convolution(
+    xp: ArrayModule, x: Array, filter: Array, *, groups: int, data_format: str, attributes: dict[str, Any]
+) -> Array:
+    channel = channel_axis(data_format, x.ndim)
+    x = xp.moveaxis(x, channel, 1)
+    patches = padded_windows(xp, x, _slides(x, filter, attributes), 0)
+    positions, depth = patches.shape[2 : x.ndim], math.prod(filter.shape[1:])
+    taps_first = patches.transpose(0, 1, *range(x.ndim, patches.ndim), *range(2, x.ndim))
+    columns = taps_first.reshape(len(x), groups, depth, math.prod(positions))
+    product = filter.reshape(groups, len(filter) // groups, depth) @ columns
+    return xp.moveaxis(product.reshape(len(x), len(filter), *positions), 1, channel)
+
+
+@kernel("conv2d_transpose", "depthwise_conv2d_transpose")
+def transposed_convolution(
+    xp: ArrayModule,
+    x: Array,
+    filter: Array,
+    *,
+    groups: int,
+    data_format: str,
+    attributes: dict[str, Any],
+    result: TensorType,
+) -> Array:
+    """Each tap of the filter adds the whole input, spread out by the stride, to the result."""
+    channel = channel_axis(data_format, x.ndim)
+    x = xp.moveaxis(x, channel, 1)
+    moves, channels = _slides(x, filter, attributes), filter.shape[1] * groups
+    extents = [int(size) for axis, size in enumerate(result.shape) if axis not in (0, channel)]
+    canvas_extents = [int(s.before + extent + s.after) for s, extent in zip(moves, extents, strict=True)]
+    canvas = xp.zeros((len(x), channels, *canvas_extents), x.dtype)
+    columns = x.reshape(len(x), groups, len(filter) // groups, math.prod(x.shape[2:]))
+    for tap in np.ndindex(*filter.shape[2:]):
+        weights = filter[(..., *tap)].reshape(groups, len(filter) // groups, filter.shape[1]).swapaxes(1, 2)
+        spread = [
+            slice(number * s.dilation, number * s.dilation + (s.extent - 1) * s.step + 1, s.step)
+            for number, s in zip(tap, moves, strict=True)
+        ]
+        canvas[(..., *spread)] += (weights @ columns).reshape(len(x), channels, *x.shape[2:])
+    kept = [slice(s.before, s.before + extent) for s, extent in zip(moves, extents, strict=True)]
+    return xp.moveaxis(canvas[(..., *kept)], 1, channel)

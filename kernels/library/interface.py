@@ -1,0 +1,18 @@
+"""Prints, and the reading of dims from a tensor."""
+
+from __future__ import annotations
+
+from .registry import Array, ArrayModule, kernel
+
+
+@kernel()
+def print_(xp: ArrayModule, x: Array, *, message: str, summarize: int) -> Array:
+    shown = x.ravel()[: summarize if summarize >= 0 else None]
+    ellipsis = ", ..." if shown.size < x.size else ""
+    print(f"{message} {x.dtype}{list(x.shape)}: [{', '.join(map(str, shown))}{ellipsis}]".lstrip())
+    return x
+
+
+@kernel("builtin.read_dims")
+def read_dims(xp: ArrayModule, x: Array) -> Array:
+    return x.astype(xp.int64)

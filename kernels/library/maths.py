@@ -1,0 +1,64 @@
+"""Functions of one number."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+
+from .registry import Array, ArrayModule, by_array_function, kernel
+
+_ERF_KNOTS_PER_UNIT, _ERF_SATURATES_AT, _ERF_TERMS = 32, 6, 10
+
+by_array_function(abs="abs", square="square", reciprocal="reciprocal")
+
+
+def as_real(xp: ArrayModule, x: Array) -> Array:
+    return x if x.dtype.kind == "f" else x.astype(xp.float32)
+
+
+def real_functions(**functions: str) -> None:
+    for op, name in functions.items():
+        kernel(op)(functools.partial(_apply_to_real, name))
+
+
+def _apply_to_real(name: str, xp: ArrayModule, x: Array) -> Array:
+    return getattr(xp, name)(as_real(xp, x))
+
+
+def _round_with(name: str, xp: ArrayModule, x: Array) -> Array:
+    return getattr(xp, name)(x) if x.dtype.kind == "f" else x
+
+
+real_functions(exp="exp", expm1="expm1", log="log", log1p="log1p", sqrt="sqrt", tanh="tanh")
+real_functions(sin="sin", cos="cos", tan="tan", atan="arctan")
+for _name in ("floor", "ceil", "trunc", "rint"):
+    kernel(_name)(functools.partial(_round_with, _name))
+
+
+@kernel()
+def rsqrt(xp: ArrayModule, x: Array) -> Array:
+    return 1 / xp.sqrt(x)
+
+
+@functools.cache
+def _erf_series() -> np.ndarray:
+    """Taylor coefficients at each knot: the derivatives of erf are Hermite polynomials times a Gaussian."""
+    knots = np.arange(_ERF_SATURATES_AT * _ERF_KNOTS_PER_UNIT + 1) / _ERF_KNOTS_PER_UNIT
+    hermite = np.polynomial.hermite.hermvander(-knots, _ERF_TERMS - 2).T
+    factorials = np.array([[math.factorial(order)] for order in range(1, _ERF_TERMS)])
+    derivatives = hermite * (2 / math.sqrt(math.pi) * np.exp(-knots * knots))
+    return np.vstack([[math.erf(knot) for knot in knots], derivatives / factorials])
+
+
+@kernel()
+def erf(xp: ArrayModule, x: Array) -> Array:
+    """NumPy has no erf."""
+    x = as_real(xp, x)
+    size = xp.minimum(xp.abs(x.astype(xp.float64)), _ERF_SATURATES_AT)
+    knot = xp.rint(xp.nan_to_num(size) * _ERF_KNOTS_PER_UNIT).astype(xp.intp)
+    offset, total = size - knot / _ERF_KNOTS_PER_UNIT, 0.0
+    for coefficients in xp.asarray(_erf_series())[::-1]:
+        total = total * offset + coefficients[knot]
+    return xp.copysign(total, x).astype(x.dtype)

@@ -1,0 +1,44 @@
+"""Normalisations, as at inference."""
+
+from __future__ import annotations
+
+from ...ir.attributes import Ints
+from ...ir.dialects.pd_op.sliding import channel_axis
+from ...ir.inference import replaced
+from ...ir.types import Shape
+from .reduction import mean_along
+from .registry import Array, ArrayModule, kernel
+
+
+def affine(x: Array, scale: Array | None, bias: Array | None, shape: Shape) -> Array:
+    x = x if scale is None else x * scale.reshape(shape)
+    return x if bias is None else x + bias.reshape(shape)
+
+
+def standardized(xp: ArrayModule, x: Array, axes: Ints, epsilon: float) -> Array:
+    centred = x - mean_along(xp, x, axes, keepdims=True)
+    return centred / xp.sqrt(mean_along(xp, centred * centred, axes, keepdims=True) + epsilon)
+
+
+@kernel()
+def batch_norm(
+    xp: ArrayModule,
+    x: Array,
+    mean: Array,
+    variance: Array,
+    scale: Array | None,
+    bias: Array | None,
+    *,
+    epsilon: float,
+    data_format: str,
+) -> Array:
+    shape = replaced((1,) * x.ndim, channel_axis(data_format, x.ndim), mean.size)
+    return affine((x - mean.reshape(shape)) / xp.sqrt(variance.reshape(shape) + epsilon), scale, bias, shape)
+
+
+@kernel()
+def layer_norm(
+    xp: ArrayModule, x: Array, scale: Array | None, bias: Array | None, *, epsilon: float, begin_norm_axis: int
+) -> Array:
+    axes = tuple(range(x.ndim))[begin_norm_axis:]
+    return affine(standardized(xp, x, axes, epsilon), scale, bias, x.shape[begin_norm_axis:])
