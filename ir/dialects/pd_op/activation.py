@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from ...attributes import Scalar
 from ...builder import Builder
 from ...core import Value
 from ...definition import pd_op
@@ -17,7 +18,7 @@ relu6, hardswish, sigmoid, silu, swish = (
 )
 
 
-def clamped(b: Builder, x: Value, low: float, high: float) -> Value:
+def clamped(b: Builder, x: Value, low: Scalar, high: Scalar) -> Value:
     return b.minimum(b.maximum(x, low), high)
 
 

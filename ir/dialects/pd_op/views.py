@@ -120,3 +120,11 @@ def _(b: Builder, x: Value, *, result: TensorType) -> Value:
 def along_axis(b: Builder, vector: Value, axis: int, rank: int) -> Value:
     """A vector, shaped to broadcast along one axis of a tensor of this rank."""
     return b.cinn.reshape(vector, replaced((1,) * rank, axis, vector.tensor.size))
+
+
+def repeated(b: Builder, x: Value, axis: int, times: Dim) -> Value:
+    """Each element along `axis`, `times` in a row."""
+    size = x.shape[axis]
+    column = b.cinn.reshape(x, replaced(x.shape, axis, size, 1))
+    copies = b.cinn.broadcast(column, replaced(x.shape, axis, size, times))
+    return b.cinn.reshape(copies, replaced(x.shape, axis, size * times))

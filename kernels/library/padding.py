@@ -1,0 +1,29 @@
+"""Padding."""
+
+from __future__ import annotations
+
+from ...ir.attributes import Ints
+from ...ir.contents import as_element
+from ...ir.dialects.pd_op.padding import Margins, margins_of, volume_margins
+from .registry import Array, ArrayModule, kernel
+
+_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+
+
+def _padded(xp: ArrayModule, x: Array, margins: Margins, mode: str, value: float) -> Array:
+    if not margins:
+        return x
+    every = [tuple(map(int, margins.get(axis, (0, 0)))) for axis in range(x.ndim)]
+    fill = {"constant_values": as_element(value, x.dtype)} if mode == "constant" else {}
+    grown = xp.pad(x, [(max(before, 0), max(after, 0)) for before, after in every], _MODES[mode], **fill)
+    return grown[tuple(slice(max(-before, 0), after if after < 0 else None) for before, after in every)]
+
+
+@kernel()
+def pad(xp: ArrayModule, x: Array, *, pad_value: float, paddings: Ints) -> Array:
+    return _padded(xp, x, margins_of(tuple(range(x.ndim)), paddings), "constant", pad_value)
+
+
+@kernel()
+def pad3d(xp: ArrayModule, x: Array, *, paddings: Ints, mode: str, pad_value: float, data_format: str) -> Array:
+    return _padded(xp, x, volume_margins(paddings, data_format), mode, pad_value)
