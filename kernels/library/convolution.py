@@ -12,6 +12,16 @@ from ...ir.types import TensorType
 from .registry import Array, ArrayModule, kernel
 from .sliding import padded_windows
 
+_BLOCK = 256
+
+
+def blocked_product(rows: Array, columns: Array) -> Array:
+    """Summed in blocks: over a flat image, such as a blank page, the rounding errors of a long sum all lean one way."""
+    product = rows[..., :_BLOCK] @ columns[..., :_BLOCK, :]
+    for start in range(_BLOCK, rows.shape[-1], _BLOCK):
+        product += rows[..., start : start + _BLOCK] @ columns[..., start : start + _BLOCK, :]
+    return product
+
 
 def _slides(x: Array, filter: Array, attributes: dict[str, Any]) -> list[Slide]:
     geometry = (attributes[name] for name in ("strides", "dilations", "paddings", "padding_algorithm"))
@@ -28,7 +38,7 @@ def convolution(
     positions, depth = patches.shape[2 : x.ndim], math.prod(filter.shape[1:])
     taps_first = patches.transpose(0, 1, *range(x.ndim, patches.ndim), *range(2, x.ndim))
     columns = taps_first.reshape(len(x), groups, depth, math.prod(positions))
-    product = filter.reshape(groups, len(filter) // groups, depth) @ columns
+    product = blocked_product(filter.reshape(groups, len(filter) // groups, depth), columns)
     return xp.moveaxis(product.reshape(len(x), len(filter), *positions), 1, channel)
 
 
