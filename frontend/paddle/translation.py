@@ -28,6 +28,8 @@ _OVERWRITTEN = {
     "pd_op.batch_norm_": None,
     "pd_op.sync_batch_norm_": None,
 }
+# Attributes whose names Python reserves.
+_RENAMED = {"lambda": "threshold"}
 
 
 def _definition_of(op: SavedOp) -> OpDefinition | None:
@@ -96,9 +98,8 @@ class _Translator:
         operands = self.read(op.operands[:1] if op.name in _COPIES else op.operands)
         if op.name == "pd_op.assign_value_":
             operands = []
-        attributes = {
-            name: known(name, value) for name, value in op.attributes.items() if name in definition.attributes
-        }
+        saved = {_RENAMED.get(name, name): value for name, value in op.attributes.items()}
+        attributes = {name: known(name, value) for name, value in saved.items() if name in definition.attributes}
         results = self.builder.create(definition, *operands, **attributes)
         is_one = isinstance(results, Value) or (len(op.results) == 1 and op.results[0] in op.lists)
         results = [results] if is_one else list(results)[: len(op.results)]

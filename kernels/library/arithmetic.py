@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ...ir.contents import as_element
 from ...ir.errors import KernelError
 from .registry import Array, ArrayModule, by_array_function, kernel
 
 by_array_function(add="add", subtract="subtract", multiply="multiply", maximum="maximum", minimum="minimum")
-by_array_function(atan2="arctan2")
+by_array_function(atan2="arctan2", fmax="fmax", fmin="fmin")
 
 
 def _checked_divisor(x: Array, y: Array) -> Array:
@@ -73,3 +75,18 @@ def scale(xp: ArrayModule, x: Array, factor: Array, *, bias: float, bias_after_s
 @kernel()
 def clip(xp: ArrayModule, x: Array, low: Array, high: Array) -> Array:
     return xp.clip(x, *(cast(xp, bound.reshape(()), dtype=x.dtype.name) for bound in (low, high)))
+
+
+@kernel()
+def add_n(xp: ArrayModule, xs: Sequence[Array]) -> Array:
+    return sum(xs[1:], xs[0])
+
+
+@kernel()
+def increment(xp: ArrayModule, x: Array, *, value: float) -> Array:
+    return x + x.dtype.type(as_element(value, x.dtype))
+
+
+@kernel()
+def lerp(xp: ArrayModule, x: Array, y: Array, weight: Array) -> Array:
+    return x + weight * (y - x)

@@ -11,8 +11,8 @@ from ...ir.types import TensorType
 from .registry import Array, ArrayModule, kernel
 
 
-@kernel()
-def full(xp: ArrayModule, *, value: float, result: TensorType) -> Array:
+@kernel("full", "full_batch_size_like")
+def full(xp: ArrayModule, *shape_donors: Array, value: float, result: TensorType) -> Array:
     return xp.full(result.shape, as_element(value, result.dtype), result.dtype)
 
 

@@ -22,7 +22,7 @@ def gather_on_axes(xp: ArrayModule, x: Array, indices: Sequence[Array], *, axis:
     return x[(*[slice(None)] * axis, *map(checked, indices, x.shape[axis:]), ...)]
 
 
-@kernel()
+@kernel("gather", "index_select")
 def gather(xp: ArrayModule, x: Array, index: Array, *, axis: int, result: TensorType) -> Array:
     return x.take(checked(index, x.shape[axis]), axis).reshape(result.shape)
 
@@ -30,3 +30,24 @@ def gather(xp: ArrayModule, x: Array, index: Array, *, axis: int, result: Tensor
 @kernel()
 def embedding(xp: ArrayModule, ids: Array, weight: Array, *, padding_idx: int) -> Array:
     return xp.where((ids == padding_idx)[..., None], 0, weight[checked(ids, len(weight))])
+
+
+def coordinates_in_rows(xp: ArrayModule, x: Array, index: Array) -> tuple[Array, ...]:
+    """Indices into `x[None]`: the new axis gives rows of no coordinates something to index."""
+    return xp.zeros(index.shape[:-1], xp.int64), *map(checked, xp.moveaxis(index, -1, 0), x.shape)
+
+
+def coordinates_along(xp: ArrayModule, x: Array, indices: Array, axis: int) -> tuple[Array, ...]:
+    coordinates = list(xp.ix_(*map(xp.arange, indices.shape)))
+    coordinates[axis] = checked(indices, x.shape[axis])
+    return tuple(coordinates)
+
+
+@kernel()
+def gather_nd(xp: ArrayModule, x: Array, index: Array) -> Array:
+    return x[None][coordinates_in_rows(xp, x, index)]
+
+
+@kernel("take_along_axis", "index_sample")
+def take_along_axis(xp: ArrayModule, x: Array, indices: Array, *, axis: int = 1) -> Array:
+    return x[coordinates_along(xp, x, indices, axis)]

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from .registry import Array, ArrayModule, kernel
+from .reduction import sum_along
+from .registry import Array, ArrayModule, by_array_function, kernel
+
+by_array_function(bmm="matmul", mv="matmul")
 
 
 @kernel()
@@ -15,3 +18,13 @@ def matmul(xp: ArrayModule, x: Array, y: Array, *, transpose_x: bool, transpose_
 @kernel("cinn_op.contract")
 def contract(xp: ArrayModule, x: Array, y: Array, *, equation: str) -> Array:
     return xp.einsum(equation, x, y, optimize=True)
+
+
+@kernel()
+def dot(xp: ArrayModule, x: Array, y: Array) -> Array:
+    return sum_along(xp, x * y, (x.ndim - 1,))
+
+
+@kernel()
+def addmm(xp: ArrayModule, addend: Array, x: Array, y: Array, *, beta: float, alpha: float) -> Array:
+    return alpha * (x @ y) + (beta * addend if beta else 0)

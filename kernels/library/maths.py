@@ -11,7 +11,7 @@ from .registry import Array, ArrayModule, by_array_function, kernel
 
 _ERF_KNOTS_PER_UNIT, _ERF_SATURATES_AT, _ERF_TERMS = 32, 6, 10
 
-by_array_function(abs="abs", square="square", reciprocal="reciprocal")
+by_array_function(abs="abs", square="square", sign="sign")
 
 
 def as_real(xp: ArrayModule, x: Array) -> Array:
@@ -32,14 +32,29 @@ def _round_with(name: str, xp: ArrayModule, x: Array) -> Array:
 
 
 real_functions(exp="exp", expm1="expm1", log="log", log1p="log1p", sqrt="sqrt", tanh="tanh")
-real_functions(sin="sin", cos="cos", tan="tan", atan="arctan")
+real_functions(sin="sin", cos="cos", tan="tan", asin="arcsin", acos="arccos", atan="arctan")
+real_functions(log2="log2", log10="log10", reciprocal="reciprocal")
 for _name in ("floor", "ceil", "trunc", "rint"):
     kernel(_name)(functools.partial(_round_with, _name))
 
 
 @kernel()
 def rsqrt(xp: ArrayModule, x: Array) -> Array:
-    return 1 / xp.sqrt(x)
+    return 1 / xp.sqrt(as_real(xp, x))
+
+
+@kernel()
+def round_(xp: ArrayModule, x: Array, *, decimals: int) -> Array:
+    if x.dtype.kind != "f":
+        return x
+    rounded = xp.round(x.astype(xp.promote_types(x.dtype, xp.float32)), decimals).astype(x.dtype)
+    return xp.where(xp.isfinite(rounded), rounded, x) if decimals > 0 else rounded
+
+
+@kernel()
+def logit(xp: ArrayModule, x: Array, *, eps: float) -> Array:
+    x = xp.clip(x, eps, 1 - eps) if eps else x
+    return xp.log(x) - xp.log1p(-x)
 
 
 @functools.cache

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from ...ir.attributes import Ints
 from ...ir.dialects.pd_op.sliding import channel_axis
 from ...ir.inference import replaced
@@ -42,3 +44,20 @@ def layer_norm(
 ) -> Array:
     axes = tuple(range(x.ndim))[begin_norm_axis:]
     return affine(standardized(xp, x, axes, epsilon), scale, bias, x.shape[begin_norm_axis:])
+
+
+@kernel()
+def group_norm(
+    xp: ArrayModule, x: Array, scale: Array | None, bias: Array | None, *, epsilon: float, groups: int, data_format: str
+) -> Array:
+    channel = channel_axis(data_format, x.ndim)
+    planes = xp.moveaxis(x, channel, 1)
+    rows = planes.reshape(len(x), groups, math.prod(x.shape[1:]) // groups)
+    result = xp.moveaxis(standardized(xp, rows, (2,), epsilon).reshape(planes.shape), 1, channel)
+    return affine(result, scale, bias, replaced((1,) * x.ndim, channel, x.shape[channel]))
+
+
+@kernel()
+def instance_norm(xp: ArrayModule, x: Array, scale: Array | None, bias: Array | None, *, epsilon: float) -> Array:
+    result = standardized(xp, x, tuple(range(2, x.ndim)), epsilon)
+    return affine(result, scale, bias, replaced((1,) * x.ndim, 1, x.shape[1]))

@@ -33,7 +33,7 @@ def hardtanh(xp: ArrayModule, x: Array, *, t_min: float, t_max: float) -> Array:
 
 @kernel()
 def hardshrink(xp: ArrayModule, x: Array, *, threshold: float) -> Array:
-    return xp.where((-threshold <= x) & (x <= threshold), 0, x)
+    return xp.where((-threshold < x) & (x < threshold), 0, x)
 
 
 @kernel()

@@ -29,8 +29,8 @@ def sum_(xp: ArrayModule, x: Array, *, axis: Ints, keepdim: bool, result: Tensor
     return sum_along(xp, x.astype(result.dtype, copy=False), reduced_axes(axis, x.ndim), keepdim)
 
 
-@kernel()
-def mean(xp: ArrayModule, x: Array, *, axis: Ints, keepdim: bool) -> Array:
+@kernel("mean", "mean_all")
+def mean(xp: ArrayModule, x: Array, *, axis: Ints = (), keepdim: bool = False) -> Array:
     return mean_along(xp, x, reduced_axes(axis, x.ndim), keepdim)
 
 

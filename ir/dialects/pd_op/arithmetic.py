@@ -127,3 +127,49 @@ def clip(check: Inference, x: TensorType, low: TensorType, high: TensorType) -> 
 @clip.decomposition
 def _(b: Builder, x: Value, low: Value, high: Value) -> Value:
     return b.minimum(b.maximum(x, scalar_like(b, low, x)), scalar_like(b, high, x))
+
+
+fmax, fmin = (binary(name, "iuf") for name in ("fmax", "fmin"))
+
+
+@fmax.decomposition
+def _(b: Builder, x: Value, y: Value) -> Value:
+    return b.where((x >= y) | b.isnan(y), x, y)
+
+
+@fmin.decomposition
+def _(b: Builder, x: Value, y: Value) -> Value:
+    return b.where((x <= y) | b.isnan(y), x, y)
+
+
+@pd_op.define()
+def add_n(check: Inference, xs: tuple[TensorType, ...]) -> TensorType:
+    dtype, shape = common_dtype(*xs), xs[0].shape
+    for x in xs:
+        shape = check.equal_shapes(shape, require_kind(x, "iuf").shape, "summed tensors have one shape")
+    return TensorType(shape, dtype)
+
+
+@add_n.decomposition
+def _(b: Builder, xs: tuple[Value, ...]) -> Value:
+    return sum(xs[1:], xs[0])
+
+
+@pd_op.define()
+def increment(x: TensorType, *, value: float = 1.0) -> TensorType:
+    return require_kind(x, "iuf")
+
+
+@increment.decomposition
+def _(b: Builder, x: Value, *, value: float) -> Value:
+    return x + value
+
+
+@pd_op.define()
+def lerp(check: Inference, x: TensorType, y: TensorType, weight: TensorType) -> TensorType:
+    return TensorType(check.broadcast(x.shape, y.shape, weight.shape), common_dtype(require_kind(x, "f"), y, weight))
+
+
+@lerp.decomposition
+def _(b: Builder, x: Value, y: Value, weight: Value) -> Value:
+    return x + weight * (y - x)

@@ -15,7 +15,7 @@ from ...core import Operation, Value
 from ...definition import Trait, pd_op
 from ...dims import Dim, Expr
 from ...errors import ShapeError
-from ...inference import Inference
+from ...inference import Inference, normal_axis, replaced
 from ...types import INT32, INT64, TensorType, size_of
 
 
@@ -75,6 +75,26 @@ def _(b: Builder, *operands: Value, result: TensorType) -> Value:
 def _(op: Operation) -> Any:
     value = uniform_value(op.operands[-1])
     return None if value is None else [value] * int(op.result.tensor.size)
+
+
+@pd_op.define()
+def full_batch_size_like(
+    check: Inference,
+    x: TensorType,
+    *,
+    shape: Dims,
+    dtype: str,
+    value: Scalar,
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+) -> TensorType:
+    batch = (x.shape or (1,))[normal_axis(input_dim_idx, x.rank)]
+    return TensorType(check.sizes(replaced(shape, normal_axis(output_dim_idx, len(shape)), batch)), dtype)
+
+
+@full_batch_size_like.decomposition
+def _(b: Builder, x: Value, *, value: Scalar, result: TensorType) -> Value:
+    return b.full(result.shape, value, result.dtype)
 
 
 def range_length(start: Any, end: Any, step: Any) -> Dim:

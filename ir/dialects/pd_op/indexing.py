@@ -7,9 +7,11 @@ import numpy as np
 from ...builder import Builder
 from ...core import Operation, Value
 from ...definition import pd_op
-from ...inference import Inference, require_rank
+from ...errors import ShapeError
+from ...inference import Inference, normal_axis, require_kind, require_rank
 from ...types import TensorType
 from .. import cinn_op
+from .sliding import fixed_sizes
 
 
 def _index_list(index: TensorType) -> TensorType:
@@ -22,6 +24,10 @@ def gather(check: Inference, x: TensorType, index: TensorType, *, axis: int = 0)
     return cinn_op.gather.infer(check, x, (_index_list(index),), axis=axis)
 
 
+index_select = pd_op.define(name="index_select")(gather.infer)
+
+
+@index_select.folding
 @gather.folding
 def _(op: Operation, x: np.ndarray, index: np.ndarray) -> np.ndarray | None:
     size = x.shape[op["axis"]]
@@ -29,6 +35,7 @@ def _(op: Operation, x: np.ndarray, index: np.ndarray) -> np.ndarray | None:
     return x.take(index.astype(np.int64), op["axis"]) if is_fixed else None
 
 
+@index_select.to_cinn
 @gather.to_cinn
 def _(b: Builder, x: Value, index: Value, *, axis: int) -> Value:
     return b.cinn.gather(x, [b.cinn.reshape(index, _index_list(index.tensor).shape)], axis)
@@ -45,3 +52,45 @@ def embedding(check: Inference, ids: TensorType, weight: TensorType, *, padding_
 def _(b: Builder, ids: Value, weight: Value, *, padding_idx: int) -> Value:
     is_padding = b.unsqueeze(b.equal(ids, padding_idx), -1)
     return b.where(is_padding, 0, b.cinn.gather(weight, [ids], 0))
+
+
+@pd_op.define()
+def gather_nd(check: Inference, x: TensorType, index: TensorType) -> TensorType:
+    """Each row of `index` holds coordinates along the first axes of `x`."""
+    if not require_kind(index, "iu", "an index").rank:
+        raise ShapeError("the index needs an axis for its coordinates")
+    (count,) = fixed_sizes(index.shape[-1:], "a row of coordinates")
+    if not count:
+        return x.with_shape([*index.shape[:-1], *x.shape])
+    return cinn_op.gather.infer(check, x, (index.with_shape(index.shape[:-1]),) * count)
+
+
+@gather_nd.decomposition
+def _(b: Builder, x: Value, index: Value, *, result: TensorType) -> Value:
+    return b.cinn.gather(x, b.unbind(index, -1)) if index.shape[-1] else b.cinn.broadcast(x, result.shape)
+
+
+@pd_op.define()
+def take_along_axis(check: Inference, x: TensorType, indices: TensorType, *, axis: int) -> TensorType:
+    """Along the other axes, `indices` may stop short of the end of `x`."""
+    if not x.rank:
+        raise ShapeError("a 0-d tensor has no axis to be indexed")
+    require_rank(require_kind(indices, "iu", "an index"), x.rank, "the index")
+    for number, (count, size) in enumerate(zip(indices.shape, x.shape, strict=True)):
+        if number != normal_axis(axis, x.rank):
+            check.at_most(count, size, "the index reaches beyond the tensor")
+    return x.with_shape(indices.shape)
+
+
+@pd_op.define()
+def index_sample(check: Inference, x: TensorType, indices: TensorType) -> TensorType:
+    require_rank(x, 2)
+    return take_along_axis.infer(check, x, indices, axis=1)
+
+
+@take_along_axis.decomposition
+@index_sample.decomposition
+def _(b: Builder, x: Value, indices: Value, *, axis: int = 1) -> Value:
+    coordinates = [b.cinn.iota(indices.shape, number) for number in range(x.rank)]
+    coordinates[axis] = indices
+    return b.cinn.gather(x, coordinates)

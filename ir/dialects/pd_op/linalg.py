@@ -8,8 +8,9 @@ from ...builder import Builder
 from ...core import Value
 from ...definition import pd_op
 from ...errors import ShapeError
-from ...inference import Inference, common_dtype, require_kind
+from ...inference import Inference, common_dtype, require_kind, require_rank
 from ...types import TensorType
+from .. import cinn_op
 
 
 def _matrix_labels(rank: int, labels: str, transposed: bool) -> str:
@@ -38,3 +39,55 @@ def _(b: Builder, x: Value, y: Value, *, transpose_x: bool, transpose_y: bool, r
     labels = string.ascii_uppercase[: len(batch)]
     x, y = (b.cinn.broadcast(operand, (*batch, *operand.shape[-2:])) for operand in (x, y))
     return b.cinn.contract(x, y, f"{labels}{left},{labels}{right}->{labels}{kept}")
+
+
+@pd_op.define()
+def bmm(check: Inference, x: TensorType, y: TensorType) -> TensorType:
+    require_rank(x, 3)
+    check.equal_shapes(x.shape[:-2], y.shape[:-2], "both operands have one batch")
+    return matmul.infer(check, x, y)
+
+
+@pd_op.define()
+def mv(check: Inference, x: TensorType, vector: TensorType) -> TensorType:
+    require_rank(x, 2)
+    require_rank(vector, 1, "the vector")
+    return matmul.infer(check, x, vector)
+
+
+@bmm.decomposition
+@mv.decomposition
+def _(b: Builder, x: Value, y: Value) -> Value:
+    return b.matmul(x, y)
+
+
+@pd_op.define()
+def dot(check: Inference, x: TensorType, y: TensorType) -> TensorType:
+    """Of two vectors, or of each pair of rows."""
+    if x.rank not in (1, 2):
+        raise ShapeError("a dot product takes vectors or rows of them")
+    shape = check.equal_shapes(x.shape, y.shape, "a dot product's operands have one shape")
+    return TensorType(shape[:-1], common_dtype(require_kind(x, "iuf"), y))
+
+
+@dot.decomposition
+def _(b: Builder, x: Value, y: Value) -> Value:
+    return b.cinn.reduce_sum(x * b.cinn.reshape(y, x.shape), -1)
+
+
+@pd_op.define()
+def addmm(
+    check: Inference, addend: TensorType, x: TensorType, y: TensorType, *, beta: float = 1.0, alpha: float = 1.0
+) -> TensorType:
+    """As in BLAS, a `beta` of zero leaves the addend unread."""
+    require_rank(require_kind(x, "f"), 2)
+    require_rank(y, 2)
+    product = matmul.infer(check, x, y)
+    common_dtype(product, addend)
+    return cinn_op.broadcast.infer(check, addend, shape=product.shape)
+
+
+@addmm.decomposition
+def _(b: Builder, addend: Value, x: Value, y: Value, *, beta: float, alpha: float, result: TensorType) -> Value:
+    product = b.matmul(x, y) * alpha
+    return product + b.cinn.broadcast(addend, result.shape) * beta if beta else product

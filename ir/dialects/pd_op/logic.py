@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from ... import dims
 from ...builder import Builder
@@ -10,7 +11,7 @@ from ...core import Value
 from ...definition import Trait, pd_op
 from ...dims import Dim
 from ...inference import Inference, common_dtype, require_kind
-from ...types import BOOL, FLOAT64, TensorType
+from ...types import BOOL, FLOAT64, TensorType, extreme_of
 from .arithmetic import binary, fold_dims
 from .maths import unary
 
@@ -81,3 +82,64 @@ def _(b: Builder, x: Value, y: Value, *, rtol: float, atol: float, equal_nan: bo
     x, y = b.cast(x, FLOAT64), b.cast(y, FLOAT64)  # the tolerances are float64
     close = b.equal(x, y) | ((b.abs(x - y) <= atol + rtol * b.abs(y)) & b.isfinite(y))
     return close | (b.isnan(x) & b.isnan(y)) if equal_nan else close
+
+
+@pd_op.define()
+def allclose(
+    check: Inference, x: TensorType, y: TensorType, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> TensorType:
+    return isclose.infer(check, x, y).with_shape(())
+
+
+@allclose.decomposition
+def _(b: Builder, x: Value, y: Value, *, attributes: dict[str, Any]) -> Value:
+    return b.all(b.isclose(x, y, **attributes))
+
+
+@pd_op.define()
+def equal_all(x: TensorType, y: TensorType) -> TensorType:
+    """Tensors of different shapes are unequal."""
+    common_dtype(x, y)
+    return TensorType((), BOOL)
+
+
+@equal_all.decomposition
+def _(b: Builder, x: Value, y: Value) -> Value | None:
+    return b.all(b.equal(x, y)) if x.shape == y.shape else None
+
+
+@pd_op.define()
+def masked_fill(check: Inference, x: TensorType, mask: TensorType, value: TensorType) -> TensorType:
+    return where.infer(check, mask, value.with_dtype(x.dtype), x)
+
+
+@masked_fill.decomposition
+def _(b: Builder, x: Value, mask: Value, value: Value) -> Value:
+    return b.where(mask, b.cast(value, x.dtype), x)
+
+
+def _shift(check: Inference, x: TensorType, y: TensorType, *, is_arithmetic: bool = True) -> TensorType:
+    """A count that is negative, or at least the type's width, shifts every bit out."""
+    return TensorType(check.broadcast(x.shape, y.shape), common_dtype(require_kind(x, "iu"), y))
+
+
+left_shift, right_shift = (pd_op.define(name=f"bitwise_{side}_shift")(_shift) for side in ("left", "right"))
+
+
+def _is_within_width(count: Value) -> Value:
+    return (count >= 0) & (count < 8 * count.dtype.itemsize)
+
+
+@left_shift.decomposition
+def _(b: Builder, x: Value, y: Value) -> Value:
+    return b.where(_is_within_width(y), x * b.elementwise_pow(2, y), 0)
+
+
+@right_shift.decomposition
+def _(b: Builder, x: Value, y: Value, *, is_arithmetic: bool) -> Value:
+    """The first bit goes by itself: that makes room for the sign, and keeps the divisor within the type."""
+    keeps_sign = is_arithmetic and x.dtype.kind == "i"
+    half = x // 2 if keeps_sign else b.bitwise_and(x // 2, extreme_of(x.dtype, highest=True))
+    count = b.where(_is_within_width(y), b.maximum(y, 1), 8 * x.dtype.itemsize - 1)
+    shifted = b.where(b.equal(y, 0), x, half // b.elementwise_pow(2, count - 1))
+    return shifted if keeps_sign else b.where(_is_within_width(y), shifted, 0)

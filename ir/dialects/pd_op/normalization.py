@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ...builder import Builder
 from ...core import Value
 from ...definition import pd_op
 from ...dims import Dim
-from ...errors import UnsupportedError
-from ...inference import Inference, common_dtype, normal_axis, require_kind
+from ...errors import ShapeError, UnsupportedError
+from ...inference import Inference, common_dtype, normal_axis, replaced, require_kind
 from ...types import TensorType, size_of
 from .sliding import DataFormat, channel_axis
 from .views import along_axis
@@ -60,7 +62,7 @@ def _(
     return x * along_axis(b, factor, axis, x.rank) + along_axis(b, shift, axis, x.rank)
 
 
-def standardized(b: Builder, x: Value, axes: range, epsilon: float) -> Value:
+def standardized(b: Builder, x: Value, axes: Sequence[int], epsilon: float) -> Value:
     centred = x - b.mean(x, axes, keepdim=True)  # centred before squaring, or a large mean would swamp the variance
     return centred * b.rsqrt(b.mean(centred * centred, axes, keepdim=True) + epsilon)
 
@@ -85,3 +87,58 @@ def _(b: Builder, x: Value, scale: Value | None, bias: Value | None, *, epsilon:
     if scale:
         result = result * b.cinn.reshape(scale, x.shape[first:])
     return result + b.cinn.reshape(bias, x.shape[first:]) if bias else result
+
+
+@pd_op.define()
+def group_norm(
+    check: Inference,
+    x: TensorType,
+    scale: TensorType | None = None,
+    bias: TensorType | None = None,
+    *,
+    epsilon: float = 1e-5,
+    groups: int,
+    data_format: DataFormat = "NCHW",
+) -> TensorType:
+    if x.rank < 2 or groups < 1:
+        raise ShapeError("a group norm needs a batch, channels and at least one group")
+    channels = x.shape[channel_axis(data_format, x.rank)]
+    check.equal(channels % groups, 0, "the groups have equally many channels")
+    return check_per_element(check, x, channels, scale, bias)
+
+
+@group_norm.decomposition
+def _(
+    b: Builder, x: Value, scale: Value | None, bias: Value | None, *, epsilon: float, groups: int, data_format: str
+) -> Value:
+    channel = channel_axis(data_format, x.rank)
+    return _standardized_groups(b, x, scale, bias, channel, (groups, x.shape[channel] // groups), epsilon)
+
+
+@pd_op.define()
+def instance_norm(
+    check: Inference,
+    x: TensorType,
+    scale: TensorType | None = None,
+    bias: TensorType | None = None,
+    *,
+    epsilon: float = 1e-5,
+) -> TensorType:
+    return group_norm.infer(check, x, scale, bias, groups=1)
+
+
+@instance_norm.decomposition
+def _(b: Builder, x: Value, scale: Value | None, bias: Value | None, *, epsilon: float) -> Value:
+    return _standardized_groups(b, x, scale, bias, 1, (x.shape[1], 1), epsilon)
+
+
+def _standardized_groups(
+    b: Builder, x: Value, scale: Value | None, bias: Value | None, channel: int, split: tuple[Dim, Dim], epsilon: float
+) -> Value:
+    """`split` is the number of groups, and the channels in each."""
+    grouped = b.cinn.reshape(x, replaced(x.shape, channel, *split))
+    result = standardized(b, grouped, [axis for axis in range(1, grouped.rank) if axis != channel], epsilon)
+    per_channel = replaced((1,) * x.rank, channel, *split)
+    if scale:
+        result = result * b.cinn.reshape(scale, per_channel)
+    return b.cinn.reshape(result + b.cinn.reshape(bias, per_channel) if bias else result, x.shape)

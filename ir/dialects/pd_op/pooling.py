@@ -13,7 +13,7 @@ from ...definition import pd_op
 from ...dims import Dim
 from ...errors import ShapeError
 from ...inference import Inference, replaced, require_kind
-from ...types import Shape, TensorType
+from ...types import INT32, Shape, TensorType, extreme_of, size_of
 from .sliding import DataFormat, PaddingAlgorithm, Slide, padded_windows, slid_shape, slides, spatial_axes
 
 
@@ -113,3 +113,43 @@ def _reduce_bins(b: Builder, x: Value, pool: Pool, bins: dict[int, int]) -> Valu
 
 for _name in ("pool2d", "pool3d"):
     pd_op.define(name=_name)(_pool).decomposition(_reduce_windows)
+
+
+def max_pool(attributes: dict[str, Any]) -> Pool:
+    """The pool that one with indices amounts to."""
+    fixed = {"exclusive": True, "data_format": "NCHW", "pooling_type": "max", "padding_algorithm": "EXPLICIT"}
+    return Pool(**attributes, **fixed)
+
+
+def _pool_with_index(
+    check: Inference,
+    x: TensorType,
+    *,
+    kernel_size: Ints,
+    strides: Ints = (1, 1),
+    paddings: Ints = (0, 0),
+    global_pooling: bool = False,
+    adaptive: bool = False,
+    ceil_mode: bool = False,
+) -> tuple[TensorType, TensorType]:
+    """An index counts within its own plane. It is that of the first largest element, or -1 in a window of padding."""
+    geometry: dict[str, Any] = {"kernel_size": kernel_size, "strides": strides, "paddings": paddings}
+    pooled = _pool(check, x, **geometry, global_pooling=global_pooling, adaptive=adaptive, ceil_mode=ceil_mode)
+    return pooled, pooled.with_dtype(INT32)
+
+
+def _search_windows(b: Builder, x: Value, *, attributes: dict[str, Any]) -> list[Value] | None:
+    pool = max_pool(attributes)
+    if pool.bins(x.rank) is not None:
+        return None
+    moves, nowhere = pool.slides(x.shape), extreme_of(INT32, highest=True)
+    numbers = b.cinn.reshape(b.cinn.iota([size_of(x.shape[2:])], 0, INT32), [1, 1, *x.shape[2:]])
+    values, places = padded_windows(b, x, moves, -math.inf), padded_windows(b, numbers, moves, nowhere)
+    window_axes = range(x.rank, values.rank)
+    peak = b.cinn.reduce_max(values, window_axes, keepdim=True)
+    first = b.cinn.reduce_min(b.where(b.equal(values, peak) | b.isnan(values), places, nowhere), window_axes)
+    return [b.cinn.reshape(peak, first.shape), b.where(first < nowhere, first, -1)]
+
+
+for _name in ("max_pool2d_with_index", "max_pool3d_with_index"):
+    pd_op.define(name=_name)(_pool_with_index).decomposition(_search_windows)

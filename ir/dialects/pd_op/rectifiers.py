@@ -95,7 +95,7 @@ hardshrink, softshrink = (pd_op.define(name=name)(_shrink) for name in ("hardshr
 
 @hardshrink.decomposition
 def _(b: Builder, x: Value, *, threshold: float) -> Value:
-    return b.where(b.abs(x) <= threshold, 0, x)
+    return b.where(b.abs(x) < threshold, 0, x)
 
 
 @softshrink.decomposition

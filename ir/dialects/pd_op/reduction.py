@@ -72,3 +72,13 @@ def mean(x: TensorType, *, axis: Ints = (), keepdim: bool = False) -> TensorType
 @mean.decomposition
 def _(b: Builder, x: Value, *, axis: Ints, keepdim: bool) -> Value:
     return b.sum(x, axis, keepdim=keepdim) / size_of(x.shape[number] for number in reduced_axes(axis, x.rank))
+
+
+@pd_op.define()
+def mean_all(x: TensorType) -> TensorType:
+    return mean.infer(x)
+
+
+@mean_all.decomposition
+def _(b: Builder, x: Value) -> Value:
+    return b.mean(x)

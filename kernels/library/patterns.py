@@ -1,0 +1,51 @@
+"""Tensors whose elements follow from their indices."""
+
+from __future__ import annotations
+
+from ...ir.contents import as_element
+from ...ir.errors import KernelError
+from ...ir.types import TensorType
+from .arithmetic import cast
+from .registry import Array, ArrayModule, kernel
+
+
+@kernel()
+def eye(xp: ArrayModule, *, result: TensorType) -> Array:
+    return xp.eye(*result.shape, dtype=result.dtype)
+
+
+@kernel()
+def linspace(xp: ArrayModule, start: Array, stop: Array, *, number: int, dtype: str) -> Array:
+    first, last = (float(cast(xp, end, dtype=dtype).item()) for end in (start, stop))
+    step, half = (last - first) / max(number - 1, 1), min(max(number // 2, 1), number)
+    return xp.concatenate([first + step * xp.arange(half), last - step * xp.arange(number - half)[::-1]]).astype(dtype)
+
+
+def checked_class(label: Array, count: int) -> Array:
+    if label.size and not 0 <= int(label.min()) <= int(label.max()) < count:
+        raise KernelError(f"an index is out of range for {count} classes")
+    return label
+
+
+@kernel()
+def one_hot(xp: ArrayModule, x: Array, *, num_classes: int) -> Array:
+    return (checked_class(x, num_classes)[..., None] == xp.arange(num_classes)).astype(xp.float32)
+
+
+@kernel()
+def sequence_mask(xp: ArrayModule, x: Array, *, max_len: int, out_dtype: str) -> Array:
+    length = int(x.max(initial=0)) if max_len < 0 else max_len
+    return (xp.arange(length) < x[..., None]).astype(out_dtype)
+
+
+@kernel()
+def diagonal(xp: ArrayModule, x: Array, *, offset: int, axis1: int, axis2: int) -> Array:
+    return x.diagonal(offset, axis1, axis2)
+
+
+@kernel()
+def diag(xp: ArrayModule, x: Array, *, offset: int, padding_value: float) -> Array:
+    if x.ndim == 2:
+        return x.diagonal(offset)
+    is_diagonal = xp.eye(x.size + abs(offset), k=offset, dtype=bool)
+    return xp.where(is_diagonal, xp.diag(x.ravel(), offset), x.dtype.type(as_element(padding_value, x.dtype)))

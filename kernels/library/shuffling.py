@@ -1,0 +1,55 @@
+"""Elements moved about in a fixed pattern."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+from ...ir.attributes import Ints
+from ...ir.dialects.pd_op.shuffling import unfold_slides
+from ...ir.types import TensorType
+from .registry import Array, ArrayModule, kernel
+from .sliding import padded_windows
+
+
+@kernel()
+def roll(xp: ArrayModule, x: Array, *, shifts: Ints, axis: Ints) -> Array:
+    return xp.roll(x, shifts, axis) if axis and x.ndim else xp.roll(x, shifts[0])
+
+
+def _phases(factor: int, data_format: str) -> list[tuple[Any, Any]]:
+    """For each place in a block: its index in the large image, and that of its channels in the small one."""
+    phases = []
+    for number, (row, column) in enumerate(itertools.product(range(factor), repeat=2)):
+        large = {"H": slice(row, None, factor), "W": slice(column, None, factor)}
+        small = {"C": slice(number, None, factor * factor)}
+        phases.append(tuple(tuple(index.get(axis, slice(None)) for axis in data_format) for index in (large, small)))
+    return phases
+
+
+@kernel()
+def pixel_shuffle(xp: ArrayModule, x: Array, *, upscale_factor: int, data_format: str, result: TensorType) -> Array:
+    image = xp.empty(result.shape, x.dtype)
+    for large, small in _phases(upscale_factor, data_format):
+        image[large] = x[small]
+    return image
+
+
+@kernel()
+def pixel_unshuffle(xp: ArrayModule, x: Array, *, downscale_factor: int, data_format: str, result: TensorType) -> Array:
+    image = xp.empty(result.shape, x.dtype)
+    for large, small in _phases(downscale_factor, data_format):
+        image[small] = x[large]
+    return image
+
+
+@kernel()
+def channel_shuffle(xp: ArrayModule, x: Array, *, groups: int, data_format: str) -> Array:
+    axis = data_format.index("C")
+    return x.take(xp.arange(x.shape[axis]).reshape(groups, x.shape[axis] // groups).T.ravel(), axis)
+
+
+@kernel()
+def unfold(xp: ArrayModule, x: Array, *, attributes: dict[str, Ints], result: TensorType) -> Array:
+    patches = padded_windows(xp, x, unfold_slides(x.shape, **attributes), 0)
+    return xp.moveaxis(patches, (2, 3), (4, 5)).reshape(result.shape)
