@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..ir.core import Value
 from ..ir.dialects import builtin
 from ..ir.dims import Dim, Symbol
-from ..ir.errors import KernelError
-from ..kernels.jit import Address, NativeFrame, Tape, Variant, describe_failure
+from ..kernels.jit import Address, NativeFrame, Tape, Variant
 from ..scope import Scope
 from ..scope.buffers import ALIGNMENT, Recycler, aligned_bytes
 from .frame import Frame
@@ -20,48 +19,42 @@ from .memory import ArenaPlan
 from .schedule import Wave
 from .sizes import Sizes, demands_of
 
-_SCRATCH = "scratch"
-
 
 class _Template(NamedTuple):
-    """A tape for one broadcast pattern, whose words are still dims."""
+    """For one broadcast pattern of each kernel."""
 
     tape: Tape
     scratch_sizes: set[Dim]
 
 
 class _Bound(NamedTuple):
-    replay: Callable[[NativeFrame], int]
+    replay: Callable[[Any, Any], int]
+    pointer: Any
+    words: np.ndarray
     outputs: list[tuple[int, Callable[[], np.ndarray]]]
     areas: list[tuple[int, int]]  # register and bytes
     tape: Tape
 
 
 class NativeRun:
-    def __init__(
-        self, waves: Sequence[Wave], arena: ArenaPlan, registers: Registers, weights: Scope, threads: int
-    ) -> None:
-        self._waves, self._arena, self._registers, self._weights, self._threads = (
-            waves,
-            arena,
-            registers,
-            weights,
-            threads,
-        )
+    def __init__(self, waves: Sequence[Wave], arena: ArenaPlan, registers: Registers, weights: Scope, threads: int) -> None:
+        self._waves, self._arena, self._registers = waves, arena, registers
+        self._weights, self._threads = weights, threads
         self._instructions = instructions = [instruction for wave in waves for instruction in wave]
         made = [value for instruction in instructions for value in instruction.op.results]
         read = dict.fromkeys(value for instruction in instructions for value in instruction.inputs)
         outside = read.keys() - made - arena.slot_of.keys()
         self._inputs = [registers[value] for value in read if value in outside and not value.made_by(builtin.parameter)]
-        self._outputs = [(value, Recycler()) for value in made if value not in arena.slot_of]
+        self._outputs = [(value, registers[value], Recycler()) for value in made if value not in arena.slot_of]
         freed = (value for instruction in instructions for value in instruction.frees)
         self._frees = [registers[value] for value in freed if value not in arena.slot_of]
-        self._areas = registers[arena], registers[_SCRATCH]
+        self._arena_register, self._scratch_register = registers[arena], registers["scratch"]
         self._demands = demands_of(instruction.op for instruction in instructions)
         self._templates: dict[tuple[tuple[bool, ...], ...], _Template] = {}
+        self._template(tuple(instruction.op.kernel.usual_pattern for instruction in instructions))
 
     def __call__(self, frame: Frame) -> None:
-        replay, outputs, areas, tape = frame.sizes.bound.get(self) or self._bind(frame.sizes)
+        replay, pointer, _, outputs, areas, tape = frame.sizes.bound.get(self) or self._bind(frame.sizes)
         values = frame.values
         for register in self._inputs:
             flags = values[register].flags
@@ -75,59 +68,56 @@ class NativeRun:
             values[register] = frame.areas[register]
         if frame.native is None:
             frame.native = NativeFrame(values)
-        if status := replay(frame.native):
-            problem, location = describe_failure(tape, status)
-            raise KernelError(f"{problem}\n  in {location}")
+        if status := replay(pointer, frame.native.pointer):
+            raise tape.failure(status)
         for register in self._frees:
             values[register] = None
 
     def _bind(self, sizes: Sizes) -> _Bound:
         sizes.check(self._demands)
-        patterns = tuple(instruction.op.kernel.pattern(sizes.evaluate) for instruction in self._instructions)
-        if patterns not in self._templates:
-            self._templates[patterns] = self._template(patterns)
-        tape, scratch_sizes = self._templates[patterns]
+        tape, scratch_sizes = self._template(tuple(each.op.kernel.pattern(sizes.evaluate) for each in self._instructions))
         *starts, arena_size = self._arena.offsets(sizes)
-        placed = Sizes({**sizes.symbols, **{_slot_start(slot): start for slot, start in enumerate(starts)}})
-        needs = arena_size, max(map(placed.evaluate, scratch_sizes), default=0)
+        placed = sizes.with_symbols({_slot_start(slot): start for slot, start in enumerate(starts)})
         outputs = [
-            (self._registers[value], recycler.maker(placed.concrete(value.shape), value.dtype))
-            for value, recycler in self._outputs
+            (register, recycler.maker(sizes.concrete(value.shape), value.dtype)) for value, register, recycler in self._outputs
         ]
-        areas = [(register, size) for register, size in zip(self._areas, needs, strict=True) if size]
-        bound = sizes.bound[self] = _Bound(tape.bind(placed.evaluate), outputs, areas, tape)
+        needs = {self._arena_register: arena_size, self._scratch_register: max(map(sizes.evaluate, scratch_sizes))}
+        areas = [(register, size) for register, size in needs.items() if size]
+        bound = sizes.bound[self] = _Bound(*tape.bind(placed.evaluate), outputs, areas, tape)
         return bound
 
-    def _template(self, patterns: Sequence[tuple[bool, ...]]) -> _Template:
-        template, pattern_of = (
-            _Template(Tape(self._threads), set()),
-            dict(zip(self._instructions, patterns, strict=True)),
-        )
+    def _template(self, patterns: tuple[tuple[bool, ...], ...]) -> _Template:
+        if patterns in self._templates:
+            return self._templates[patterns]
+        template, pattern_of = _Template(Tape(self._threads), set()), dict(zip(self._instructions, patterns, strict=True))
         for wave in self._waves:
             may_join = False
             for instruction in wave:
                 variant: Variant = instruction.op.kernel.variant(pattern_of[instruction])
-                is_simple = len(variant.launches) == 1 and not variant.scratch
+                is_simple = len(variant.launches) == 1 and not variant.scratch  # all kernels share one scratch area
                 addresses = self._addresses(instruction, variant, template.scratch_sizes)
-                template.tape.append(variant, addresses, instruction.op, beside_previous=may_join and is_simple)
+                template.tape.append(variant, addresses, instruction.op, joins=may_join and is_simple)
                 may_join = is_simple
-        return template
+        template.tape.finish()
+        return self._templates.setdefault(patterns, template)
 
-    def _addresses(self, instruction: Instruction, variant: Variant, scratch_sizes: set[Dim]) -> list[Address]:
-        """In the order of a kernel's buffers: operands, results, scratch, packed weights."""
+    def _addresses(self, instruction: Instruction, variant: Variant, scratch_sizes: set[Dim]) -> dict[tuple[str, int], Address]:
         op = instruction.op
-        addresses = [self._address(value) for value in (*op.operands, *op.results)]
+        addresses = {("output", number): self._address(value) for number, value in enumerate(op.results)}
+        for number, value in enumerate(op.operands):
+            addresses["input", number] = addresses["weight", number] = self._address(value)
+        for number, packing in enumerate(variant.packings):
+            addresses["packed", number] = Address(op.kernel.packed(packing, self._weight(op.operands[packing.source])), 0)
         end: Dim = 0
-        for size in variant.scratch_bytes(self._threads):
-            addresses.append(Address(self._areas[1], end))
+        for number, size in enumerate(variant.scratch_bytes(self._threads)):
+            addresses["scratch", number] = Address(self._scratch_register, end)
             end = end + (size // ALIGNMENT + 1) * ALIGNMENT
         scratch_sizes.add(end)
-        packed = (op.kernel.packed(packing, self._weight(op.operands[packing.source])) for packing in variant.packings)
-        return addresses + [Address(array, 0) for array in packed]
+        return addresses
 
     def _address(self, value: Value) -> Address:
         if value in self._arena.slot_of:
-            return Address(self._areas[0], _slot_start(self._arena.slot_of[value]).dim)
+            return Address(self._arena_register, _slot_start(self._arena.slot_of[value]).dim)
         return Address(self._weight(value) if value.made_by(builtin.parameter) else self._registers[value], 0)
 
     def _weight(self, value: Value) -> np.ndarray:

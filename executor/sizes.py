@@ -25,6 +25,9 @@ class Sizes:
         self._known = dict(symbols)
         self.bound: dict[object, Any] = {}
 
+    def with_symbols(self, more: Mapping[Symbol, int]) -> Sizes:
+        return Sizes({**self.symbols, **more})
+
     def evaluate(self, dim: Dim) -> int:
         return evaluate(dim, self._known)
 
@@ -87,4 +90,4 @@ class Revealer:
         )
         key = (sizes, self, numbers)
         known = self._cache.get(key)
-        return known or self._cache.add(key, Sizes({**sizes.symbols, **dict(zip(self._symbols, numbers, strict=True))}))
+        return known or self._cache.add(key, sizes.with_symbols(dict(zip(self._symbols, numbers, strict=True))))

@@ -116,13 +116,13 @@ class Builder:
         """Append a copy of `op` that reads `values[operand]` for each operand there, and enter its results."""
         twin = Operation(**vars(op))
         twin.attributes = dict(op.attributes)
-        twin.arguments = map_leaves(lambda operand: values.get(operand, operand), op.arguments)
-        twin.regions = tuple(self._copy_block(region, values) for region in op.regions)
+        twin.replace_operands(values)
+        twin.regions = tuple(self.copy_block(region, values) for region in op.regions)
         twin.results = tuple(self._copy_value(result, twin, values) for result in op.results)
         self.block.ops.append(twin)
         return twin
 
-    def _copy_block(self, block: Block, values: dict[Value, Value]) -> Block:
+    def copy_block(self, block: Block, values: dict[Value, Value]) -> Block:
         with self.inside(Block(tuple(self._copy_value(value, None, values) for value in block.arguments))) as twin:
             for op in block.ops:
                 self.copy(op, values)

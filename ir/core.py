@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -121,6 +121,9 @@ class Operation:
     def result(self) -> Value:
         (result,) = self.results
         return result
+
+    def replace_operands(self, replacements: Mapping[Value, Value]) -> None:
+        self.arguments = map_leaves(lambda operand: replacements.get(operand, operand), self.arguments)
 
     def has(self, *traits: Trait) -> bool:
         """Whether the op has any of these traits."""

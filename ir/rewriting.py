@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .builder import Builder
-from .core import Block, Operation, Program, Value, flatten, map_leaves
+from .core import Block, Operation, Program, Value, flatten
 from .definition import OpDefinition
 from .errors import CompilerError
 from .types import TensorType
@@ -64,7 +64,7 @@ class _Sweep:
         if len(applied) > _DEEPEST_REWRITE:
             names = ", ".join(sorted({rule.__name__ for rule in applied}))
             raise CompilerError(f"these rules do not settle on {op.name}, from {op.location}: {names}")
-        op.arguments = map_leaves(self._current, op.arguments)
+        op.replace_operands(self.replacements)
         for region in op.regions:
             self.block(region)
         for rule in self.rules_for(op):

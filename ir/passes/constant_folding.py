@@ -44,12 +44,12 @@ def _is_constant(value: Value) -> bool:
 
 
 def _pays_to_fold(op: Operation) -> bool:
-    """A `full` is never expanded, nor a parameter made larger: inside a kernel both cost nothing."""
+    """A `full` is never expanded, nor a parameter made much larger: inside a kernel both cost nothing."""
     if not is_pure(op) or not all(map(_is_constant, op.operands)) or op.needed_symbols():
         return False
     stored = [value for value in op.operands if value.made_by(parameter)]
     types = [result.type for result in op.results]
     if not stored or not all(isinstance(type, TensorType) for type in types):
         return False
-    budget = sum(int(value.tensor.size) for value in stored)
+    budget = 2 * sum(int(value.tensor.size) for value in stored)
     return sum(int(result.tensor.size) for result in op.results) <= budget

@@ -11,6 +11,8 @@ from ..definition import PRIMITIVE, Trait, accepted_by
 from ..rewriting import RuleSet
 from ..types import TensorType
 
+_MOST_OPERANDS = 64  # each part of a concat is code of its own
+
 decompose = RuleSet("decompose")
 convert_to_cinn = RuleSet("convert_to_cinn")
 make_broadcasts_explicit = RuleSet("make_broadcasts_explicit")
@@ -23,7 +25,7 @@ def has_native_types(op: Operation) -> bool:
 
 
 def is_fusable(op: Operation) -> bool:
-    return op.has(*PRIMITIVE) and has_native_types(op)
+    return op.has(*PRIMITIVE) and has_native_types(op) and len(op.operands) <= _MOST_OPERANDS
 
 
 def _apply(rule: Callable[..., Any] | None, op: Operation, b: Builder) -> Any:

@@ -33,12 +33,12 @@ class Printer:
 
     def block(self, block: Block, indent: str) -> Iterator[str]:
         for op in block.ops:
-            yield indent + self._op(op) + ("" if not op.regions else " " + self._region_header(op.regions[0]))
+            yield indent + self._op(op) + ("" if not op.regions else " " + self.region_header(op.regions[0]))
             for region, following in zip(op.regions, [*op.regions[1:], None], strict=False):
                 yield from self.block(region, indent + "  ")
-                yield indent + "}" + (" " + self._region_header(following) if following else "")
+                yield indent + "}" + (" " + self.region_header(following) if following else "")
 
-    def _region_header(self, region: Block) -> str:
+    def region_header(self, region: Block) -> str:
         return f"region({', '.join(f'{self.name(value)}: {value.type}' for value in region.arguments)}) {{"
 
     def _argument(self, argument: Any) -> str:

@@ -1,0 +1,6 @@
+"""The JIT: a fusion becomes loop IR, and a target schedules and renders that."""
+
+from .cpu.tape import Address, NativeFrame, Tape
+from .kernel import JitKernel, Variant, compile_all
+
+__all__ = ["Address", "JitKernel", "NativeFrame", "Tape", "Variant", "compile_all"]

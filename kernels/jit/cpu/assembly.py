@@ -94,6 +94,8 @@ class Register:
 
     def shuffle(self, picks: Sequence[int], other: Register | None = None) -> Register:
         """The lanes numbered in `picks`; those of `other` are numbered after this register's own."""
+        if len(picks) == 1 and other is None:
+            return self.lane(picks[0])
         order = self.function.vector(picks, I32)
         return self.function.emit(
             f"shufflevector {self}, {other if other is not None else self}, {order}", self.dtype, len(picks)
@@ -263,15 +265,15 @@ class Cell:
     """A mutable local, for values that cross a branch or a loop. LLVM turns it back into registers."""
 
     def __init__(self, initial: Register) -> None:
-        self._dtype, self._lanes = initial.dtype, initial.lanes
+        self._dtype, self.lanes = initial.dtype, initial.lanes
         self._address = initial.function.allocate(initial.type)
         self.set(initial)
 
     def get(self) -> Register:
-        return self._address.load(self._dtype, self._lanes)
+        return self._address.load(self._dtype, self.lanes)
 
     def set(self, value: Register) -> None:
-        self._address.store(value.splat(self._lanes))
+        self._address.store(value.splat(self.lanes))
 
 
 class Function:

@@ -13,11 +13,11 @@ import llvmlite.binding as llvm
 
 from .assembly import Module
 
-_llvm_lock = threading.RLock()  # LLVM's global context serves one thread at a time
+llvm_lock = threading.RLock()  # LLVM's global context serves one thread at a time
 _library_numbers = itertools.count()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=_llvm_lock.acquire, after_in_parent=_llvm_lock.release, after_in_child=_llvm_lock.release
+        before=llvm_lock.acquire, after_in_parent=llvm_lock.release, after_in_child=llvm_lock.release
     )
 
 
@@ -68,7 +68,7 @@ def _linker() -> llvm.LLJIT:
 
 def compile_object(source: str, target: Target) -> bytes:
     """Optimise LLVM IR and return an object file."""
-    with _llvm_lock:
+    with llvm_lock:
         machine = _target_machine(target)
         with llvm.parse_assembly(source) as module:
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -85,7 +85,7 @@ class NativeCode:
     """Loaded functions. Their memory is released when this object is dropped."""
 
     def __init__(self, object_file: bytes, names: Iterable[str]) -> None:
-        with _llvm_lock:
+        with llvm_lock:
             builder = llvm.JITLibraryBuilder().add_object_img(object_file).add_current_process()
             for name in names:
                 builder.export_symbol(name)

@@ -1,0 +1,104 @@
+"""Chooses the order of axes in memory for tensors that only fusions see.
+
+A kernel is fastest when it writes along the axis that it naturally runs along: the weights' output channels for a
+contraction, and otherwise whichever axis its largest input is contiguous in. That axis goes last. So a network becomes
+channels-last at its first convolution and stays so, with no rule for any one op. The transposes that this adds are
+views inside the kernels, and cost nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..access import Index, LoopNamer, inner_extents, loop_variables, operand_indices
+from ..builder import Builder
+from ..core import Block, Operation, Program, Value
+from ..definition import Trait
+from ..dialects import builtin, cinn_op
+from ..dims import estimate
+
+_FEWEST_LANES = 4  # a shorter axis does not fill any vector
+
+
+def choose_layouts(program: Program) -> None:
+    _lay_out(program.builder, program.block, {})
+
+
+def _lay_out(b: Builder, block: Block, values: dict[Value, Value]) -> None:
+    pinned = {value for op in block.ops if op.definition is not cinn_op.fusion for value in op.reads()}
+    moved: dict[Value, int] = {}  # for each value that is laid out anew, the axis that went last
+    ops, block.ops = block.ops, []
+    for op in ops:
+        if op.definition is cinn_op.fusion:
+            for number, result in enumerate(op.results):
+                if result not in pinned and (axis := _natural_axis(op, number, moved)) not in (None, _last_axis(result)):
+                    moved[result] = axis or 0
+            if not moved.keys().isdisjoint((*op.operands, *op.results)):
+                with b.inside(block), b.at(op.location):
+                    _rebuild(b, op, moved, values)
+                continue
+        op.replace_operands(values)
+        for region in op.regions if not op.has(Trait.ISOLATED) else ():
+            _lay_out(b, region, values)
+        block.ops.append(op)
+
+
+def _last_axis(value: Value) -> int | None:
+    return max((axis for axis, size in enumerate(value.shape) if size != 1), default=None)
+
+
+def _natural_axis(fusion: Operation, number: int, moved: dict[Value, int]) -> int | None:
+    result = fusion.regions[0].yielded[number]
+    index = LoopNamer().outer(result.shape)
+    reads = list(_reads(fusion, result, index))
+    weights = [(value, at) for value, at, is_contracted in reads if is_contracted and value.made_by(builtin.parameter)]
+    data = [(value, at) for value, at, _ in reads if not value.made_by(builtin.parameter)]
+    if weights:
+        value, at = weights[0]
+        sources = sorted(range(value.rank), key=lambda axis: -estimate(value.shape[axis]))
+    elif data and not any(is_contracted for _, _, is_contracted in reads):
+        value, at = max(data, key=lambda read: estimate(read[0].tensor.size))
+        sources = [axis for axis in [moved.get(value, _last_axis(value))] if axis is not None]
+    else:
+        return None
+    for source in sources:
+        axes = [axis for axis, position in enumerate(index) if loop_variables([position]) & loop_variables([at[source]])]
+        if len(axes) == 1 and min(estimate(result.shape[axes[0]]), estimate(value.shape[source])) >= _FEWEST_LANES:
+            return axes[0]
+    return None
+
+
+def _reads(fusion: Operation, result: Value, index: Index) -> Iterator[tuple[Value, Index, bool]]:
+    """The operands behind one result, each with one index that it is read at, and whether a contraction reads it."""
+    (body,), namer = fusion.regions, LoopNamer()
+    wanted = {result: (index, False)}
+    for op in reversed(body.ops[:-1]):
+        if op.result in wanted:
+            at, is_contracted = wanted[op.result]
+            indices = operand_indices(op, at, namer.inner(inner_extents(op), at))
+            for operand, operand_index in zip(op.operands, indices, strict=True):
+                wanted.setdefault(operand, (operand_index, is_contracted or op.has(Trait.CONTRACTION)))
+    for operand, argument in zip(fusion.operands, body.arguments, strict=True):
+        if argument in wanted:
+            yield operand, *wanted[argument]
+
+
+def _rebuild(b: Builder, fusion: Operation, moved: dict[Value, int], values: dict[Value, Value]) -> None:
+    (body,) = fusion.regions
+
+    def order(value: Value) -> list[int]:
+        return sorted(range(value.rank), key=lambda axis: axis == moved[value])
+
+    def laid_out(*arguments: Value) -> list[Value]:
+        inside = {
+            old: b.transpose(new, [order(operand).index(axis) for axis in range(new.rank)]) if operand in moved else new
+            for operand, old, new in zip(fusion.operands, body.arguments, arguments, strict=True)
+        }
+        for op in body.ops[:-1]:
+            b.copy(op, inside)
+        pairs = zip(fusion.results, body.yielded, strict=True)
+        return [b.transpose(inside[value], order(result)) if result in moved else inside[value] for result, value in pairs]
+
+    operands = [values.get(operand, operand) for operand in fusion.operands]
+    results = b.cinn.fusion(operands, regions=[b.region([operand.type for operand in operands], laid_out)])
+    values.update(zip(fusion.results, results, strict=True))

@@ -1,0 +1,101 @@
+"""Where the renderer stands in a nest: what the loop variables are, and which lanes are in use."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from ....ir import dims
+from ....ir.dims import Atom, Dim, FloorDivision, Symbol, symbols_in
+from ....ir.dims.extrema import Minimum, Select
+from ....ir.dims.polynomial import terms_of
+from ..loops import Node
+from .assembly import I64, U64, Function, Register, select
+
+
+@dataclass(frozen=True)
+class Context:
+    function: Function
+    integers: dict[Atom, Register]  # in order of binding, outermost first
+    values: dict[Node, Register] = field(default_factory=dict)
+    meanings: Mapping[Symbol, Dim] = field(default_factory=dict)  # of variables that are unrolled, or run on the lanes
+    lane: Symbol | None = None
+    mask: Register | None = None  # of the lanes in use, where they may not all be; one at least always is
+
+    @property
+    def lanes(self) -> int:
+        return 1 if self.lane is None else int(self.lane.extent or 1)
+
+    def nested(self, *rebound: Symbol) -> Context:
+        """For code that not all paths run through, so that what it computes is forgotten after it."""
+        return replace(
+            self,
+            integers={atom: value for atom, value in self.integers.items() if atom.symbols.isdisjoint(rebound)},
+            values={node: value for node, value in self.values.items() if node.free.isdisjoint(rebound)},
+            meanings={symbol: dim for symbol, dim in self.meanings.items() if symbol not in rebound},
+        )
+
+    def bind(self, variable: Symbol, value: Register | int) -> Context:
+        inner = self.nested(variable)
+        if isinstance(value, int):
+            return replace(inner, meanings={**inner.meanings, variable: value})
+        inner.integers[variable] = value
+        return inner
+
+    def on_lanes(self, variable: Symbol, block: Register | int, step: int, lanes: int) -> Context:
+        """`variable` is `block * step` plus the number of the lane. The simplifier then knows which offsets are contiguous."""
+        counter, lane = Symbol(f"{variable} block"), Symbol(f"{variable} lane", extent=lanes)
+        inner = self.nested(variable, counter, lane)
+        if isinstance(block, Register):
+            inner.integers[counter] = block
+        inner.integers[lane] = self.function.vector(range(lanes), I64)
+        meaning = (block if isinstance(block, int) else counter.dim) * step + (lane.dim if lanes > 1 else 0)
+        return replace(inner, meanings={**inner.meanings, variable: meaning}, lane=lane, mask=None)
+
+    def only(self, active: Register) -> Context:
+        return replace(self.nested(), mask=active if self.mask is None else active & self.mask)
+
+    def binds(self, variables: Iterable[Symbol]) -> bool:
+        return all(variable in self.integers or variable in self.meanings for variable in variables)
+
+    def resolve(self, dim: Dim) -> Dim:
+        return dim if symbols_in(dim).isdisjoint(self.meanings) else dims.substitute(dim, self.meanings)
+
+    def varies(self, resolved: Dim) -> bool:
+        """Whether it differs between lanes."""
+        return any(self.integers[symbol].lanes > 1 for symbol in symbols_in(resolved))
+
+    def integer(self, dim: Dim) -> Register:
+        return self.compute(self.resolve(dim))
+
+    def compute(self, resolved: Dim) -> Register:
+        """Outer variables are added up first, so that the partial sums can leave the inner loops."""
+        depth = {atom: number for number, atom in enumerate(self.integers)}
+        terms = sorted(
+            terms_of(resolved).items(),
+            key=lambda term: (max((depth[s] for atom in term[0] for s in atom.symbols), default=len(depth)), term[0]),
+        )
+        total = self.function.constant(0, I64)
+        for monomial, coefficient in terms:
+            factors = sorted(monomial, key=lambda atom: max(depth[symbol] for symbol in atom.symbols))
+            total = total + functools.reduce(Register.__mul__, map(self._atom, factors), self.function.constant(coefficient, I64))
+        return total
+
+    def _atom(self, atom: Atom) -> Register:
+        if atom not in self.integers:
+            self.integers[atom] = self._function_of(atom, [self.compute(operand) for operand in atom.operands])
+        return self.integers[atom]
+
+    def _function_of(self, atom: Atom, operands: list[Register]) -> Register:
+        if isinstance(atom, FloorDivision):
+            # A divisor is a size. Where it is zero no element exists, but an index may be worked out all the same.
+            numerator, divisor = operands[0], select(operands[1] < 1, 1, operands[1])
+            if dims.is_nonnegative(atom.operands[0]):
+                return (numerator.reinterpret(U64) / divisor.reinterpret(U64)).reinterpret(I64)
+            sign = numerator >> 63  # floor(n / d) is ~(~n / d) for a negative n
+            return ((numerator ^ sign).reinterpret(U64) / divisor.reinterpret(U64)).reinterpret(I64) ^ sign
+        if isinstance(atom, Select):
+            return select(operands[0] >= 0, operands[1], operands[2])
+        keeps_first = Register.__lt__ if isinstance(atom, Minimum) else Register.__gt__
+        return functools.reduce(lambda first, second: select(keeps_first(first, second), first, second), operands)

@@ -1,0 +1,92 @@
+"""Decides how a kernel's loops map to lanes and threads. The renderer only spells out the outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ....ir import dims
+from ....ir.access import extent_of
+from ....ir.dims import Dim, Symbol, estimate
+from ....ir.types import size_of
+from ..loops import Kernel, Nest, Reduce, walk
+from ..reindexing import tidy
+from .machine import Target
+from .reductions import keep_costly_rows, put_on_lanes, rows_of, spread_reductions
+from .tiling import Packing, tile, tileable_contraction
+from .vectors import choose_vectors, cycles_of, is_scattered, native_lanes, own_nodes, varying_lookups, work_of
+
+_SMALLEST_UNIT = 1000  # cycles; threads are handed whole units
+_LONG_BODY = 24.0  # cycles for each vector; such a body has enough to overlap with less unrolling
+
+
+@dataclass(frozen=True)
+class Schedule:
+    nest: Nest
+    vector: Symbol | None
+    lanes: int
+    parallel: int  # how many of the outermost loops are shared among threads
+    work: Dim
+
+    def trips(self, loop: Symbol) -> Dim:
+        return dims.ceil_divide(extent_of(loop), self.lanes) if loop == self.vector else extent_of(loop)
+
+    @property
+    def units(self) -> Dim:
+        return size_of(map(self.trips, self.nest.loops[: self.parallel]))
+
+    def __str__(self) -> str:
+        return f"# {self.parallel} parallel loops, {self.vector} on {self.lanes} lanes\n{self.nest}"
+
+
+class Scheduler:
+    def __init__(self, kernel: Kernel, target: Target) -> None:
+        self.kernel, self.target = kernel, target
+        self.packings: list[Packing] = []
+
+    def schedules(self) -> Iterator[Schedule]:
+        for nest in map(tidy, self.kernel.nests):
+            parts = spread_reductions(nest, choose_vectors(nest, self.target)[None].vector, self.kernel)
+            for part in parts:
+                yield from self._schedule(part if part == nest else tidy(part))
+
+    def _schedule(self, nest: Nest) -> Iterator[Schedule]:
+        choices = choose_vectors(nest, self.target)
+        vector, work = choices[None].vector, work_of(choices)
+        if vector and (contraction := tileable_contraction(nest, vector)):
+            tiled = tile(nest, contraction, vector, self.kernel, self.packings, self.target)
+            yield from map(self._copy, tiled.copies)
+            yield _shared(tiled.nest, vector, tiled.lanes, len(tiled.nest.loops), work)
+            return
+        rows = rows_of(nest)
+        order = sorted(nest.loops, key=lambda loop: -sum(loop in row for row in rows))
+        kept = keep_costly_rows(Nest(tuple(order), nest.stores), vector, self.kernel)
+        choices = choices if kept.stores == nest.stores else choose_vectors(kept, self.target)
+        vector, width = choices[None].vector, native_lanes(nest.stores, self.target)
+        lanes = width * self._unrolling(kept, vector) if vector else 1
+        parallel = min(map(len, rows), default=len(order))
+        yield _shared(put_on_lanes(kept, choices, 4 * width), vector, lanes, parallel, work)
+
+    def _copy(self, nest: Nest) -> Schedule:
+        """One native vector at a time, which never straddles two panels."""
+        work = work_of(choose_vectors(nest, self.target))
+        return _shared(nest, nest.loops[-1], native_lanes(nest.stores, self.target), len(nest.loops), work)
+
+    def _unrolling(self, nest: Nest, vector: Symbol) -> int:
+        """How many native vectors are worked on together, to hide latency."""
+        nodes = [node for node in walk(nest.stores) if vector in node.free]
+        looked_up = varying_lookups(walk(nest.stores), vector)
+        if looked_up or any(is_scattered(node, vector) for node in nodes):
+            return 1
+        accumulators = sum(isinstance(node, Reduce) for node in nodes)
+        return 2 if accumulators > 2 or sum(map(cycles_of, own_nodes(nest.stores))) > _LONG_BODY else 4
+
+
+def _shared(nest: Nest, vector: Symbol | None, lanes: int, parallel: int, work: Dim) -> Schedule:
+    """Short inner loops stay within a unit, since finding a unit's place costs a division."""
+    schedule = Schedule(nest, vector, lanes, parallel, work)
+    if parallel < 2 or not isinstance(extent_of(nest.loops[parallel - 1]), int):
+        return schedule
+    coarser = Schedule(nest, vector, lanes, parallel - 1, work)
+    is_small = estimate(work) < _SMALLEST_UNIT * estimate(coarser.units)
+    return _shared(nest, vector, lanes, parallel - 1, work) if is_small else schedule

@@ -1,0 +1,90 @@
+"""Writes tapes for the runtime to replay. `abi.py` has their layout."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....ir.core import Operation
+from ....ir.dialects import cinn_op
+from ....ir.dims import Dim, Expr
+from ....ir.errors import KernelError
+from .abi import CODE_BITS, Frame, Header, Record
+from .backend import Variant
+from .pool import shared_pool
+
+
+class Address(NamedTuple):
+    base: int | np.ndarray  # the register that holds the array, or an array that never changes
+    offset: Dim  # in bytes
+
+
+class NativeFrame:
+    """The runtime's view of a list of arrays, which it must not outlive."""
+
+    def __init__(self, values: list[Any]) -> None:
+        self._words = np.zeros(Frame.POINTERS + len(values), np.int64)
+        self._words[Frame.VALUES] = id(values)
+        self.pointer = ctypes.c_void_p(self._words.ctypes.data)
+
+
+class BoundTape(NamedTuple):
+    """`replay(tape, frame.pointer)` runs it, and returns a status that is zero if all went well."""
+
+    replay: Callable[[ctypes.c_void_p, ctypes.c_void_p], int]
+    tape: ctypes.c_void_p
+    words: np.ndarray
+
+
+class Tape:
+    """Built once, with dims among its words. Binding evaluates each distinct dim, and does no more."""
+
+    def __init__(self, threads: int) -> None:
+        self._pool, self._threads = shared_pool(), threads
+        self._pool.reserve(threads)
+        self._records: list[list[Dim]] = []
+        self._registers: dict[int, None] = {}
+        self._ops: list[Operation] = []
+        self._in_use: list[object] = []  # what the words point into
+
+    def append(self, variant: Variant, addresses: Mapping[tuple[str, int], Address], op: Operation, *, joins: bool) -> None:
+        """`addresses` are by each buffer's role and number. A kernel that `joins` may run beside the one before it."""
+        if joins:
+            self._records[-1][Record.JOINS_NEXT] = 1
+        for launch in variant.launches:
+            places = [word for buffer in launch.buffers for word in self._words_of(addresses[buffer.role, buffer.number])]
+            fields = [variant.batch.code.address(launch.function), launch.units, launch.work, 0, len(self._ops)]
+            self._records.append([Record.ARGUMENTS + len(places) + len(variant.parameters), *fields, *places, *variant.parameters])
+        self._ops.append(op)
+        self._in_use.append(variant)
+
+    def _words_of(self, address: Address) -> tuple[Dim, Dim]:
+        if isinstance(address.base, np.ndarray):
+            self._in_use.append(address.base)
+            return Frame.ZERO, address.base.ctypes.data + address.offset
+        self._registers[address.base] = None
+        return Frame.POINTERS + address.base, address.offset
+
+    def finish(self) -> None:
+        start = Header.REGISTERS + len(self._registers)
+        body = [word for record in self._records for word in record]
+        words = [self._pool.address, self._threads, start, start + len(body), *self._registers, *body]
+        holes = {position: word for position, word in enumerate(words) if isinstance(word, Expr)}
+        numbers = {dim: number for number, dim in enumerate(dict.fromkeys(holes.values()))}
+        self._dims = list(numbers)
+        self._holes, self._fillers = np.array(list(holes), np.intp), np.array([numbers[d] for d in holes.values()], np.intp)
+        self._words = np.array([0 if position in holes else word for position, word in enumerate(words)], np.int64)
+
+    def bind(self, evaluate: Callable[[Dim], int]) -> BoundTape:
+        words = self._words.copy()
+        words[self._holes] = np.array([evaluate(dim) for dim in self._dims], np.int64)[self._fillers]
+        return BoundTape(self._pool.replay, ctypes.c_void_p(words.ctypes.data), words)
+
+    def failure(self, status: int) -> KernelError:
+        tag, code = divmod(status, 1 << CODE_BITS)
+        op = self._ops[tag].regions[0].ops[code - 1]
+        problem = "an index is out of range" if op.definition is cinn_op.gather else "an integer is divided by zero"
+        return KernelError(f"{problem}\n  in {op.location}")

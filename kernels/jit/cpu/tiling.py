@@ -1,0 +1,152 @@
+"""Register tiles for contractions: matrix products and convolutions alike.
+
+One operand is read a vector at a time, and is packed in the order in which it is read. A loop that it does not depend
+on is unrolled into several rows, whose reductions then share one loop and that operand's loads. Whatever follows the
+contraction is unrolled with it, and works on the tile while it is still in registers.
+"""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from ....ir import dims
+from ....ir.access import extent_of, offset_of, trip_count
+from ....ir.dims import Dim, Symbol, estimate
+from ....ir.types import size_of
+from ....scope.buffers import aligned_bytes
+from .. import loops
+from ..loops import Buffer, Kernel, Load, Nest, Node, Reduce, substitute_in
+from ..reindexing import by_stride, change_reductions, merged, stride_of, tidy_reductions
+from .machine import Target
+from .reductions import outer_reductions
+from .vectors import is_repackable, is_scattered, native_lanes
+
+_MOST_ROWS = 8  # each takes a general register for its address
+_CACHED_BYTES = 192 << 10  # an operand up to this size stays in the second-level cache while the other streams past
+_LONG_ENOUGH_TO_DIVIDE = 96  # multiply-adds for each element, beside which finding a row by division is cheap
+_WORTH_COPYING = 32  # rows that share a packed copy of an operand that is contiguous already
+
+
+@dataclass(frozen=True)
+class Packing:
+    """A weight as panels: for each block of lanes, its elements in the order of `extents`, whose last is the lanes'."""
+
+    source: int
+    start: int
+    extents: tuple[int, ...]
+    strides: tuple[int, ...]
+    lanes: int
+
+    def apply(self, weight: np.ndarray) -> np.ndarray:
+        strides = [stride * weight.itemsize for stride in self.strides]
+        view = np.lib.stride_tricks.as_strided(weight.reshape(-1)[self.start :], self.extents, strides, writeable=False)
+        *inner, width = self.extents
+        shape = (-(-width // self.lanes), *inner, self.lanes)
+        packed = aligned_bytes(int(size_of(shape)) * weight.itemsize).view(weight.dtype).reshape(shape)
+        for number, panel in enumerate(packed):
+            part = view[..., number * self.lanes : (number + 1) * self.lanes]
+            panel[..., : part.shape[-1]] = part
+        return packed
+
+
+@dataclass
+class Tiled:
+    nest: Nest
+    lanes: int
+    copies: list[Nest]  # pack an operand that is no weight, and run first
+
+
+def tileable_contraction(nest: Nest, vector: Symbol | None) -> Reduce | None:
+    reductions = outer_reductions(nest)
+    is_plain = len(reductions) == 1 and reductions[0].is_contraction and vector in reductions[0].free
+    return reductions[0] if is_plain and all(store.free == set(nest.loops) for store in nest.stores) else None
+
+
+def tile(nest: Nest, contraction: Reduce, vector: Symbol, kernel: Kernel, packings: list[Packing], target: Target) -> Tiled:
+    panel = min((operand for operand in contraction.operands if vector in operand.free), key=lambda o: trip_count(o.free))
+    stream = contraction.operands[contraction.operands[0] is panel]
+    row_loops = [loop for loop in nest.loops if loop not in panel.free]
+    nest, row_loop = _with_one_row_loop(nest, row_loops, contraction)
+    rows, lanes = _tile_shape(row_loop, vector, native_lanes(contraction.operands, target), vector in stream.free, target)
+    depth = by_stride(contraction.loops, stream.dims[0]) if isinstance(stream, Load) else contraction.loops
+    stores = change_reductions(nest.stores, contraction.loops, (depth, {}))
+    order = (*(loop for loop in nest.loops if loop in panel.free and loop != vector), *depth)
+    packed, copies = _packed(panel, order, vector, lanes, trip_count(row_loops), kernel, packings)
+    stores = tidy_reductions(loops.rewrite(stores, {panel: packed}.get))
+    is_cached = trip_count([vector, *depth]) * panel.dtype.itemsize <= _CACHED_BYTES
+    # A panel that is too large to stay cached is used for every row before the next is touched.
+    ranks = {loop: 0 if loop in panel.free else 2 for loop in nest.loops} | {vector: 3 if is_cached else 1}
+    nest = Nest(tuple(sorted(nest.loops, key=ranks.__getitem__)), stores)
+    return Tiled(_unrolled(nest, row_loop, rows) if row_loop else nest, lanes, copies)
+
+
+def _with_one_row_loop(nest: Nest, row_loops: list[Symbol], contraction: Reduce) -> tuple[Nest, Symbol | None]:
+    """An image's short rows would each end in a part-filled tile; taken as one long row, they do not."""
+    if len(row_loops) < 2 or trip_count(contraction.loops) < _LONG_ENOUGH_TO_DIVIDE:
+        return nest, row_loops[-1] if row_loops else None
+    outer, inner = row_loops[-2:]
+    extent = extent_of(inner)
+    if isinstance(extent, int) and (extent % 6 == 0 or extent >= 96):
+        return nest, inner
+    new_loops, replacements = merged(nest.loops, outer, inner)
+    return Nest(new_loops, substitute_in(nest.stores, replacements)), next(loop for loop in new_loops if loop not in nest.loops)
+
+
+def _tile_shape(row_loop: Symbol | None, vector: Symbol, width: int, streams_vectors: bool, target: Target) -> tuple[int, int]:
+    """The rows and lanes that take the fewest cycles, on a core that starts two loads and two multiply-adds in each."""
+    height = 1 if row_loop is None else max(estimate(extent_of(row_loop), 840), 1)
+    vectors_needed = -(-max(estimate(extent_of(vector)), 1) // width)
+
+    def step(rows: int, vectors: int) -> float:
+        loads = vectors + rows * (vectors if streams_vectors else 1)
+        return max(rows * vectors / 2, loads / 2, 4) + 0.2 * vectors + 0.05 * rows if vectors else 0
+
+    def cycles(shape: tuple[int, int]) -> float:
+        rows, vectors = shape
+        whole, rest = divmod(vectors_needed, vectors)
+        return -(-height // rows) * (whole * step(rows, vectors) + step(rows, rest))
+
+    shapes = itertools.product(range(1, min(height, _MOST_ROWS) + 1), range(1, min(vectors_needed, 8) + 1))
+    fitting = [(rows, vectors) for rows, vectors in shapes if rows * vectors + min(rows - 1, 1) * vectors < target.vector_registers]
+    rows, vectors = min(fitting, key=cycles)
+    return rows, vectors * width
+
+
+def _packed(
+    panel: Node, order: tuple[Symbol, ...], vector: Symbol, lanes: int, reuse: int, kernel: Kernel, packings: list[Packing]
+) -> tuple[Node, list[Nest]]:
+    if not isinstance(panel, Load) or not is_repackable(panel):
+        return panel, []
+    order = tuple(loop for loop in order if loop in panel.free)
+    shape = (dims.ceil_divide(extent_of(vector), lanes), *map(extent_of, order), lanes)
+    offset = offset_of(shape, (vector.dim // lanes, *(loop.dim for loop in order), vector.dim % lanes))
+    if packing := _weight_packing(panel, (*order, vector), lanes):
+        packings.append(packing)
+        return loops.load(Buffer("packed", len(packings) - 1, panel.dtype, size_of(shape)), offset), []
+    is_narrow = dims.at_most(extent_of(vector), 2 * lanes)
+    if reuse < 2 or (not is_scattered(panel, vector) and (reuse < _WORTH_COPYING or is_narrow)):
+        return panel, []
+    buffer = kernel.new_scratch(panel.dtype, size_of(shape))
+    return loops.load(buffer, offset), [Nest((*order, vector), (loops.store(buffer, offset, panel),))]
+
+
+def _weight_packing(panel: Load, order: tuple[Symbol, ...], lanes: int) -> Packing | None:
+    start = dims.substitute(panel.dims[0], dict.fromkeys(order, 0))
+    numbers: list[Dim | None] = [start, *map(extent_of, order), *(stride_of(panel.dims[0], loop) for loop in order)]
+    fixed = tuple(number for number in numbers if isinstance(number, int))
+    if panel.buffer.role != "weight" or len(fixed) < len(numbers):
+        return None
+    return Packing(panel.buffer.number, fixed[0], fixed[1 : 1 + len(order)], fixed[1 + len(order) :], lanes)
+
+
+def _unrolled(nest: Nest, loop: Symbol, rows: int) -> Nest:
+    """Rows past the end repeat the last one, which needs no second copy of the code."""
+    extent = extent_of(loop)
+    tiles = Symbol(f"{loop}t", extent=dims.ceil_divide(extent, rows))
+    first = 0 if tiles.extent == 1 else tiles.dim * rows
+    positions = [first, *(dims.minimum(first + row, extent - 1) for row in range(1, rows))]
+    stores = tuple(store for position in positions for store in substitute_in(nest.stores, {loop: position}))
+    return Nest(tuple(tiles if each == loop else each for each in nest.loops if each != loop or tiles.extent != 1), stores)
