@@ -11,6 +11,7 @@ from ...dims import Dim, Expr, Symbol
 from ...errors import ShapeError, UnsupportedError
 from ...inference import Inference, require_kind
 from ...types import ArrayType, TensorType, Type
+from .creation import full
 
 
 def joined(first: Type, second: Type, unknown: Callable[[], Dim]) -> Type:
@@ -39,7 +40,8 @@ def if_(check: Inference, condition: TensorType, *, regions: tuple[Block, ...]) 
     _check_condition(check, condition)
     if len(regions) != 2 or any(region.arguments for region in regions) or len({len(r.yielded) for r in regions}) > 1:
         raise ShapeError("an `if` has two regions, which take nothing and yield equally many values")
-    return [joined(*pair, check.unknown) for pair in zip(*(_types(region.yielded) for region in regions), strict=True)]
+    if_true, if_false = (_types(region.yielded) for region in regions)
+    return [joined(first, second, check.unknown) for first, second in zip(if_true, if_false, strict=True)]
 
 
 @pd_op.define()
@@ -82,6 +84,15 @@ def build_if(
     return b.create(if_, condition, regions=[b.region((), if_true), b.region((), if_false)])
 
 
+def _stand_in(b: Builder, region: Block, number: int, first: Value) -> Value:
+    """Paddle starts a variable that is first set inside a loop as a 0-d constant, whatever rank it goes on to have."""
+    argument, later = region.arguments[number], region.yielded[number + 1].type
+    is_placeholder = first.made_by(full) and not first.rank and all(argument not in op.reads() for op in region.ops)
+    if is_placeholder and isinstance(later, TensorType) and later.rank:
+        return b.full((0,) * later.rank, 0, later.dtype)
+    return first
+
+
 def build_while(
     b: Builder, condition: Value, values: Sequence[Value], body: Callable[..., Iterable[Value]]
 ) -> tuple[Value, ...]:
@@ -91,6 +102,9 @@ def build_while(
         region = b.region(carried, body)
         if len(region.yielded) != len(values) + 1:
             raise ShapeError("a loop's body returns the next condition and the next of each value")
+        stand_ins = [_stand_in(b, region, number, value) for number, value in enumerate(values)]
+        if stand_ins != list(values):
+            return build_while(b, condition, stand_ins, body)
         widened = [
             _widened(declared, later, _own_symbols(declared, first), lambda: b.new_symbol().dim)
             for declared, first, later in zip(carried, initial, _types(region.yielded[1:]), strict=True)

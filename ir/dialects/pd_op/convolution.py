@@ -86,8 +86,11 @@ def _contract_windows(
     return b.cinn.reshape(product, result.shape)
 
 
-for _name in ("conv2d", "depthwise_conv2d", "conv3d"):
-    pd_op.define(name=_name)(_convolution).decomposition(_contract_windows)
+conv2d, depthwise_conv2d, conv3d = (
+    pd_op.define(name=name)(_convolution) for name in ("conv2d", "depthwise_conv2d", "conv3d")
+)
+for _definition in (conv2d, depthwise_conv2d, conv3d):
+    _definition.decomposition(_contract_windows)
 
 
 def _transposed_convolution(

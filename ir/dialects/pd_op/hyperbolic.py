@@ -1,4 +1,4 @@
-"""Hyperbolic functions and their inverses, in forms that neither cancel near zero nor overflow before the result does."""
+"""Hyperbolic functions and their inverses, in forms that neither cancel near zero nor overflow early."""
 
 from __future__ import annotations
 

@@ -50,11 +50,16 @@ def _(b: Builder, x: Value, grid: Value, *, mode: str, padding_mode: str, align_
     ]
     if mode == "nearest":
         return b.transpose(_read(b, planes, [b.rint(position) for position in positions]), swap)
+    return b.transpose(read_between_pixels(b, planes, positions), swap)
+
+
+def read_between_pixels(b: Builder, planes: Value, positions: Sequence[Value]) -> Value:
+    """Linear interpolation in `planes[channel, image, ...]`. The first axis of each position counts the images."""
     terms = []
     for corner in itertools.product(*(_neighbours(b, position) for position in positions)):
         pixels, weights = zip(*corner, strict=True)
         terms.append(_read(b, planes, pixels) * functools.reduce(operator.mul, weights))
-    return b.transpose(sum(terms[1:], terms[0]), swap)
+    return sum(terms[1:], terms[0])
 
 
 def _neighbours(b: Builder, position: Value) -> list[tuple[Value, Value]]:

@@ -1,4 +1,4 @@
-"""Ops that copy a tensor with changes at indices held in another. Of several assignments to one place, the last counts."""
+"""Copies of a tensor with changes at indices held in another. Of several assignments to one place, the last counts."""
 
 from __future__ import annotations
 

@@ -26,7 +26,7 @@ def _ranges(shape: Shape, starts: Dims, ends: Dims, steps: Ints, axes: Ints) -> 
     if not len(starts) == len(ends) == len(steps) == len(axes):
         raise ShapeError("a slice needs a start, an end and a step for each of its axes")
     bounds = zip(normal_axes(axes, len(shape)), starts, ends, steps, strict=True)
-    return {axis: slice_range(shape[axis], *rest) for axis, *rest in bounds}
+    return {axis: slice_range(shape[axis], start, end, step) for axis, start, end, step in bounds}
 
 
 def _sliced_shape(shape: Shape, ranges: Mapping[int, Range]) -> Shape:
@@ -43,7 +43,7 @@ def _(op: Operation, x: np.ndarray) -> np.ndarray | None:
     for axis, (first, step, count) in _ranges(x.shape, op["starts"], op["ends"], op["strides"], op["axes"]).items():
         if not isinstance(first, int):
             return None
-        x = x.take(first + step * np.arange(int(count)), axis)
+        x = x.take(first + int(step) * np.arange(int(count)), axis)
     return x
 
 
