@@ -100,9 +100,9 @@ class _Translator:
             operands = []
         saved = {_RENAMED.get(name, name): value for name, value in op.attributes.items()}
         attributes = {name: known(name, value) for name, value in saved.items() if name in definition.attributes}
-        results = self.builder.create(definition, *operands, **attributes)
-        is_one = isinstance(results, Value) or (len(op.results) == 1 and op.results[0] in op.lists)
-        results = [results] if is_one else list(results)[: len(op.results)]
+        made = self.builder.create(definition, *operands, **attributes)
+        is_one_list = len(op.results) == 1 and op.results[0] in op.lists
+        results = [made] if isinstance(made, Value) or is_one_list else list(made)[: len(op.results)]
         unmade = UnsupportedError(f"a result that only training needs is read, of {self.builder.location}")
         self.write(op.results, results + [unmade] * (len(op.results) - len(results)))
 
@@ -141,7 +141,7 @@ class _Translator:
         written, (if_true, if_false) = self._written_inside(op), op.regions
         results = build_if(
             self.builder,
-            *self.read(op.operands),
+            self.read(op.operands)[0],
             lambda: self._region(if_true, written, self.read(written)),
             lambda: self._region(if_false, written, self.read(written)),
         )

@@ -16,6 +16,13 @@ def bce_loss(xp: ArrayModule, x: Array, label: Array) -> Array:
 
 
 @kernel()
+def huber_loss(xp: ArrayModule, x: Array, label: Array, *, delta: float) -> Array:
+    error = xp.abs(label - x)
+    capped = xp.minimum(error, delta)
+    return capped * (error - capped / 2)
+
+
+@kernel()
 def sigmoid_cross_entropy_with_logits(
     xp: ArrayModule, x: Array, label: Array, pos_weight: Array | None, *, normalize: bool, ignore_index: int
 ) -> Array:

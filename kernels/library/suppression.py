@@ -62,7 +62,7 @@ def _table(xp: ArrayModule, boxes: Array, images: Sequence[Found]) -> list[Array
 
 
 def _suppress_image(xp: ArrayModule, boxes: Array, scores: Array, attributes: dict[str, Any], is_ranked: bool) -> Found:
-    """`boxes` and `scores` have a row for each class. Within a class, results are by score if ranked, else by number."""
+    """`boxes` and `scores` have a row for each class. A class's results are by score if ranked, else by number."""
     found, most, pixel = {}, attributes["keep_top_k"], int(not attributes["normalized"])
     for label, row in enumerate(scores):
         if label != attributes["background_label"]:

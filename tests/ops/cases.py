@@ -7,6 +7,8 @@ A case is a folder with `model.json`, any weights, and data files whose keys are
 import io
 import json
 import tarfile
+import tempfile
+import warnings
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,6 +47,16 @@ class Case:
                 np.testing.assert_allclose(output, answer, **tolerance, err_msg=f"output {index}", strict=True)
             else:
                 np.testing.assert_array_equal(output, answer, f"output {index}", strict=True)
+
+    def check(self, use_cinn):
+        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="error"):
+            executor = pg.Executor(self.load(Path(folder)), use_cinn=use_cinn)
+            # Every run comes before any comparison, so that a reused output buffer shows.
+            runs = [(feed, executor.run(feed)) for feed, _ in self.runs()]
+        for (feed, outputs), (original, expected) in zip(runs, self.runs(), strict=True):
+            self.compare(outputs, expected)
+            for name, array in feed.items():
+                np.testing.assert_array_equal(array, original[name], f"the run changed feed {name}")
 
 
 def read_cases(archive_name):

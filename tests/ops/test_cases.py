@@ -1,19 +1,30 @@
-import numpy as np
-import piragua as pg
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor
+
 import pytest
 from ops.cases import CONFORMANCE, ORACLE
 
+MOST_WORKERS = 4
 
-@pytest.mark.parametrize("use_cinn", [False, True], ids=["op_by_op", "fused"])
+
+@pytest.fixture(scope="module")
+def fused_checks(request):
+    """Starts all the selected checks in worker processes: compiling is most of their time, and uses one core."""
+    cases = [item.callspec.params["case"] for item in request.session.items if "fused_checks" in item.fixturenames]
+    pool = ProcessPoolExecutor(min(os.cpu_count() or 1, MOST_WORKERS), multiprocessing.get_context("spawn"))
+    yield {case.name: pool.submit(case.check, use_cinn=True) for case in cases}
+    pool.shutdown(cancel_futures=True)
+
+
 @pytest.mark.parametrize("case", CONFORMANCE + ORACLE, ids=str)
-def test_answers_are_paddles(case, use_cinn, tmp_path):
-    executor = pg.Executor(case.load(tmp_path), use_cinn=use_cinn)
-    # Every run comes before any comparison, so that a reused output buffer shows.
-    runs = [(feed, executor.run(feed)) for feed, _ in case.runs()]
-    for (feed, outputs), (original, expected) in zip(runs, case.runs(), strict=True):
-        case.compare(outputs, expected)
-        for name, array in feed.items():
-            np.testing.assert_array_equal(array, original[name], f"the run changed feed {name}")
+def test_op_by_op_answers_are_paddles(case):
+    case.check(use_cinn=False)
+
+
+@pytest.mark.parametrize("case", CONFORMANCE + ORACLE, ids=str)
+def test_fused_answers_are_paddles(case, fused_checks):
+    fused_checks[case.name].result()
 
 
 def test_no_case_is_lost():

@@ -58,7 +58,8 @@ def prior_box(
     if len(variances) != 4:
         raise ShapeError("a box has four variances")
     count = len(prior_sizes(sizes | {"flip": flip, "min_max_aspect_ratios_order": False}))
-    return (x.with_shape([*x.shape[2:], count, 4]),) * 2
+    boxes = x.with_shape([*x.shape[2:], count, 4])
+    return boxes, boxes
 
 
 @prior_box.decomposition
@@ -122,7 +123,7 @@ def _(
 def _yolo_corners(b: Builder, geometry: Sequence[Value], image_sizes: Value, attributes: dict[str, Any]) -> Value:
     cells, dtype, stretch = geometry[0].shape, geometry[0].dtype, attributes["scale_x_y"]
     lows, highs = [], []
-    for side, extent in enumerate(reversed(b.unbind(image_sizes, 1))):
+    for side, extent in enumerate(reversed(b.unstack(image_sizes, 1, 2))):
         extent, count = along_axis(b, extent, 0, 5), cells[3 - side]
         anchors = along_axis(b, b.assign_value([cells[1]], dtype, attributes["anchors"][side::2]), 1, 5)
         cell = b.cinn.iota(cells, 3 - side, dtype) + b.sigmoid(geometry[side]) * stretch - 0.5 * (stretch - 1)

@@ -28,13 +28,14 @@ from .sliding import (
 _POSITIONS, _TAPS, _PHASES = "xyz", "rst", "uvw"
 
 
-def _check_filter(x: TensorType, filter: TensorType, groups: int) -> Ints:
+def _check_filter(check: Inference, x: TensorType, filter: TensorType, groups: int) -> Ints:
+    """Returns the size of the window. The channels may be dynamic: some networks predict their filters."""
     require_rank(filter, x.rank, "the filter")
-    shape = fixed_sizes(filter.shape, "a filter")
-    if not 3 <= x.rank <= 5 or groups < 1 or shape[0] % groups:
-        raise ShapeError(f"a filter of shape {list(shape)} cannot be applied in {groups} groups")
+    if not 3 <= x.rank <= 5 or groups < 1:
+        raise ShapeError(f"a filter of shape {list(filter.shape)} cannot be applied in {groups} groups")
+    check.equal(filter.shape[0] % groups, 0, "the groups have equally many filters")
     common_dtype(require_kind(x, "f"), filter)
-    return shape
+    return fixed_sizes(filter.shape[2:], "a filter's window")
 
 
 def _convolution(
@@ -49,10 +50,10 @@ def _convolution(
     groups: int = 1,
     data_format: DataFormat = "NCHW",
 ) -> TensorType:
-    outputs, inputs, *sizes = _check_filter(x, filter, groups)
+    sizes, (outputs, inputs) = _check_filter(check, x, filter, groups), filter.shape[:2]
     channel = channel_axis(data_format, x.rank)
     check.equal(x.shape[channel], inputs * groups, "the input has the channels that the filter takes")
-    moves = slides(x.shape, data_format, tuple(sizes), strides, dilations, paddings, padding_algorithm)
+    moves = slides(x.shape, data_format, sizes, strides, dilations, paddings, padding_algorithm)
     return x.with_shape(replaced(slid_shape(check, x.shape, moves), channel, outputs))
 
 
@@ -77,9 +78,9 @@ def _contract_windows(
     data_format: str,
     result: TensorType,
 ) -> Value:
-    outputs, inputs, *sizes = map(int, filter.shape)
+    sizes, (outputs, inputs) = tuple(map(int, filter.shape[2:])), filter.shape[:2]
     channel, positions, taps = channel_axis(data_format, x.rank), _POSITIONS[: len(sizes)], _TAPS[: len(sizes)]
-    moves = slides(x.shape, data_format, tuple(sizes), strides, dilations, paddings, padding_algorithm)
+    moves = slides(x.shape, data_format, sizes, strides, dilations, paddings, padding_algorithm)
     patches = _split_groups(b, padded_windows(b, x, moves, 0), channel, groups, inputs)
     equation = f"{_image_labels('gc', positions, channel)}{taps},goc{taps}->{_image_labels('go', positions, channel)}"
     product = b.cinn.contract(patches, _split_groups(b, filter, 0, groups, outputs // groups), equation)
@@ -107,13 +108,13 @@ def _transposed_convolution(
     groups: int = 1,
     data_format: DataFormat = "NCHW",
 ) -> TensorType:
-    inputs, outputs, *sizes = _check_filter(x, filter, groups)
+    sizes, (inputs, outputs) = _check_filter(check, x, filter, groups), filter.shape[:2]
     channel = channel_axis(data_format, x.rank)
     check.equal(x.shape[channel], inputs, "the input has the channels that the filter takes")
     if any(len(given) not in (0, len(sizes)) for given in (output_size, output_padding)):
         raise ShapeError("output_size and output_padding need an entry for each spatial axis")
     shape = list(replaced(x.shape, channel, outputs * groups))
-    moves = slides(x.shape, data_format, tuple(sizes), strides, dilations, paddings, padding_algorithm)
+    moves = slides(x.shape, data_format, sizes, strides, dilations, paddings, padding_algorithm)
     for number, slide in enumerate(moves):
         least = (slide.extent - 1) * slide.step + slide.reach - slide.before - slide.after
         shape[slide.axis] = (
@@ -138,8 +139,8 @@ def _contract_phases(
     result: TensorType,
 ) -> Value | None:
     """Each phase of the stride is an ordinary convolution with every stride-th tap, and the phases interleave."""
-    inputs, outputs, *sizes = map(int, filter.shape)
-    moves = slides(x.shape, data_format, tuple(sizes), strides, dilations, paddings, padding_algorithm)
+    sizes, (inputs, outputs) = tuple(map(int, filter.shape[2:])), filter.shape[:2]
+    moves = slides(x.shape, data_format, sizes, strides, dilations, paddings, padding_algorithm)
     if any(slide.dilation != 1 for slide in moves):
         return None
     phased = [_phase_slide(slide, result.shape[slide.axis]) for slide in moves]

@@ -56,10 +56,10 @@ def _(
     groups: int,
     result: TensorType,
 ) -> Value:
-    (batch, channels, *extents), (outputs, inputs, *sizes) = x.shape, map(int, filter.shape)
+    (batch, channels, *extents), (outputs, inputs, *sizes) = x.shape, filter.shape
     taps = [batch * deformable_groups, *sizes, *result.shape[2:]]  # each deformable group is an image of its own
     offsets = b.unbind(b.cinn.reshape(offset, [*taps[:3], 2, *taps[3:]]), 3)
-    moves = slides(x.shape, "NCHW", tuple(sizes), strides, dilations, paddings, "EXPLICIT")
+    moves = slides(x.shape, "NCHW", tuple(map(int, sizes)), strides, dilations, paddings, "EXPLICIT")
     positions = [
         b.cinn.iota(taps, s.axis + 1, x.dtype) * s.step
         + b.cinn.iota(taps, s.axis - 1, x.dtype) * s.dilation

@@ -16,11 +16,13 @@ from .sliding import fixed_sizes
 
 def _index_list(index: TensorType) -> TensorType:
     """Paddle takes a column of indices as a list of them."""
-    return index.with_shape(index.shape[:1]) if index.rank == 2 and index.shape[1] == 1 else index
+    is_column = index.rank == 2 and (index.shape[1] == 1 or not isinstance(index.shape[1], int))
+    return index.with_shape(index.shape[:1]) if is_column else index
 
 
 @pd_op.define()
 def gather(check: Inference, x: TensorType, index: TensorType, *, axis: int = 0) -> TensorType:
+    check.equal(index.size, _index_list(index).size, "an index of two axes is a column")
     return cinn_op.gather.infer(check, x, (_index_list(index),), axis=axis)
 
 

@@ -32,6 +32,17 @@ def _(b: Builder, x: Value, label: Value) -> Value:
 
 
 @pd_op.define()
+def huber_loss(check: Inference, x: TensorType, label: TensorType, *, delta: float) -> TensorType:
+    return _per_element(check, x, label)
+
+
+@huber_loss.decomposition
+def _(b: Builder, x: Value, label: Value, *, delta: float) -> Value:
+    error = b.abs(label - x)
+    return b.where(error <= delta, 0.5 * error * error, delta * (error - 0.5 * delta))
+
+
+@pd_op.define()
 def sigmoid_cross_entropy_with_logits(
     check: Inference,
     x: TensorType,

@@ -48,7 +48,10 @@ def flatten(x: TensorType, *, start_axis: int = 0, stop_axis: int = -1) -> Tenso
 
 @pd_op.define()
 def squeeze(check: Inference, x: TensorType, *, axis: Ints = ()) -> TensorType:
-    """A fixed size other than 1 stays, as in Paddle. A named axis of unknown size must turn out to be 1."""
+    """A fixed size other than 1 stays, as in Paddle. A named axis of unknown size must turn out to be 1.
+
+    The result's rank is settled before the run, so where no axis is named, those of unknown size must not be 1.
+    """
     named = {normal_axis(number, x.rank) for number in axis}
     kept = []
     for number, size in enumerate(x.shape):
@@ -56,6 +59,8 @@ def squeeze(check: Inference, x: TensorType, *, axis: Ints = ()) -> TensorType:
             check.equal(size, 1, "a squeezed axis has one element")
         elif size != 1 or (named and number not in named):
             kept.append(size)
+    for size in () if named else kept:
+        check.at_most(1, dims.maximum(size - 1, 1 - size), "squeeze cannot drop a dynamic axis that it does not name")
     return x.with_shape(kept)
 
 

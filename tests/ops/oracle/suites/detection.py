@@ -102,6 +102,7 @@ def binary_losses(x, label, chance):
         op.sigmoid_cross_entropy_with_logits(x, label, chance + 1, True, 2),
         op.bce_loss(chance, op.sigmoid(x)),
         op.bce_loss(op.floor(chance * 2), chance),
+        op.huber_loss(x, label, 4.0),
         op.mean_all(x),
     ]
 

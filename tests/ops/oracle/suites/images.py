@@ -93,6 +93,11 @@ def shuffles(x):
     ]
 
 
+@case(floats(1, 3, -4, -3), floats(-2, 3, 1, 1))
+def convolution_by_predicted_filters(x, filters):
+    return paddle.nn.functional.conv2d(x, filters)
+
+
 @case(floats(-2, 4, 3), floats(4), floats(1, 4, 3))
 def per_channel(x, scale, slopes):
     return [

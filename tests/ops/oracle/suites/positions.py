@@ -26,7 +26,7 @@ def strided_slice(x, bound):
     return [
         op.strided_slice(x, [1], bound, [-END], [-3]),
         op.strided_slice(x, [0, 1], [9, 3], [0, -1], [-2, -1]),
-        op.split(x, [2, -1, 1], -1),
+        op.split(x, [2, -1, 0], 1),
     ]
 
 
