@@ -40,6 +40,10 @@ class Instruction:
         ops = self.op.regions[0].ops[:-1] if self.is_jit else [self.op]
         return list(dict.fromkeys(op.location for op in ops))
 
+    @property
+    def source_names(self) -> list[str]:
+        return list(dict.fromkeys(source.partition(" ")[0].partition(".")[2] for source in self.sources))
+
 
 def bytes_of(value: Value) -> Dim:
     return value.type.size * value.type.dtype.itemsize if isinstance(value.type, TensorType) else 0

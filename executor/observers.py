@@ -82,7 +82,7 @@ class Profile:
 
 
 def _title(instruction: Instruction) -> str:
-    names = list(dict.fromkeys(source.split()[0].partition(".")[2] for source in instruction.sources))
+    names = instruction.source_names
     return ", ".join(names[:_SOURCES_IN_TABLE] + ["..."] * (len(names) > _SOURCES_IN_TABLE))
 
 

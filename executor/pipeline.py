@@ -20,6 +20,7 @@ from ..ir.passes.decomposition import convert_to_cinn, decompose, make_broadcast
 from ..ir.passes.fusion import split_groups
 from ..ir.passes.grouping import group_primitives
 from ..ir.passes.layout import choose_layouts
+from ..ir.passes.outlining import dissolve_groups
 from ..ir.passes.placement import place_ops
 from ..ir.passes.simplification import simplify
 from ..ir.types import CPU, check_place
@@ -51,14 +52,13 @@ DECOMPOSE = Stage(
     ],
 )
 GROUP = Stage("group", [group_primitives, drop_dead_ops])
-# These two also serve groups and fusions that were made by hand, which even an op-by-op run must compile.
 SPLIT = Stage("split", [split_groups, choose_layouts])
 COMPILE = Stage("compile", [partial(compile_fusions, compile_all=_compile_all)])
 
 
 def stages(place: str, use_cinn: bool) -> list[Stage]:
-    fusing = [DECOMPOSE, GROUP] if use_cinn else []
-    return [CLEAN_UP, *fusing, SPLIT, COMPILE, Stage("place", [partial(place_ops, place=place)])]
+    middle = [DECOMPOSE, GROUP, SPLIT, COMPILE] if use_cinn else [Stage("dissolve", [dissolve_groups])]
+    return [CLEAN_UP, *middle, Stage("place", [partial(place_ops, place=place)])]
 
 
 def lower(program: Program, place: str = CPU, use_cinn: bool = True) -> Program:

@@ -8,6 +8,7 @@ from typing import Any
 from ..builder import Builder
 from ..core import Operation, Value
 from ..definition import PRIMITIVE, Trait, accepted_by
+from ..errors import UnsupportedError
 from ..rewriting import RuleSet
 from ..types import TensorType
 
@@ -26,6 +27,13 @@ def has_native_types(op: Operation) -> bool:
 
 def is_fusable(op: Operation) -> bool:
     return op.has(*PRIMITIVE) and has_native_types(op) and len(op.operands) <= _MOST_OPERANDS
+
+
+def require_primitives(holder: Operation) -> None:
+    """For a group or a fusion, which may have been made by hand."""
+    for op in holder.regions[0].ops[:-1]:
+        if not is_fusable(op):
+            raise UnsupportedError(f"{op.name} cannot be fused, but is inside a {holder.name}\n  in {op.location}")
 
 
 def _apply(rule: Callable[..., Any] | None, op: Operation, b: Builder) -> Any:

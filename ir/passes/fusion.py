@@ -12,17 +12,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..access import Index, LoopNamer, inner_extents, loop_variables, operand_indices, trip_count, visits_each_once
+from ..broadcasts import Aliases, doubtful_broadcasts, restated
 from ..builder import Builder
 from ..core import Operation, Value, inputs_of
 from ..definition import Trait
 from ..dialects import cinn_op
 from ..dialects.pd_op.views import transpose
 from ..dims import Symbol, estimate
-from ..errors import UnsupportedError
 from ..pass_manager import is_debugging
 from ..rewriting import RuleSet
 from ..types import Shape
-from .decomposition import is_fusable
+from .decomposition import require_primitives
 from .outlining import outline
 
 _MOST_COMPUTATIONS = 120  # in one loop nest; beyond this, compile time grows faster than anything is saved
@@ -68,12 +68,13 @@ class Access:
 @split_groups.rule(cinn_op.group)
 def one_fusion_for_each_kernel(op: Operation, b: Builder) -> list[Value]:
     (body,) = op.regions
-    if stranger := next((inner for inner in body.ops[:-1] if not is_fusable(inner)), None):
-        raise UnsupportedError(f"a group holds primitives alone, and {stranger.name} is none\n  in {stranger.location}")
-    position = {inner: number for number, inner in enumerate(body.ops)}
+    require_primitives(op)
+    usual = restated(body, Aliases(doubtful_broadcasts(body)))
+    position = {twin: number for number, twin in enumerate(usual.ops)}
     values = dict(zip(body.arguments, op.operands, strict=True))
-    for fusion in _merge_siblings(_Planner(body.ops[:-1], body.yielded).plan()):
-        outline(b, cinn_op.fusion, sorted(fusion.ops, key=position.__getitem__), fusion.results, values)
+    for fusion in _merge_siblings(_Planner(usual.ops[:-1], usual.yielded).plan()):
+        ops = [body.ops[number] for number in sorted(map(position.__getitem__, fusion.ops))]
+        outline(b, cinn_op.fusion, ops, [body.ops[position[value.producer]].result for value in fusion.results], values)
     return [values[value] for value in body.yielded]
 
 

@@ -52,12 +52,11 @@ def _natural_axis(fusion: Operation, number: int, moved: dict[Value, int]) -> in
     index = LoopNamer().outer(result.shape)
     reads = list(_reads(fusion, result, index))
     weights = [(value, at) for value, at, is_contracted in reads if is_contracted and value.made_by(builtin.parameter)]
-    data = [(value, at) for value, at, _ in reads if not value.made_by(builtin.parameter)]
     if weights:
         value, at = weights[0]
         sources = sorted(range(value.rank), key=lambda axis: -estimate(value.shape[axis]))
-    elif data and not any(is_contracted for _, _, is_contracted in reads):
-        value, at = max(data, key=lambda read: estimate(read[0].tensor.size))
+    elif reads and not any(is_contracted for _, _, is_contracted in reads):
+        value, at, _ = max(reads, key=lambda read: estimate(read[0].tensor.size))
         sources = [axis for axis in [moved.get(value, _last_axis(value))] if axis is not None]
     else:
         return None

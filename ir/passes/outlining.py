@@ -1,4 +1,4 @@
-"""Wraps ops in a group or a fusion."""
+"""Wraps ops in a group or a fusion, and unwraps them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,10 @@ from collections.abc import Sequence
 
 from ..builder import Builder
 from ..core import Operation, Value, inputs_of
-from ..definition import OpDefinition
+from ..definition import OpDefinition, Trait
+from ..rewriting import RuleSet
+
+dissolve_groups = RuleSet("dissolve_groups")
 
 
 def outline(
@@ -25,3 +28,14 @@ def outline(
         region = b.region([value.type for value in inputs], body)
         outputs = b.create(definition, [values.get(value, value) for value in inputs], regions=[region])
     values.update(zip(results, outputs, strict=True))
+
+
+@dissolve_groups.rule()
+def inline_body(op: Operation, b: Builder) -> list[Value] | None:
+    if not op.has(Trait.ISOLATED):
+        return None
+    (body,) = op.regions
+    values = dict(zip(body.arguments, op.operands, strict=True))
+    for inner in body.ops[:-1]:
+        b.copy(inner, values)
+    return [values[value] for value in body.yielded]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
+from ...ir.broadcasts import doubtful_broadcasts
 from ...ir.core import Block, Operation
 from ...ir.dialects import builtin
 from ...ir.dims import Dim
@@ -17,7 +18,7 @@ from .cpu import machine
 from .cpu.backend import Batch, Variant
 from .cpu.tiling import Packing
 from .lowering import lower
-from .specialization import doubtful_broadcasts, specialize
+from .specialization import specialize
 
 Pattern = tuple[bool, ...]  # for each doubtful broadcast, whether it stretches
 

@@ -26,7 +26,6 @@ from ...ir.dialects import cinn_op
 from ...ir.dialects.pd_op.creation import full
 from ...ir.dialects.pd_op.views import transpose
 from ...ir.dims import Dim, Expr, Symbol
-from ...ir.errors import CompilerError
 from ...ir.inference import replaced
 from ...ir.types import BOOL, INT64, Shape, extreme_of
 from . import loops
@@ -131,9 +130,7 @@ class _Lowering:
             return self._elementwise(op, self._operands(op, index))
         if op.has(Trait.REDUCTION, Trait.CONTRACTION):
             return self._reduction(op, index)
-        if op.has(Trait.SELECTION):
-            return self._gather(op, index) if op.definition is cinn_op.gather else self._assembled(op, index)
-        raise CompilerError(f"a fusion holds primitives alone, and {op.name} is none\n  in {op.location}")
+        return self._gather(op, index) if op.definition is cinn_op.gather else self._assembled(op, index)
 
     def _number(self, number: float | Expr, like: Value) -> Node:
         if isinstance(number, Expr):

@@ -7,6 +7,7 @@ a fast-math flag: LLVM may not reorder or contract anything, and a fused multipl
 
 from __future__ import annotations
 
+import itertools
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -93,10 +94,10 @@ class Register:
         )
 
     def shuffle(self, picks: Sequence[int], other: Register | None = None) -> Register:
-        """The lanes numbered in `picks`; those of `other` are numbered after this register's own."""
+        """The lanes numbered in `picks`; those of `other` are numbered after this register's own. -1 picks poison."""
         if len(picks) == 1 and other is None:
             return self.lane(picks[0])
-        order = self.function.vector(picks, I32)
+        order = f"<{len(picks)} x i32> <{', '.join('i32 poison' if pick < 0 else f'i32 {pick}' for pick in picks)}>"
         return self.function.emit(
             f"shufflevector {self}, {other if other is not None else self}, {order}", self.dtype, len(picks)
         )
@@ -262,18 +263,33 @@ def fma(x: Operand, y: Operand, addend: Operand) -> Register:
 
 
 class Cell:
-    """A mutable local, for values that cross a branch or a loop. LLVM turns it back into registers."""
+    """A mutable local, for values that cross a branch or a loop. LLVM turns it back into registers.
+
+    Between blocks LLVM takes a vector apart into scalars unless its length is a power of two, so a cell holds pieces
+    that are.
+    """
 
     def __init__(self, initial: Register) -> None:
         self._dtype, self.lanes = initial.dtype, initial.lanes
-        self._address = initial.function.allocate(initial.type)
+        lowest_bit = self.lanes & -self.lanes
+        self._piece = lowest_bit if lowest_bit >= 8 or lowest_bit == self.lanes else 8
+        type = type_name(self._dtype, self._piece)
+        self._addresses = [initial.function.allocate(type) for _ in range(0, self.lanes, self._piece)]
         self.set(initial)
 
     def get(self) -> Register:
-        return self._address.load(self._dtype, self.lanes)
+        pieces = [address.load(self._dtype, self._piece) for address in self._addresses]
+        while len(pieces) > 1:
+            pairs = itertools.zip_longest(pieces[::2], pieces[1::2])
+            pieces = [first.shuffle(range(2 * first.lanes), second) for first, second in pairs]
+        return pieces[0] if pieces[0].lanes == self.lanes else pieces[0].shuffle(range(self.lanes))
 
     def set(self, value: Register) -> None:
-        self._address.store(value.splat(self.lanes))
+        value = value.splat(self.lanes)
+        for number, address in enumerate(self._addresses):
+            lanes = range(number * self._piece, (number + 1) * self._piece)
+            picks = [lane if lane < self.lanes else -1 for lane in lanes]
+            address.store(value if self._piece == self.lanes else value.shuffle(picks))
 
 
 class Function:

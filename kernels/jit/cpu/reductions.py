@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from ....ir import dims
 from ....ir.access import extent_of, loop_variables, offset_of, trip_count
 from ....ir.dims import Dim, Symbol, estimate
@@ -162,22 +164,22 @@ def put_on_lanes(nest: Nest, choices: Choices, lanes: int) -> Nest:
         if vector in node.loops:
             order = sorted(zip(node.loops, node.dims, strict=True), key=lambda pair: pair[0] == vector)
             changed = changed.changed(loops=tuple(loop for loop, _ in order), dims=tuple(d for _, d in order), lanes=lanes)
-        return changed if node.is_contraction and vector in node.free else _summed_in_blocks(changed)
+        return summed_in_blocks(changed, FLOAT64)
 
     return nest.rewritten(replace)
 
 
-def _summed_in_blocks(node: Node) -> Node:
-    """Short float32 sums, added up in float64."""
+def summed_in_blocks(node: Node, total_type: np.dtype) -> Node:
+    """A long float32 sum as short ones, which are added up in `total_type`."""
     if not isinstance(node, Reduce) or node.function != "add" or node.dtype != FLOAT32:
         return node
     longest = _LONGEST_CHAIN * node.lanes
-    if dims.at_most(size_of(map(extent_of, node.loops)), 2 * longest):
+    if dims.at_most(size_of(map(extent_of, node.loops)), longest * 3 // 2):
         return node
     first, *others = node.loops
     if _is_fixed(others):
         block, part = _in_blocks(node, longest)
     else:
         block, part = first, node.changed(loops=tuple(others), dims=node.dims[1:])
-    total = loops.reduce("add", [block], apply("cast", _summed_in_blocks(part), dtype=FLOAT64))
+    total = loops.reduce("add", [block], apply("cast", summed_in_blocks(part, total_type), dtype=total_type))
     return apply("cast", total.changed(dims=node.dims[:1]) if block is first else total, dtype=FLOAT32)

@@ -21,7 +21,7 @@ from .. import loops
 from ..loops import Buffer, Kernel, Load, Nest, Node, Reduce, substitute_in
 from ..reindexing import by_stride, change_reductions, merged, stride_of, tidy_reductions
 from .machine import Target
-from .reductions import outer_reductions
+from .reductions import outer_reductions, summed_in_blocks
 from .vectors import is_repackable, is_scattered, native_lanes
 
 _MOST_ROWS = 8  # each takes a general register for its address
@@ -76,6 +76,7 @@ def tile(nest: Nest, contraction: Reduce, vector: Symbol, kernel: Kernel, packin
     order = (*(loop for loop in nest.loops if loop in panel.free and loop != vector), *depth)
     packed, copies = _packed(panel, order, vector, lanes, trip_count(row_loops), kernel, packings)
     stores = tidy_reductions(loops.rewrite(stores, {panel: packed}.get))
+    stores = loops.rewrite(stores, lambda node: summed_in_blocks(node, node.dtype) if isinstance(node, Reduce) else None)
     is_cached = trip_count([vector, *depth]) * panel.dtype.itemsize <= _CACHED_BYTES
     # A panel that is too large to stay cached is used for every row before the next is touched.
     ranks = {loop: 0 if loop in panel.free else 2 for loop in nest.loops} | {vector: 3 if is_cached else 1}

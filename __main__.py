@@ -1,0 +1,5 @@
+"""`python -m piragua`."""
+
+from .cli import main
+
+main()
