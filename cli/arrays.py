@@ -17,7 +17,9 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
     try:
         with zipfile.ZipFile(path) as archive:
             # macOS adds a shadow of each file to the archives that it makes.
-            members = [name for name in archive.namelist() if name.endswith(".npy") and not name.startswith("__MACOSX/")]
+            members = [
+                name for name in archive.namelist() if name.endswith(".npy") and not name.startswith("__MACOSX/")
+            ]
             return {name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name)) for name in members}
     except OSError as error:
         raise FormatError(f"{path}: {error.strerror}") from None

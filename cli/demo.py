@@ -20,7 +20,7 @@ from .output import show_table
 MISMATCH = 1
 
 _ROWS = 2048
-_TOLERANCE = {"rtol": 1e-4, "atol": 1e-5}
+_RTOL, _ATOL = 1e-4, 1e-5
 _TURNS, _CALLS_PER_TURN = 5, 5
 
 
@@ -34,12 +34,18 @@ def demo() -> None:
     show_table(["#", "instruction", "writes", "from"], map(_describe, fused.instructions))
     eager, feed = Executor(program, use_cinn=False), _random_feed(program)
     pairs = list(zip(fused.run(feed), eager.run(feed), strict=True))
-    agrees = all(np.allclose(ours, reference, **_TOLERANCE) for ours, reference in pairs)
+    agrees = all(np.allclose(ours, reference, _RTOL, _ATOL) for ours, reference in pairs)
     difference = max(np.abs(ours - reference).max() for ours, reference in pairs)
     eager_time, fused_time = _median_seconds([eager, fused], feed)
     ops = sum(not op.has(Trait.INTERFACE) for op in program.block.ops)
     rows = [
-        (name, ops, sum(each.is_jit for each in executor.instructions), len(executor.instructions), f"{seconds * 1e3:.2f}")
+        (
+            name,
+            ops,
+            sum(each.is_jit for each in executor.instructions),
+            len(executor.instructions),
+            f"{seconds * 1e3:.2f}",
+        )
         for name, executor, seconds in [("eager (NumPy)", eager, eager_time), ("fused", fused, fused_time)]
     ]
     show_table([f"{_ROWS} rows", "ops", "JIT kernels", "instructions", "ms"], rows)
@@ -57,7 +63,9 @@ def _describe(instruction: Instruction) -> list[object]:
 def _random_feed(program: Program) -> dict[str, np.ndarray]:
     generator = np.random.default_rng(0)
     return {
-        op["name"]: generator.standard_normal([size if isinstance(size, int) else _ROWS for size in op["shape"]], np.float32)
+        op["name"]: generator.standard_normal(
+            [size if isinstance(size, int) else _ROWS for size in op["shape"]], np.float32
+        )
         for op in program.ops_named("pd_op.data")
     }
 

@@ -8,9 +8,8 @@ import itertools
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
-
 import piragua as pg
+from PIL import Image
 
 HEIGHT = 48  # of the lines that PP-OCRv3 to v5 were trained on
 

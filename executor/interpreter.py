@@ -87,6 +87,12 @@ class InterpreterCore:
         self.scope.publish(fetched)
         return list(fetched.values()) if chosen is None else [fetched[key] for key in chosen]
 
+    def reorder(self, order: Sequence[Instruction]) -> None:
+        """Run in another topological order of `graph` from now on, with the same memory plan."""
+        self._plan.reorder(order)
+        self._cache.clear()
+        self._assemble()
+
     def _enter(self, frame: Frame, feed: Mapping[str, Any]) -> list[int]:
         """Put the feeds in the frame, and return their ids."""
         if type(feed) is dict and len(feed) == len(self._feed_slots):
@@ -115,7 +121,7 @@ class InterpreterCore:
         for op in program.ops_named("builtin.parameter"):
             if op["name"] not in program.weights:
                 raise NotFoundError(f"the program has no weights for its parameter {op['name']!r}")
-            array = np.require(program.weights[op["name"]], requirements="CA").view()
+            array = np.require(program.weights[op["name"]], requirements=["C", "A"]).view()
             if (array.shape, array.dtype) != (op.result.shape, op.result.dtype):
                 raise Error(
                     f"parameter {op['name']!r} must be {op.result.type}, but is {array.dtype}{list(array.shape)}"
@@ -138,8 +144,8 @@ class InterpreterCore:
         if self.profile is not None or self._check_nan:
             yield from (self._observed(instruction, plan) for wave in waves for instruction in wave)
             return
-        for is_jit, run in itertools.groupby(waves, lambda wave: wave[0].is_jit):
-            yield from [self._native_run(list(run), plan)] if is_jit else [self._python_step(wave[0]) for wave in run]
+        for run in (list(run) for _, run in itertools.groupby(waves, lambda wave: wave[0].is_jit)):
+            yield from [self._native_run(run, plan)] if run[0][0].is_jit else [self._python_step(w[0]) for w in run]
 
     def _observed(self, instruction: Instruction, plan: BlockPlan) -> Step:
         step = self._native_run([[instruction]], plan) if instruction.is_jit else self._python_step(instruction)

@@ -37,7 +37,9 @@ class _Bound(NamedTuple):
 
 
 class NativeRun:
-    def __init__(self, waves: Sequence[Wave], arena: ArenaPlan, registers: Registers, weights: Scope, threads: int) -> None:
+    def __init__(
+        self, waves: Sequence[Wave], arena: ArenaPlan, registers: Registers, weights: Scope, threads: int
+    ) -> None:
         self._waves, self._arena, self._registers = waves, arena, registers
         self._weights, self._threads = weights, threads
         self._instructions = instructions = [instruction for wave in waves for instruction in wave]
@@ -75,11 +77,14 @@ class NativeRun:
 
     def _bind(self, sizes: Sizes) -> _Bound:
         sizes.check(self._demands)
-        tape, scratch_sizes = self._template(tuple(each.op.kernel.pattern(sizes.evaluate) for each in self._instructions))
+        tape, scratch_sizes = self._template(
+            tuple(each.op.kernel.pattern(sizes.evaluate) for each in self._instructions)
+        )
         *starts, arena_size = self._arena.offsets(sizes)
         placed = sizes.with_symbols({_slot_start(slot): start for slot, start in enumerate(starts)})
         outputs = [
-            (register, recycler.maker(sizes.concrete(value.shape), value.dtype)) for value, register, recycler in self._outputs
+            (register, recycler.maker(sizes.concrete(value.shape), value.dtype))
+            for value, register, recycler in self._outputs
         ]
         needs = {self._arena_register: arena_size, self._scratch_register: max(map(sizes.evaluate, scratch_sizes))}
         areas = [(register, size) for register, size in needs.items() if size]
@@ -89,7 +94,10 @@ class NativeRun:
     def _template(self, patterns: tuple[tuple[bool, ...], ...]) -> _Template:
         if patterns in self._templates:
             return self._templates[patterns]
-        template, pattern_of = _Template(Tape(self._threads), set()), dict(zip(self._instructions, patterns, strict=True))
+        template, pattern_of = (
+            _Template(Tape(self._threads), set()),
+            dict(zip(self._instructions, patterns, strict=True)),
+        )
         for wave in self._waves:
             may_join = False
             for instruction in wave:
@@ -101,13 +109,17 @@ class NativeRun:
         template.tape.finish()
         return self._templates.setdefault(patterns, template)
 
-    def _addresses(self, instruction: Instruction, variant: Variant, scratch_sizes: set[Dim]) -> dict[tuple[str, int], Address]:
+    def _addresses(
+        self, instruction: Instruction, variant: Variant, scratch_sizes: set[Dim]
+    ) -> dict[tuple[str, int], Address]:
         op = instruction.op
         addresses = {("output", number): self._address(value) for number, value in enumerate(op.results)}
         for number, value in enumerate(op.operands):
             addresses["input", number] = addresses["weight", number] = self._address(value)
         for number, packing in enumerate(variant.packings):
-            addresses["packed", number] = Address(op.kernel.packed(packing, self._weight(op.operands[packing.source])), 0)
+            addresses["packed", number] = Address(
+                op.kernel.packed(packing, self._weight(op.operands[packing.source])), 0
+            )
         end: Dim = 0
         for number, size in enumerate(variant.scratch_bytes(self._threads)):
             addresses["scratch", number] = Address(self._scratch_register, end)

@@ -32,7 +32,7 @@ def _quotas(root: Path) -> Iterator[float]:
     groups = [Path("/")]
     with contextlib.suppress(OSError):
         groups += [Path(line.split(":", 2)[-1]) for line in (root / "proc/self/cgroup").read_text().splitlines()]
-    for group in {parent.relative_to("/") for group in groups for parent in (group, *group.parents)}:
+    for group in {parent.relative_to("/") for own in groups for parent in (own, *own.parents)}:
         unified, legacy = root / "sys/fs/cgroup" / group, root / "sys/fs/cgroup/cpu" / group
         for files in ([unified / "cpu.max"], [legacy / "cpu.cfs_quota_us", legacy / "cpu.cfs_period_us"]):
             with contextlib.suppress(OSError, ValueError):  # no such file, or "max"

@@ -92,7 +92,7 @@ def visits_each_once(shape: Shape, index: Index) -> bool:
 
 
 def inner_extents(op: Operation) -> Shape:
-    """Of the variables that the op brings in: those it reduces over, or those that stand for the indices it looks up."""
+    """Of the variables that the op brings in: those it reduces over, or those for the indices that it looks up."""
     if op.has(Trait.REDUCTION):
         return tuple(op.input.shape[axis] for axis in cinn_op.reduced_axes(op["axis"], op.input.rank))
     if op.has(Trait.CONTRACTION):
@@ -103,7 +103,7 @@ def inner_extents(op: Operation) -> Shape:
 
 
 def operand_indices(op: Operation, index: Index, inner: Index = ()) -> list[Index]:
-    """An index for each operand. Those into a concat's or a pad's operand may be out of range, and then are not read."""
+    """An index for each operand. One into a part of a concat or a pad may be out of range, and then is not read."""
     if op.has(Trait.ELEMENTWISE, Trait.GENERATOR):
         return [index] * len(op.operands)
     return (_reduction if op.has(Trait.REDUCTION) else _MAPS[op.definition])(op, index, inner)
@@ -168,7 +168,9 @@ def _transpose(op: Operation, index: Index, inner: Index) -> list[Index]:
 
 
 def _slice(op: Operation, index: Index, inner: Index) -> list[Index]:
-    return [tuple(start + step * position for start, step, position in zip(op["starts"], op["steps"], index, strict=True))]
+    return [
+        tuple(start + step * position for start, step, position in zip(op["starts"], op["steps"], index, strict=True))
+    ]
 
 
 def _reverse(op: Operation, index: Index, inner: Index) -> list[Index]:

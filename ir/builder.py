@@ -171,8 +171,9 @@ class Builder:
     def _read_values(self, attribute: Any) -> Any:
         """Put the elements of tensors in their place. Those that depend on data become symbols, read during the run."""
         if isinstance(attribute, Value):
-            known = attribute if attribute.contents is not None else self.create("builtin.read_dims", attribute)
-            return tuple(np.ravel(known.contents))
+            if attribute.contents is None:
+                return self._read_values(self.builtin.read_dims(attribute))
+            return tuple(attribute.contents.flat)
         if isinstance(attribute, list | tuple) and any(isinstance(element, Value) for element in attribute):
             return tuple(flatten([self._read_values(element) for element in attribute]))
         return attribute

@@ -108,7 +108,7 @@ def pad(check: Inference, x: TensorType, *, before: Dims, after: Dims, value: Sc
 
 @cinn_op.define(Trait.SELECTION)
 def gather(check: Inference, x: TensorType, indices: tuple[TensorType, ...], *, axis: int = 0) -> TensorType:
-    """NumPy's `x[:, ..., i, j]`: indices of one shape, for as many axes from `axis` on. Negative ones count from the end."""
+    """NumPy's `x[:, ..., i, j]`: indices of one shape, for as many axes from `axis` on. They may be negative."""
     axis = normal_axis(axis, x.rank)
     if not indices or axis + len(indices) > x.rank:
         raise ShapeError(f"{len(indices)} indices do not fit from axis {axis} on")

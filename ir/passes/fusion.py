@@ -70,11 +70,12 @@ def one_fusion_for_each_kernel(op: Operation, b: Builder) -> list[Value]:
     (body,) = op.regions
     require_primitives(op)
     usual = restated(body, Aliases(doubtful_broadcasts(body)))
-    position = {twin: number for number, twin in enumerate(usual.ops)}
+    original = {twin.result: inner for twin, inner in zip(usual.ops[:-1], body.ops, strict=False)}
+    position = {inner: number for number, inner in enumerate(body.ops)}
     values = dict(zip(body.arguments, op.operands, strict=True))
     for fusion in _merge_siblings(_Planner(usual.ops[:-1], usual.yielded).plan()):
-        ops = [body.ops[number] for number in sorted(map(position.__getitem__, fusion.ops))]
-        outline(b, cinn_op.fusion, ops, [body.ops[position[value.producer]].result for value in fusion.results], values)
+        ops = sorted((original[twin.result] for twin in fusion.ops), key=position.__getitem__)
+        outline(b, cinn_op.fusion, ops, [original[value].result for value in fusion.results], values)
     return [values[value] for value in body.yielded]
 
 
@@ -174,7 +175,9 @@ class _Planner:
         accesses = [replace(access, index=index) for index in indices]
         if is_assembled:
             shares = (_size(operand) / _size(op.result) for operand in op.operands)
-            return [replace(a, count=a.count * share, is_guarded=True) for a, share in zip(accesses, shares, strict=True)]
+            return [
+                replace(a, count=a.count * share, is_guarded=True) for a, share in zip(accesses, shares, strict=True)
+            ]
         if op.definition is cinn_op.gather:
             accesses[0] = replace(accesses[0], is_guarded=True)
         return accesses
@@ -202,7 +205,7 @@ def _hoisted(access: Access) -> Access:
 
 
 def _row_values(ops: Sequence[Operation]) -> set[Value]:
-    """Results of reductions, and what is computed from them at the same size. Only these are worth reordering loops for."""
+    """Results of reductions, and what follows from them at the same size: only these are worth reordering loops."""
     values: set[Value] = set()
     for op in ops:
         keeps_size = op.has(Trait.ELEMENTWISE) or op.definition in (cinn_op.reshape, transpose)
@@ -224,7 +227,9 @@ def _merge_siblings(fusions: list[Fusion]) -> list[Fusion]:
         if other_nests or nest.has_contraction:
             continue
         keys = [(value, nest.shape) for value in inputs[fusion] if _size(value) >= _size(fusion.results[0])]
-        for earlier in sorted({readers[key] for key in keys if key in readers} - merged, key=lambda other: -other.position):
+        for earlier in sorted(
+            {readers[key] for key in keys if key in readers} - merged, key=lambda other: -other.position
+        ):
             can_wait = all(first_use.get(value, sys.maxsize) > fusion.position for value in earlier.results)
             if can_wait and nest.computations + earlier.nests[0].computations <= _MOST_COMPUTATIONS:
                 fusion.ops |= earlier.ops

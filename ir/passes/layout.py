@@ -31,7 +31,10 @@ def _lay_out(b: Builder, block: Block, values: dict[Value, Value]) -> None:
     for op in ops:
         if op.definition is cinn_op.fusion:
             for number, result in enumerate(op.results):
-                if result not in pinned and (axis := _natural_axis(op, number, moved)) not in (None, _last_axis(result)):
+                if result not in pinned and (axis := _natural_axis(op, number, moved)) not in (
+                    None,
+                    _last_axis(result),
+                ):
                     moved[result] = axis or 0
             if not moved.keys().isdisjoint((*op.operands, *op.results)):
                 with b.inside(block), b.at(op.location):
@@ -61,7 +64,9 @@ def _natural_axis(fusion: Operation, number: int, moved: dict[Value, int]) -> in
     else:
         return None
     for source in sources:
-        axes = [axis for axis, position in enumerate(index) if loop_variables([position]) & loop_variables([at[source]])]
+        axes = [
+            axis for axis, position in enumerate(index) if loop_variables([position]) & loop_variables([at[source]])
+        ]
         if len(axes) == 1 and min(estimate(result.shape[axes[0]]), estimate(value.shape[source])) >= _FEWEST_LANES:
             return axes[0]
     return None
@@ -96,7 +101,9 @@ def _rebuild(b: Builder, fusion: Operation, moved: dict[Value, int], values: dic
         for op in body.ops[:-1]:
             b.copy(op, inside)
         pairs = zip(fusion.results, body.yielded, strict=True)
-        return [b.transpose(inside[value], order(result)) if result in moved else inside[value] for result, value in pairs]
+        return [
+            b.transpose(inside[value], order(result)) if result in moved else inside[value] for result, value in pairs
+        ]
 
     operands = [values.get(operand, operand) for operand in fusion.operands]
     results = b.cinn.fusion(operands, regions=[b.region([operand.type for operand in operands], laid_out)])

@@ -14,8 +14,8 @@ from ...ir.dialects import builtin
 from ...ir.dims import Dim
 from ...ir.pass_manager import is_debugging
 from ...ir.text.printer import Printer
-from .cpu import machine
 from .cpu.backend import Batch, Variant
+from .cpu.machine import host
 from .cpu.tiling import Packing
 from .lowering import lower
 from .specialization import specialize
@@ -24,13 +24,13 @@ Pattern = tuple[bool, ...]  # for each doubtful broadcast, whether it stretches
 
 
 class JitKernel:
-    """The code of one fusion, at every size. A broadcast pattern other than the usual one is compiled when it is met."""
+    """The code of one fusion, at every size. An unusual broadcast pattern is compiled when it is met."""
 
     def __init__(self, body: Block, weights: Collection[int], batch: Batch) -> None:
         self._body, self._weights, self._target = body, weights, batch.target
         self._doubts = doubtful_broadcasts(body)
-        self.usual_pattern = (False,) * len(self._doubts)
-        self.variants = {self.usual_pattern: self._compile(self.usual_pattern, batch)}
+        self.usual_pattern: Pattern = (False,) * len(self._doubts)
+        self.variants: dict[Pattern, Variant] = {self.usual_pattern: self._compile(self.usual_pattern, batch)}
         self._packed: weakref.WeakValueDictionary[tuple[Packing, int], np.ndarray] = weakref.WeakValueDictionary()
 
     def pattern(self, evaluate: Callable[[Dim], int]) -> Pattern:
@@ -60,9 +60,9 @@ class JitKernel:
         return batch.add(lower(specialized, self._weights), specialized.parameters)
 
 
-def compile_all(fusions: Sequence[Operation], target: machine.Target | None = None) -> list[JitKernel]:
+def compile_all(fusions: Sequence[Operation]) -> list[JitKernel]:
     """Fusions that print alike share a kernel, and LLVM runs once for all."""
-    batch, known, kernels = Batch(target or machine.host()), {}, []
+    batch, known, kernels = Batch(host()), {}, []
     for fusion in fusions:
         (body,), printer = fusion.regions, Printer()
         weights = frozenset(number for number, value in enumerate(fusion.operands) if value.made_by(builtin.parameter))

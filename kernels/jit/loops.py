@@ -34,12 +34,13 @@ class Buffer:
         return f"{self.role}{self.number}"
 
 
-class _Interning(type):
-    _nodes: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
+_NODES: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
 
+
+class _Interning(type):
     def __call__(cls, *fields: Any) -> Any:
         key = (cls, *(repr(value) if isinstance(value, float) else value for value in fields))  # 0.0 is not -0.0
-        return cls._nodes.get(key) or cls._nodes.setdefault(key, super().__call__(*fields))
+        return _NODES.get(key) or _NODES.setdefault(key, super().__call__(*fields))
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,13 +56,15 @@ class _Lowering:
             value: Buffer("weight" if number in weights else "input", number, value.dtype, value.tensor.size)
             for number, value in enumerate(self.body.arguments)
         }
-        self.positions = {op: number for number, op in enumerate(self.body.ops)}
+        self.positions: dict[Operation | None, int] = {op: number for number, op in enumerate(self.body.ops)}
         self.elements: dict[Value, dict[Index, Node]] = defaultdict(dict)
         self.lookups: dict[Node, Symbol] = {}
-        self.unwritten = [_through_transposes(value, _output(number, value)) for number, value in enumerate(self.body.yielded)]
+        self.unwritten = [
+            _through_transposes(value, _output(number, value)) for number, value in enumerate(self.body.yielded)
+        ]
 
     def nests(self) -> Iterator[Nest]:
-        """The last result gets loops of its own, and the others are stored from within those loops where they can be."""
+        """The last result gets loops of its own, and the others are stored from within them where they can be."""
         self.unwritten.sort(key=lambda entry: self.positions.get(entry[0].producer, -1))
         while self.unwritten:
             yield from self._write(*self.unwritten.pop(), is_entire=True)
@@ -109,7 +111,9 @@ class _Lowering:
 
     def element(self, value: Value, index: Index) -> Node:
         if self.ones:
-            index = tuple(0 if size in self.ones else position for size, position in zip(value.shape, index, strict=True))
+            index = tuple(
+                0 if size in self.ones else position for size, position in zip(value.shape, index, strict=True)
+            )
         if index not in self.elements[value]:
             op = value.producer
             node = self._compute(op, index) if op else loops.load(self.inputs[value], offset_of(value.shape, index))
@@ -191,7 +195,9 @@ class _Lowering:
     def _part(
         self, part: Value, index: Index, whole: Shape, otherwise: Callable[[], Node], *, starts_inside: bool = False
     ) -> Node:
-        narrower = [(position, size) for position, size, outer in zip(index, part.shape, whole, strict=True) if size != outer]
+        narrower = [
+            (position, size) for position, size, outer in zip(index, part.shape, whole, strict=True) if size != outer
+        ]
         tests = [size - 1 - position for position, size in narrower]
         tests += [] if starts_inside else [position for position, _ in narrower]
         if any(dims.at_most(test, -1) for test in tests):

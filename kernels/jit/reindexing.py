@@ -76,7 +76,9 @@ def _split(loops: Loops, indices: Sequence[Dim]) -> Change | None:
             is_divided = stride_of(numerator, variable) in (1, -1) and not loop_variables([divisor])
             if is_divided and divisor != extent and extent % divisor == 0:
                 major, minor = Symbol(f"{variable}a", extent=extent // divisor), Symbol(f"{variable}b", extent=divisor)
-                return (*loops[:position], major, minor, *loops[position + 1 :]), {variable: major.dim * divisor + minor.dim}
+                return (*loops[:position], major, minor, *loops[position + 1 :]), {
+                    variable: major.dim * divisor + minor.dim
+                }
     return None
 
 

@@ -66,7 +66,9 @@ class Batch:
         function.name = self._names.setdefault(str(function), f"kernel{len(self._names)}")
         self._module.functions.setdefault(function.name, function)
         self._module.declarations.update(module.declarations)
-        return Launch(function.name, buffers, substitute(schedule.units, parameters), substitute(schedule.work, parameters))
+        return Launch(
+            function.name, buffers, substitute(schedule.units, parameters), substitute(schedule.work, parameters)
+        )
 
     def load(self) -> None:
         if is_debugging("source"):

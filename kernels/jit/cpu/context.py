@@ -44,7 +44,7 @@ class Context:
         return inner
 
     def on_lanes(self, variable: Symbol, block: Register | int, step: int, lanes: int) -> Context:
-        """`variable` is `block * step` plus the number of the lane. The simplifier then knows which offsets are contiguous."""
+        """`variable` is `block * step` plus the lane's number, so the simplifier can tell what is contiguous."""
         counter, lane = Symbol(f"{variable} block"), Symbol(f"{variable} lane", extent=lanes)
         inner = self.nested(variable, counter, lane)
         if isinstance(block, Register):
@@ -79,7 +79,9 @@ class Context:
         total = self.function.constant(0, I64)
         for monomial, coefficient in terms:
             factors = sorted(monomial, key=lambda atom: max(depth[symbol] for symbol in atom.symbols))
-            total = total + functools.reduce(Register.__mul__, map(self._atom, factors), self.function.constant(coefficient, I64))
+            total = total + functools.reduce(
+                Register.__mul__, map(self._atom, factors), self.function.constant(coefficient, I64)
+            )
         return total
 
     def _atom(self, atom: Atom) -> Register:

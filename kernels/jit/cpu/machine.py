@@ -16,9 +16,7 @@ from .assembly import Module
 llvm_lock = threading.RLock()  # LLVM's global context serves one thread at a time
 _library_numbers = itertools.count()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=llvm_lock.acquire, after_in_parent=llvm_lock.release, after_in_child=llvm_lock.release
-    )
+    os.register_at_fork(before=llvm_lock.acquire, after_in_parent=llvm_lock.release, after_in_child=llvm_lock.release)
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def spread_reductions(nest: Nest, vector: Symbol | None, kernel: Kernel) -> list
             nodes = _materialize(nodes, outer, kernel, earlier)
         else:
             rows.append(row)
-        nest = nest.rewritten(dict(zip(siblings, nodes, strict=True)).get)
+        nest = nest.rewritten(dict[Node, Node](zip(siblings, nodes, strict=True)).get)
         settled.update(nodes)
     return earlier + _apart_from_stray_stores(nest)
 
@@ -163,7 +163,9 @@ def put_on_lanes(nest: Nest, choices: Choices, lanes: int) -> Nest:
         vector, changed = choices[node].vector, node.changed(operands=rewrite(node.operands, replace))
         if vector in node.loops:
             order = sorted(zip(node.loops, node.dims, strict=True), key=lambda pair: pair[0] == vector)
-            changed = changed.changed(loops=tuple(loop for loop, _ in order), dims=tuple(d for _, d in order), lanes=lanes)
+            changed = changed.changed(
+                loops=tuple(loop for loop, _ in order), dims=tuple(d for _, d in order), lanes=lanes
+            )
         return summed_in_blocks(changed, FLOAT64)
 
     return nest.rewritten(replace)

@@ -31,7 +31,7 @@ class Renderer:
         self.buffers, self.fail, self.width = buffers, fail, width
 
     def nest(self, schedule: Schedule, context: Context, begin: Register, end: Register) -> None:
-        """Units count through the parallel loops. The last of those is a real loop; the others are found by division."""
+        """Units count through the parallel loops. The last is a real loop; the others are found by division."""
         self._hoist(schedule.nest.stores, context)
         if not schedule.parallel:
             return self._loops(schedule, schedule.nest.loops, {}, context)
@@ -49,14 +49,18 @@ class Renderer:
                 ranges[loop], rest = (first, first + 1), rest // schedule.trips(loop)
             self._loops(schedule, schedule.nest.loops, ranges, context)
 
-    def _loops(self, schedule: Schedule, loops: Sequence[Symbol], ranges: Mapping[Symbol, Range], context: Context) -> None:
+    def _loops(
+        self, schedule: Schedule, loops: Sequence[Symbol], ranges: Mapping[Symbol, Range], context: Context
+    ) -> None:
         self._hoist(schedule.nest.stores, context)
         if loops:
             lanes = schedule.lanes if loops[0] == schedule.vector else 1
             inner = functools.partial(self._loops, schedule, loops[1:], ranges)
             self._loop(loops[0], extent_of(loops[0]), lanes, context, inner, ranges.get(loops[0]))
 
-    def _loop(self, variable: Symbol, count: Dim, lanes: int, context: Context, body: Body, part: Range | None = None) -> None:
+    def _loop(
+        self, variable: Symbol, count: Dim, lanes: int, context: Context, body: Body, part: Range | None = None
+    ) -> None:
         """`part` limits it to some of its trips, each of which is `lanes` elements but for the last."""
         function, count = context.function, context.resolve(count)
         whole = context.compute(count // lanes)
@@ -72,15 +76,21 @@ class Renderer:
                 if isinstance(rest, int) and isinstance(count, int):
                     body(context.on_lanes(variable, count // lanes, lanes, rest))
                 else:
-                    self._masked_tail(variable, context.compute(count), whole * lanes, min(self.width, lanes), context, body)
+                    self._masked_tail(
+                        variable, context.compute(count), whole * lanes, min(self.width, lanes), context, body
+                    )
 
-    def _masked_tail(self, variable: Symbol, count: Register, done: Register, width: int, context: Context, body: Body) -> None:
+    def _masked_tail(
+        self, variable: Symbol, count: Register, done: Register, width: int, context: Context, body: Body
+    ) -> None:
         with context.function.loop(done / width, (count + (width - 1)) / width) as block:
             left = (count - block * width).convert(I32)
-            body(context.on_lanes(variable, block, width, width).only(context.function.vector(range(width), I32) < left))
+            body(
+                context.on_lanes(variable, block, width, width).only(context.function.vector(range(width), I32) < left)
+            )
 
     def _hoist(self, roots: Iterable[Node], context: Context) -> None:
-        """Compute all that the loops so far determine: reductions first, since they need the registers, and stores last."""
+        """Compute all that the loops so far determine: reductions first, which need the registers, and stores last."""
         ready = [node for node in unguarded(roots) if node not in context.values and context.binds(node.free)]
         self._reduce_all([node for node in ready if isinstance(node, Reduce)], context)
         for node in sorted(ready, key=lambda node: isinstance(node, Store)):
@@ -136,7 +146,9 @@ class Renderer:
             if is_partial:
                 value = value.splat(context.lanes)
                 identity = identity_of(node.function, node.dtype)
-                value = _widened(value if context.mask is None else select(context.mask, value, identity), cell.lanes, identity)
+                value = _widened(
+                    value if context.mask is None else select(context.mask, value, identity), cell.lanes, identity
+                )
             cell.set(SCALARS[node.function](cell.get(), value))
 
     def _across_lanes(self, node: Reduce, cells: Sequence[Cell]) -> Register:
@@ -187,7 +199,9 @@ class Renderer:
             is_bad, harmless = (value < 0) | (value >= size), 0
         else:
             is_bad, harmless = value.equal(0), 1
-        with context.function.when((is_bad if context.mask is None or value.lanes == 1 else is_bad & context.mask).any()):
+        with context.function.when(
+            (is_bad if context.mask is None or value.lanes == 1 else is_bad & context.mask).any()
+        ):
             self.fail(node.code)
         return select(is_bad, harmless, value)
 

@@ -1,8 +1,8 @@
 """The native loop that replays a tape, and the workers that help it. Neither ever takes the GIL.
 
 A job is a run of records, cut into chunks. Its ticket holds the range of chunks that nobody has claimed, and threads
-claim from it by compare-and-swap: some from its front and some from its back, so that each tends to get the same part of
-a tensor from one kernel to the next. The caller works too, so a job completes however many workers turn up.
+claim from it by compare-and-swap: some from its front and some from its back, so that each tends to get the same
+part of a tensor from one kernel to the next. The caller works too, so a job completes however many workers turn up.
 """
 
 from __future__ import annotations
@@ -115,7 +115,9 @@ def _define_help(module: Module) -> None:
     with function.when((front >= back) | (worker >= threads)):
         function.leave(function.constant(False, BOOL))
     from_back = (worker & 1).equal(1)
-    with function.when(~_swap_if(pool.offset(Pool.TICKET), ticket, select(from_back, ticket - (1 << _RANGE_BITS), ticket + 1))):
+    with function.when(
+        ~_swap_if(pool.offset(Pool.TICKET), ticket, select(from_back, ticket - (1 << _RANGE_BITS), ticket + 1))
+    ):
         function.leave(function.constant(True, BOOL))
     # The job cannot end before this chunk does, so from here on its description holds still.
     chunk, current = Cell(select(from_back, back - 1, front)), Cell(pool.offset(Pool.RECORD).load(POINTER))
@@ -132,7 +134,7 @@ def _define_help(module: Module) -> None:
 
 
 def _define_worker(module: Module, target: Target) -> None:
-    """worker(seat): a thread's whole life. If it falls asleep just as a job comes, the job is merely done without it."""
+    """worker(seat): a thread's whole life. If it falls asleep just as a job comes, that is done without it."""
     function = module.define("worker", [POINTER])
     (seat,) = function.parameters
     pool, number = seat.offset(Seat.POOL).load(POINTER), seat.offset(Seat.NUMBER).load()
@@ -160,7 +162,9 @@ def _define_share(module: Module, target: Target) -> None:
         seat = pool.offset(number * Seat.LENGTH + Pool.SEATS)
         with function.when(_peek(seat.offset(Seat.IS_ASLEEP)).equal(1)):
             _publish(seat.offset(Seat.IS_ASLEEP), function.constant(0, I64))
-            function.call_void(_python_function(function, "PyThread_release_lock"), [seat.offset(Seat.LOCK).load(POINTER)])
+            function.call_void(
+                _python_function(function, "PyThread_release_lock"), [seat.offset(Seat.LOCK).load(POINTER)]
+            )
     waited = Cell(function.constant(0, I64))
     with function.forever(), function.when(~function.call("help", [pool, function.constant(0, I64)], BOOL)):
         with function.when(_peek(pool.offset(Pool.DONE)).equal(chunks)):
@@ -201,7 +205,9 @@ def _define_replay(module: Module) -> None:
                 counter.set(zero)
 
 
-def _run_job(pool: Register, first: Register, frame: Register, records: Register, chunks: Register, threads: Register) -> None:
+def _run_job(
+    pool: Register, first: Register, frame: Register, records: Register, chunks: Register, threads: Register
+) -> None:
     """Alone, if it has no chunks to share or another caller has the pool."""
     function = pool.function
     zero, is_alone = function.constant(0, I64), Cell(function.constant(True, BOOL))

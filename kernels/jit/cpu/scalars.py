@@ -103,6 +103,11 @@ SCALARS: dict[str, Callable[..., Register]] = {
     **{
         f"{family}_{name}": function
         for family in ("logical", "bitwise")
-        for name, function in {"and": operator.and_, "or": operator.or_, "xor": operator.xor, "not": operator.invert}.items()
+        for name, function in {
+            "and": operator.and_,
+            "or": operator.or_,
+            "xor": operator.xor,
+            "not": operator.invert,
+        }.items()
     },
 }

@@ -50,14 +50,20 @@ class Tape:
         self._ops: list[Operation] = []
         self._in_use: list[object] = []  # what the words point into
 
-    def append(self, variant: Variant, addresses: Mapping[tuple[str, int], Address], op: Operation, *, joins: bool) -> None:
+    def append(
+        self, variant: Variant, addresses: Mapping[tuple[str, int], Address], op: Operation, *, joins: bool
+    ) -> None:
         """`addresses` are by each buffer's role and number. A kernel that `joins` may run beside the one before it."""
         if joins:
             self._records[-1][Record.JOINS_NEXT] = 1
         for launch in variant.launches:
-            places = [word for buffer in launch.buffers for word in self._words_of(addresses[buffer.role, buffer.number])]
+            places = [
+                word for buffer in launch.buffers for word in self._words_of(addresses[buffer.role, buffer.number])
+            ]
             fields = [variant.batch.code.address(launch.function), launch.units, launch.work, 0, len(self._ops)]
-            self._records.append([Record.ARGUMENTS + len(places) + len(variant.parameters), *fields, *places, *variant.parameters])
+            self._records.append(
+                [Record.ARGUMENTS + len(places) + len(variant.parameters), *fields, *places, *variant.parameters]
+            )
         self._ops.append(op)
         self._in_use.append(variant)
 
@@ -75,7 +81,10 @@ class Tape:
         holes = {position: word for position, word in enumerate(words) if isinstance(word, Expr)}
         numbers = {dim: number for number, dim in enumerate(dict.fromkeys(holes.values()))}
         self._dims = list(numbers)
-        self._holes, self._fillers = np.array(list(holes), np.intp), np.array([numbers[d] for d in holes.values()], np.intp)
+        self._holes, self._fillers = (
+            np.array(list(holes), np.intp),
+            np.array([numbers[d] for d in holes.values()], np.intp),
+        )
         self._words = np.array([0 if position in holes else word for position, word in enumerate(words)], np.int64)
 
     def bind(self, evaluate: Callable[[Dim], int]) -> BoundTape:

@@ -65,18 +65,26 @@ def tileable_contraction(nest: Nest, vector: Symbol | None) -> Reduce | None:
     return reductions[0] if is_plain and all(store.free == set(nest.loops) for store in nest.stores) else None
 
 
-def tile(nest: Nest, contraction: Reduce, vector: Symbol, kernel: Kernel, packings: list[Packing], target: Target) -> Tiled:
-    panel = min((operand for operand in contraction.operands if vector in operand.free), key=lambda o: trip_count(o.free))
+def tile(
+    nest: Nest, contraction: Reduce, vector: Symbol, kernel: Kernel, packings: list[Packing], target: Target
+) -> Tiled:
+    panel = min(
+        (operand for operand in contraction.operands if vector in operand.free), key=lambda o: trip_count(o.free)
+    )
     stream = contraction.operands[contraction.operands[0] is panel]
     row_loops = [loop for loop in nest.loops if loop not in panel.free]
     nest, row_loop = _with_one_row_loop(nest, row_loops, contraction)
-    rows, lanes = _tile_shape(row_loop, vector, native_lanes(contraction.operands, target), vector in stream.free, target)
+    rows, lanes = _tile_shape(
+        row_loop, vector, native_lanes(contraction.operands, target), vector in stream.free, target
+    )
     depth = by_stride(contraction.loops, stream.dims[0]) if isinstance(stream, Load) else contraction.loops
     stores = change_reductions(nest.stores, contraction.loops, (depth, {}))
     order = (*(loop for loop in nest.loops if loop in panel.free and loop != vector), *depth)
     packed, copies = _packed(panel, order, vector, lanes, trip_count(row_loops), kernel, packings)
     stores = tidy_reductions(loops.rewrite(stores, {panel: packed}.get))
-    stores = loops.rewrite(stores, lambda node: summed_in_blocks(node, node.dtype) if isinstance(node, Reduce) else None)
+    stores = loops.rewrite(
+        stores, lambda node: summed_in_blocks(node, node.dtype) if isinstance(node, Reduce) else None
+    )
     is_cached = trip_count([vector, *depth]) * panel.dtype.itemsize <= _CACHED_BYTES
     # A panel that is too large to stay cached is used for every row before the next is touched.
     ranks = {loop: 0 if loop in panel.free else 2 for loop in nest.loops} | {vector: 3 if is_cached else 1}
@@ -93,10 +101,14 @@ def _with_one_row_loop(nest: Nest, row_loops: list[Symbol], contraction: Reduce)
     if isinstance(extent, int) and (extent % 6 == 0 or extent >= 96):
         return nest, inner
     new_loops, replacements = merged(nest.loops, outer, inner)
-    return Nest(new_loops, substitute_in(nest.stores, replacements)), next(loop for loop in new_loops if loop not in nest.loops)
+    return Nest(new_loops, substitute_in(nest.stores, replacements)), next(
+        loop for loop in new_loops if loop not in nest.loops
+    )
 
 
-def _tile_shape(row_loop: Symbol | None, vector: Symbol, width: int, streams_vectors: bool, target: Target) -> tuple[int, int]:
+def _tile_shape(
+    row_loop: Symbol | None, vector: Symbol, width: int, streams_vectors: bool, target: Target
+) -> tuple[int, int]:
     """The rows and lanes that take the fewest cycles, on a core that starts two loads and two multiply-adds in each."""
     height = 1 if row_loop is None else max(estimate(extent_of(row_loop), 840), 1)
     vectors_needed = -(-max(estimate(extent_of(vector)), 1) // width)
@@ -111,13 +123,23 @@ def _tile_shape(row_loop: Symbol | None, vector: Symbol, width: int, streams_vec
         return -(-height // rows) * (whole * step(rows, vectors) + step(rows, rest))
 
     shapes = itertools.product(range(1, min(height, _MOST_ROWS) + 1), range(1, min(vectors_needed, 8) + 1))
-    fitting = [(rows, vectors) for rows, vectors in shapes if rows * vectors + min(rows - 1, 1) * vectors < target.vector_registers]
+    fitting = [
+        (rows, vectors)
+        for rows, vectors in shapes
+        if rows * vectors + min(rows - 1, 1) * vectors < target.vector_registers
+    ]
     rows, vectors = min(fitting, key=cycles)
     return rows, vectors * width
 
 
 def _packed(
-    panel: Node, order: tuple[Symbol, ...], vector: Symbol, lanes: int, reuse: int, kernel: Kernel, packings: list[Packing]
+    panel: Node,
+    order: tuple[Symbol, ...],
+    vector: Symbol,
+    lanes: int,
+    reuse: int,
+    kernel: Kernel,
+    packings: list[Packing],
 ) -> tuple[Node, list[Nest]]:
     if not isinstance(panel, Load) or not is_repackable(panel):
         return panel, []
@@ -150,4 +172,6 @@ def _unrolled(nest: Nest, loop: Symbol, rows: int) -> Nest:
     first = 0 if tiles.extent == 1 else tiles.dim * rows
     positions = [first, *(dims.minimum(first + row, extent - 1) for row in range(1, rows))]
     stores = tuple(store for position in positions for store in substitute_in(nest.stores, {loop: position}))
-    return Nest(tuple(tiles if each == loop else each for each in nest.loops if each != loop or tiles.extent != 1), stores)
+    return Nest(
+        tuple(tiles if each == loop else each for each in nest.loops if each != loop or tiles.extent != 1), stores
+    )

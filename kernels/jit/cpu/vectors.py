@@ -10,7 +10,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ....ir.access import extent_of, trip_count
+from ....ir.access import extent_of, loop_variables, trip_count
 from ....ir.dims import Dim, Symbol, estimate
 from ....ir.types import size_of
 from ..loops import Apply, Constant, Let, Load, Nest, Node, Reduce, Store, walk
@@ -97,7 +97,10 @@ class _Chooser:
 
     def best(self) -> Choices:
         loops = frozenset(self.nest.loops)
-        options = (self._body(None, self.nest.stores, loops, vector) for vector in (*reversed(self.nest.loops), None))
+        # All lanes go round a loop together, so they cannot differ in how often.
+        counts = loop_variables(count for node in self.nest.nodes() if isinstance(node, Reduce) for count in node.dims)
+        candidates = [*(loop for loop in reversed(self.nest.loops) if loop not in counts), None]
+        options = (self._body(None, self.nest.stores, loops, vector) for vector in candidates)
         return min(options, key=_total)
 
     def _reduction(self, node: Reduce, outer_vector: Symbol | None) -> Choices:
@@ -105,7 +108,9 @@ class _Chooser:
         loops = node.free.union(node.loops)
         return min((self._body(node, node.operands, loops, vector) for vector in candidates), key=_total)
 
-    def _body(self, owner: Reduce | None, roots: Sequence[Node], loops: frozenset[Symbol], vector: Symbol | None) -> Choices:
+    def _body(
+        self, owner: Reduce | None, roots: Sequence[Node], loops: frozenset[Symbol], vector: Symbol | None
+    ) -> Choices:
         nodes, choices = own_nodes(roots), {}
         looked_up = varying_lookups(nodes, vector) if vector else set()
         for node in nodes:
@@ -130,4 +135,6 @@ class _Chooser:
         """A contraction reads a scattered operand once, to pack it, and packs weights before any run."""
         if not is_repackable(operand):
             return 1
-        return 0 if isinstance(operand, Load) and operand.buffer.role == "weight" else 1 / trip_count(loops - operand.free)
+        return (
+            0 if isinstance(operand, Load) and operand.buffer.role == "weight" else 1 / trip_count(loops - operand.free)
+        )
