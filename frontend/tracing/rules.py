@@ -1,0 +1,42 @@
+"""The table of how to trace each NumPy function. `numpy_rules` fills it."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from ...ir.errors import UnsupportedError
+
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+
+RULES: dict[Any, Callable[..., Any]] = {}
+
+_signature = functools.cache(inspect.signature)
+
+
+def rule(*functions: Any) -> Callable[[Rule], Rule]:
+    """Trace these functions by this one. It has NumPy's names for the arguments it handles; others are refused."""
+
+    def register(implementation: Rule) -> Rule:
+        RULES.update(dict.fromkeys(functions, implementation))
+        return implementation
+
+    return register
+
+
+def call_rule(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    if function not in RULES:
+        raise UnsupportedError(f"{_full_name(function)} cannot be traced")
+    try:
+        _signature(RULES[function]).bind(*arguments, **keywords)
+    except TypeError as error:
+        raise UnsupportedError(f"{_full_name(function)} cannot be traced with these arguments: {error}") from None
+    return RULES[function](*arguments, **keywords)
+
+
+def _full_name(function: Any) -> str:
+    if (ufunc := getattr(function, "__self__", None)) and not inspect.ismodule(ufunc):
+        return f"{_full_name(ufunc)}.{function.__name__}"
+    return f"{getattr(function, '__module__', None) or 'numpy'}.{function.__name__}"
