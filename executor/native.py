@@ -121,9 +121,9 @@ class NativeRun:
                 op.kernel.packed(packing, self._weight(op.operands[packing.source])), 0
             )
         end: Dim = 0
-        for number, size in enumerate(variant.scratch_bytes(self._threads)):
+        for number, (fixed, for_each_thread) in enumerate(variant.scratch):
             addresses["scratch", number] = Address(self._scratch_register, end)
-            end = end + (size // ALIGNMENT + 1) * ALIGNMENT
+            end = end + ((fixed + for_each_thread * self._threads) // ALIGNMENT + 1) * ALIGNMENT
         scratch_sizes.add(end)
         return addresses
 

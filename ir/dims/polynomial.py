@@ -72,18 +72,25 @@ class Symbol(Atom):
 class Expr:
     """A polynomial that is not a constant: a map from each product of atoms to its coefficient."""
 
-    __slots__ = ("_hash", "symbols", "terms")
+    __slots__ = ("_hash", "_symbols", "terms")
 
     def __init__(self, terms: Mapping[Monomial, int]) -> None:
         self.terms = terms
-        self.symbols: frozenset[Symbol] = frozenset().union(*(atom.symbols for term in terms for atom in term))
-        self._hash = hash(frozenset(terms.items()))
+        self._symbols: frozenset[Symbol] | None = None
+        self._hash = 0  # most expressions are steps towards another, and are never asked for these two
+
+    @property
+    def symbols(self) -> frozenset[Symbol]:
+        if self._symbols is None:
+            self._symbols = frozenset().union(*[atom.symbols for term in self.terms for atom in term])
+        return self._symbols
 
     def __hash__(self) -> int:
+        self._hash = self._hash or hash(frozenset(self.terms.items()))
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Expr) and self._hash == other._hash and self.terms == other.terms
+        return isinstance(other, Expr) and self.terms == other.terms
 
     def __repr__(self) -> str:
         return self.spell("text")
@@ -116,8 +123,9 @@ class Expr:
     def __mul__(self, other: Dim) -> Dim:
         if not isinstance(other, _OPERANDS):
             return NotImplemented
-        if other == 1:
-            return self
+        if not isinstance(other, Expr):
+            scaled = {monomial: coefficient * int(other) for monomial, coefficient in self.terms.items()}
+            return self if other == 1 else Expr(scaled) if other else 0
         return total(
             (tuple(sorted(left + right)), left_coefficient * right_coefficient)
             for left, left_coefficient in self.terms.items()
@@ -206,6 +214,9 @@ def substitute(dim: Dim, replacements: Mapping[Any, Dim]) -> Dim:
         return dim
     terms: list[tuple[Monomial, int]] = []
     for monomial, coefficient in dim.terms.items():
+        if not any(atom.operands or atom in replacements for atom in monomial):
+            terms.append((monomial, coefficient))
+            continue
         product: Dim = coefficient
         for atom in monomial:
             product = atom.substituted(replacements) * product

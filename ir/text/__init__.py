@@ -1,6 +1,6 @@
 """A program as text, and back."""
 
-from .parser import parse
+from .parser import parse, parse_dim
 from .printer import to_text
 
-__all__ = ["parse", "to_text"]
+__all__ = ["parse", "parse_dim", "to_text"]

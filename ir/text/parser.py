@@ -32,6 +32,10 @@ def parse(text: str, weights: Mapping[str, np.ndarray] | None = None) -> Program
     return program
 
 
+def parse_dim(text: str) -> Dim:
+    return _Parser(text).dim()
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
         self.tokens, self.builder = Tokens(text), Builder()
@@ -103,7 +107,7 @@ class _Parser:
         if tokens.accept("array"):
             elements = tokens.enclosed("<>", lambda: ArrayType(self._dtype(), tuple(tokens.enclosed("[]", self._size))))
             return elements[0] if elements else ArrayType()
-        dtype, shape = self._dtype(), tokens.enclosed("[]", self._sum)
+        dtype, shape = self._dtype(), tokens.enclosed("[]", self.dim)
         return TensorType(shape, dtype, tokens.advance()[1:] if tokens.kind == "place" else None)
 
     def _dtype(self) -> np.dtype:
@@ -112,7 +116,7 @@ class _Parser:
         return _DTYPES[self.tokens.advance()]
 
     def _size(self) -> Dim | None:
-        return None if self.tokens.accept("?") else self._sum()
+        return None if self.tokens.accept("?") else self.dim()
 
     def _dictionary(self) -> dict[str, Any]:
         def entry() -> tuple[str, Any]:
@@ -139,9 +143,9 @@ class _Parser:
         if tokens.current in _KEYWORDS:
             return _KEYWORDS[tokens.advance()]
         sign = -1 if tokens.accept("-") else 1
-        return sign * float(tokens.advance()) if tokens.kind == "float" else self._sum(sign)
+        return sign * float(tokens.advance()) if tokens.kind == "float" else self.dim(sign)
 
-    def _sum(self, sign: int = 1) -> Dim:
+    def dim(self, sign: int = 1) -> Dim:
         result = self._product(-sign if self.tokens.accept("-") else sign)
         while self.tokens.current in ("+", "-"):
             result = result + self._product(1 if self.tokens.advance() == "+" else -1)
@@ -158,12 +162,12 @@ class _Parser:
         if tokens.kind == "integer":
             return int(tokens.advance())
         if tokens.accept("("):
-            inner = self._sum()
+            inner = self.dim()
             tokens.expect(")")
             return inner
         if tokens.current not in FUNCTIONS:
             return self._symbol().dim
-        name, operands = tokens.advance(), tokens.enclosed("()", self._sum)
+        name, operands = tokens.advance(), tokens.enclosed("()", self.dim)
         if not operands or (name == "select" and len(operands) != 3):
             tokens.fail(f"{name} has the wrong number of operands")
         return FUNCTIONS[name](*operands)

@@ -25,7 +25,7 @@ THREADS = Symbol("threads")
 
 @dataclass(frozen=True)
 class Buffer:
-    role: str  # "input", "weight", "output", "scratch" or "packed"
+    role: str  # "input", "weight", "output", "scratch", "packed", or "local" for the stack
     number: int  # among the operands, or the results, or the buffers of its role
     dtype: np.dtype
     size: Dim
@@ -86,6 +86,11 @@ class Store(Node):
     """Writes its operand at offset `dims[0]`, and has that operand's value."""
 
     buffer: Buffer
+
+
+@dataclass(frozen=True, eq=False)
+class Prefetch(Node):
+    """Its operand, a load. On the way it asks for byte `dims[0]` of that buffer, which need not exist, to be cached."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +170,7 @@ def reduce(function: str, loops: Iterable[Symbol], *operands: Node) -> Reduce:
 class Nest:
     loops: tuple[Symbol, ...]
     stores: tuple[Store, ...]
+    last_count: Dim | None = None  # of the innermost loop, where that may stop short of its extent
 
     def nodes(self) -> list[Node]:
         return walk(self.stores)

@@ -164,7 +164,7 @@ def test_dropping_an_executor_frees_its_memory_and_code():
     executor = pg.Executor(build(lambda b, x: layers(b, x, 2), [None, 24]))
     executor.run(feed_of(random(5, 24)))
     (frame,), (variant,) = executor._core._idle_frames, kernels(executor)[0].kernel.variants.values()
-    watched = [weakref.ref(held) for held in (*frame.areas.values(), variant.batch.code)]
+    watched = [weakref.ref(held) for held in (*frame.areas.values(), variant.code)]
     del executor, frame, variant
     gc.collect()
     assert [reference() for reference in watched] == [None, None]

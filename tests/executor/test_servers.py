@@ -100,7 +100,7 @@ assert (make(8).run(feed)[0] == make(1).run(feed)[0]).all()
 def test_idle_workers_fall_asleep(executor):
     executor.run(feed_of(random(2000, 64), random(2000, 64)))
     state, deadline = shared_pool()._state, time.monotonic() + 60
-    flags = state[Pool.SEATS + Seat.IS_ASLEEP :: Seat.LENGTH][: state[Pool.WORKERS]]
+    flags = state[Pool.SEATS + Seat.IS_ASLEEP :: Seat.LENGTH][1 : 1 + shared_pool().workers]
     while not flags.all() and time.monotonic() < deadline:
         time.sleep(0.01)
     assert len(flags) >= 2

@@ -67,6 +67,9 @@ def render(schedule: Schedule, buffers: Sequence[Buffer], parameters: Sequence[S
         buffer: as_pointer(frame.offset(argument(2 * number)).load() + argument(2 * number + 1))
         for number, buffer in enumerate(buffers)
     }
+    for buffer in _all_buffers(schedule):
+        if buffer.role == "local":
+            pointers[buffer] = function.allocate(f"[{buffer.size * buffer.dtype.itemsize} x i8], align 64")
     integers = {symbol: argument(2 * len(buffers) + number) for number, symbol in enumerate(parameters)}
     renderer = Renderer(pointers, fail, native_lanes(schedule.nest.stores, target))
     renderer.nest(schedule, Context(function, {WORKER: worker, **integers}), begin, end)
@@ -74,4 +77,9 @@ def render(schedule: Schedule, buffers: Sequence[Buffer], parameters: Sequence[S
 
 
 def buffers_of(schedule: Schedule) -> list[Buffer]:
+    """Those that a record must supply."""
+    return [buffer for buffer in _all_buffers(schedule) if buffer.role != "local"]
+
+
+def _all_buffers(schedule: Schedule) -> list[Buffer]:
     return list(dict.fromkeys(node.buffer for node in schedule.nest.nodes() if isinstance(node, Load | Store)))

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ....ir.dims import Dim, substitute
+from ....ir.dims import Dim, substitute, symbols_in
 from ....ir.dims.polynomial import terms_of, total
+from ..reindexing import stride_of
 from .assembly import BOOL, I32, U8, Register
 from .context import Context
 
@@ -24,8 +25,11 @@ def _by_lane(offset: Dim, context: Context) -> tuple[Dim, list[Dim]] | None:
     own = total(term for term in terms_of(offset).items() if any(lane in atom.symbols for atom in term[0]))
     if context.varies(offset - own):
         return None
-    distances = [substitute(own, {lane: number}) for number in range(context.lanes)]
-    return None if any(map(context.varies, distances)) else (offset - own, distances)
+    if lane is None or any(context.varies(symbol.dim) for symbol in symbols_in(own) - {lane}):
+        return None
+    if (stride := stride_of(own, lane)) is not None:
+        return offset - own, [stride * number for number in range(context.lanes)]
+    return offset - own, [substitute(own, {lane: number}) for number in range(context.lanes)]
 
 
 def _fixed(distances: Sequence[Dim]) -> list[int] | None:
@@ -69,6 +73,12 @@ def store(base: Register, offset: Dim, value: Register, context: Context) -> Non
                 start.offset(context.compute(distance), value.dtype).store(value.lane(number))
             return None
     return _masked_write("scatter", base.offset(context.compute(offset), value.dtype), value, context)
+
+
+def prefetch(base: Register, byte: Dim, context: Context) -> None:
+    """Into the second-level cache, for reading."""
+    options = [context.function.constant(option, I32) for option in (0, 2, 1)]
+    context.function.call_void("llvm.prefetch.p0", [base.offset(context.integer(byte).lane(0), U8), *options])
 
 
 def _masked_call(kind: str, pointers: Register, data: Register, context: Context) -> tuple[str, list[Register]]:

@@ -120,6 +120,10 @@ class Register:
             return self
         return self.function.call(f"llvm.vector.reduce.or.{self.mangled_type}", [self], BOOL)
 
+    def opaque(self) -> Register:
+        """The same scalar, which LLVM can no longer see through, and so cannot compute again inside a loop."""
+        return self.function.emit(f'call {self.type} asm "", "=r,0"({self}) nounwind memory(none)', self.dtype)
+
     def reinterpret(self, dtype: np.dtype) -> Register:
         """The same bits, as another type of the same size."""
         return self._cast("bitcast", dtype)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from ....ir import dims
-from ....ir.dims import Atom, Dim, FloorDivision, Symbol, symbols_in
+from ....ir.dims import Atom, Dim, FloorDivision, Symbol, atoms_in, symbols_in
 from ....ir.dims.extrema import Minimum, Select
-from ....ir.dims.polynomial import terms_of
+from ....ir.dims.polynomial import Monomial
 from ..loops import Node
 from .assembly import I64, U64, Function, Register, select
 
@@ -69,30 +70,41 @@ class Context:
     def integer(self, dim: Dim) -> Register:
         return self.compute(self.resolve(dim))
 
+    def hoist(self, dim: Dim) -> None:
+        """Work out now the divisions and extrema in `dim` that the loops so far determine."""
+        for atom in atoms_in(self.resolve(dim), nested=True):
+            is_known = atom.operands and all(symbol in self.integers for symbol in atom.symbols)
+            if is_known and not self.varies(atom.dim):
+                self._atom(atom)
+
     def compute(self, resolved: Dim) -> Register:
         """Outer variables are added up first, so that the partial sums can leave the inner loops."""
-        depth = {atom: number for number, atom in enumerate(self.integers)}
-        terms = sorted(
-            terms_of(resolved).items(),
-            key=lambda term: (max((depth[s] for atom in term[0] for s in atom.symbols), default=len(depth)), term[0]),
-        )
-        total = self.function.constant(0, I64)
-        for monomial, coefficient in terms:
-            factors = sorted(monomial, key=lambda atom: max(depth[symbol] for symbol in atom.symbols))
-            total = total + functools.reduce(
-                Register.__mul__, map(self._atom, factors), self.function.constant(coefficient, I64)
-            )
-        return total
+        if isinstance(resolved, int):
+            return self.function.constant(resolved, I64)
+        depths = {atom: number for number, atom in enumerate(self.integers)}
+
+        def depth(atom: Atom) -> tuple[int, Atom]:
+            return max(depths[symbol] for symbol in atom.symbols), atom
+
+        def product(monomial: Monomial, coefficient: int) -> Register:
+            first, *others = map(self._atom, sorted(monomial, key=depth))
+            return functools.reduce(Register.__mul__, others, first if coefficient == 1 else first * coefficient)
+
+        terms = sorted((term for term in resolved.terms.items() if term[0]), key=lambda term: max(map(depth, term[0])))
+        total = functools.reduce(Register.__add__, itertools.starmap(product, terms))
+        return total + resolved.terms[()] if () in resolved.terms else total
 
     def _atom(self, atom: Atom) -> Register:
         if atom not in self.integers:
-            self.integers[atom] = self._function_of(atom, [self.compute(operand) for operand in atom.operands])
+            value = self._function_of(atom, [self.compute(operand) for operand in atom.operands])
+            self.integers[atom] = value.opaque() if value.lanes == 1 else value
         return self.integers[atom]
 
     def _function_of(self, atom: Atom, operands: list[Register]) -> Register:
         if isinstance(atom, FloorDivision):
             # A divisor is a size. Where it is zero no element exists, but an index may be worked out all the same.
-            numerator, divisor = operands[0], select(operands[1] < 1, 1, operands[1])
+            numerator, divisor = operands
+            divisor = divisor if isinstance(atom.operands[1], int) else select(divisor < 1, 1, divisor)
             if dims.is_nonnegative(atom.operands[0]):
                 return (numerator.reinterpret(U64) / divisor.reinterpret(U64)).reinterpret(I64)
             sign = numerator >> 63  # floor(n / d) is ~(~n / d) for a negative n

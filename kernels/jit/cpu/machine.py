@@ -71,11 +71,11 @@ def compile_object(source: str, target: Target) -> bytes:
         with llvm.parse_assembly(source) as module:
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
             module.verify()
-            # Vectors and unrolling are decided by our schedules; LLVM's own would only cost compile time.
-            options = llvm.create_pipeline_tuning_options(speed_level=1)
-            options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
-            builder = llvm.create_pass_builder(machine, options)
-            builder.getModulePassManager().run(module, builder)
+            # The renderer has already shared, hoisted and unrolled. LLVM's usual pipeline would double the compile time.
+            passes = llvm.create_new_module_pass_manager()
+            passes.add_sroa_pass()
+            passes.add_simplify_cfg_pass()
+            passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
             return machine.emit_object(module)
 
 

@@ -10,6 +10,7 @@ import threading
 import numpy as np
 
 from ....scope.buffers import aligned_bytes
+from ..cache import cached
 from . import machine
 from .runtime import Pool, Seat, runtime_module
 
@@ -26,8 +27,10 @@ _start_thread = ctypes.PYFUNCTYPE(ctypes.c_long, ctypes.c_void_p, ctypes.c_void_
 
 class ThreadPool:
     def __init__(self) -> None:
-        self._code = machine.load(runtime_module(machine.host()), machine.host())
-        self._state = aligned_bytes(8 * (Pool.SEATS + Seat.LENGTH * MOST_WORKERS)).view(np.int64)
+        source, target = str(runtime_module(machine.host())), machine.host()
+        object_file = cached(f"{target}\n{source}", lambda: machine.compile_object(source, target))
+        self._code = machine.NativeCode(object_file, ["replay", "worker"])
+        self._state = aligned_bytes(8 * (Pool.SEATS + Seat.LENGTH * (MOST_WORKERS + 1))).view(np.int64)
         self.address = self._state.ctypes.data
         self.replay = ctypes.CFUNCTYPE(ctypes.c_int64)(self._code.address("replay"))
         self._reset()
@@ -36,26 +39,26 @@ class ThreadPool:
         os.register_at_fork(after_in_child=self._restart)
 
     def _reset(self) -> None:
-        self._state[:] = 0
+        self._state[:] = self.workers = 0
         self._growing = threading.Lock()
 
     def _restart(self) -> None:
         """A forked child has none of its parent's workers, and may have a job that nobody will finish."""
-        workers = int(self._state[Pool.WORKERS])
+        workers = self.workers
         self._reset()
         self.reserve(workers + 1)
 
     def reserve(self, threads: int) -> None:
         """Start workers until there are `threads`, the caller included, or the system refuses more."""
         with self._growing:
-            for number in range(int(self._state[Pool.WORKERS]), min(threads - 1, MOST_WORKERS)):
+            for number in range(self.workers + 1, min(threads, MOST_WORKERS + 1)):
                 lock = _allocate_lock()
                 _acquire_lock(lock, 0)
                 seat = self._state[Pool.SEATS + Seat.LENGTH * number :]
-                seat[[Seat.POOL, Seat.NUMBER, Seat.LOCK]] = self.address, number + 1, lock
+                seat[[Seat.POOL, Seat.NUMBER, Seat.LOCK]] = self.address, number, lock
                 if _start_thread(self._code.address("worker"), seat.ctypes.data) == -1:
                     return
-                self._state[Pool.WORKERS] = number + 1
+                self.workers = number
 
 
 @functools.cache

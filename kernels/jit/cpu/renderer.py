@@ -11,7 +11,7 @@ from ....ir import dims
 from ....ir.access import extent_of
 from ....ir.dims import Dim, Symbol
 from ....ir.types import size_of
-from ..loops import Apply, Buffer, Checked, Choose, Constant, Let, Load, Node, Reduce, Store, unguarded
+from ..loops import Apply, Buffer, Checked, Choose, Constant, Let, Load, Node, Prefetch, Reduce, Store, unguarded
 from ..lowering import identity_of
 from . import access
 from .assembly import I32, I64, Cell, Register, fma, select
@@ -56,7 +56,9 @@ class Renderer:
         if loops:
             lanes = schedule.lanes if loops[0] == schedule.vector else 1
             inner = functools.partial(self._loops, schedule, loops[1:], ranges)
-            self._loop(loops[0], extent_of(loops[0]), lanes, context, inner, ranges.get(loops[0]))
+            is_cut = len(loops) == 1 and schedule.nest.last_count is not None
+            count = schedule.nest.last_count if is_cut else extent_of(loops[0])
+            self._loop(loops[0], count, lanes, context, inner, ranges.get(loops[0]))
 
     def _loop(
         self, variable: Symbol, count: Dim, lanes: int, context: Context, body: Body, part: Range | None = None
@@ -91,7 +93,11 @@ class Renderer:
 
     def _hoist(self, roots: Iterable[Node], context: Context) -> None:
         """Compute all that the loops so far determine: reductions first, which need the registers, and stores last."""
-        ready = [node for node in unguarded(roots) if node not in context.values and context.binds(node.free)]
+        pending = [node for node in unguarded(roots) if node not in context.values]
+        for node in pending:
+            for dim in node.dims:
+                context.hoist(dim)
+        ready = [node for node in pending if context.binds(node.free)]
         self._reduce_all([node for node in ready if isinstance(node, Reduce)], context)
         for node in sorted(ready, key=lambda node: isinstance(node, Store)):
             self.value(node, context)
@@ -184,6 +190,9 @@ class Renderer:
                 return access.load(self.buffers[node.buffer], node.dtype, node.dims[0], context)
             case Store():
                 access.store(self.buffers[node.buffer], node.dims[0], operands[0], context)
+                return operands[0]
+            case Prefetch(operands=[Load(buffer=buffer)]):
+                access.prefetch(self.buffers[buffer], node.dims[0], context)
                 return operands[0]
             case Apply():
                 return cast(operands[0], node.dtype) if node.function == "cast" else SCALARS[node.function](*operands)

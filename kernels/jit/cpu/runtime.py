@@ -1,16 +1,15 @@
 """The native loop that replays a tape, and the workers that help it. Neither ever takes the GIL.
 
-A job is a run of records, cut into chunks. Its ticket holds the range of chunks that nobody has claimed, and threads
-claim from it by compare-and-swap: some from its front and some from its back, so that each tends to get the same
-part of a tensor from one kernel to the next. The caller works too, so a job completes however many workers turn up.
+A job is a run of records, cut into chunks. Each thread has a ticket for a range of them, the same part of the tensor
+from one kernel to the next, and claims chunks from its front by compare-and-swap. When its own are gone it claims from
+the back of the others'. The caller has a ticket too, so a job completes however many workers turn up.
 """
 
 from __future__ import annotations
 
-import ctypes
 import enum
 
-from .abi import Frame, Header, Record, as_pointer
+from .abi import Frame, Header, Record
 from .assembly import BOOL, I32, I64, POINTER, Cell, Function, Module, Register, select
 from .machine import Target
 
@@ -28,27 +27,27 @@ class Pool(enum.IntEnum):
     """Positions in the pool's state. What different threads write is on different cache lines."""
 
     IS_TAKEN = 0
-    WORKERS = 1
-    TICKET = 8  # the number of threads allowed, the end of the unclaimed chunks, and their start
-    RECORD = 9
-    FRAME = 10
+    RECORD = 8
+    FRAME = 9
     DONE = 16
-    SEATS = 24
+    SEATS = 24  # the caller's is first
 
 
 class Seat(enum.IntEnum):
-    """One worker's words."""
+    """One thread's words."""
 
-    POOL = 0
-    NUMBER = 1
-    LOCK = 2  # a CPython lock, which is a portable semaphore that needs no GIL
-    IS_ASLEEP = 3
+    TICKET = 0  # the number of threads in the job, the end of the unclaimed chunks, and their start
+    POOL = 1
+    NUMBER = 2
+    LOCK = 3  # a CPython lock, which is a portable semaphore that needs no GIL
+    IS_ASLEEP = 4
     LENGTH = 8
 
 
 def runtime_module(target: Target) -> Module:
     module = Module()
     _define_chunks(module)
+    _define_claim(module)
     _define_help(module)
     _define_worker(module, target)
     _define_share(module, target)
@@ -77,11 +76,6 @@ def _as_address(pointer: Register) -> Register:
     return pointer.function.emit(f"ptrtoint {pointer} to i64", I64)
 
 
-def _python_function(function: Function, name: str) -> Register:
-    address = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value
-    return as_pointer(function.constant(address or 0, I64))
-
-
 def _pause(function: Function, target: Target) -> None:
     if target.is_x86:
         function.call_void("llvm.x86.sse2.pause", [])
@@ -106,21 +100,23 @@ def _define_chunks(module: Module) -> None:
     function.leave(count)
 
 
-def _define_help(module: Module) -> None:
-    """help(pool, worker): run one chunk of the current job; false if there is none for this worker."""
-    function = module.define("help", [POINTER, I64], BOOL)
-    pool, worker = function.parameters
-    ticket = _peek(pool.offset(Pool.TICKET))
+def _seat(pool: Register, number: Register) -> Register:
+    return pool.offset(number * Seat.LENGTH + Pool.SEATS)
+
+
+def _define_claim(module: Module) -> None:
+    """claim(pool, worker, owner): run a chunk of the owner's ticket; gives the job's threads, or 0 if it has none."""
+    function = module.define("claim", [POINTER, I64, I64], I64)
+    pool, worker, owner = function.parameters
+    place = _seat(pool, owner).offset(Seat.TICKET)
+    ticket, is_own = _peek(place), owner.equal(worker)
     threads, back, front = ticket >> 2 * _RANGE_BITS, (ticket >> _RANGE_BITS) & _RANGE_MASK, ticket & _RANGE_MASK
     with function.when((front >= back) | (worker >= threads)):
-        function.leave(function.constant(False, BOOL))
-    from_back = (worker & 1).equal(1)
-    with function.when(
-        ~_swap_if(pool.offset(Pool.TICKET), ticket, select(from_back, ticket - (1 << _RANGE_BITS), ticket + 1))
-    ):
-        function.leave(function.constant(True, BOOL))
+        function.leave(function.constant(0, I64))
+    with function.when(~_swap_if(place, ticket, select(is_own, ticket + 1, ticket - (1 << _RANGE_BITS)))):
+        function.leave(threads)
     # The job cannot end before this chunk does, so from here on its description holds still.
-    chunk, current = Cell(select(from_back, back - 1, front)), Cell(pool.offset(Pool.RECORD).load(POINTER))
+    chunk, current = Cell(select(is_own, front, back - 1)), Cell(pool.offset(Pool.RECORD).load(POINTER))
     with function.forever():
         record, number = current.get(), chunk.get()
         count = function.call("chunks", [record, threads], I64)
@@ -128,9 +124,24 @@ def _define_help(module: Module) -> None:
             units, frame = record.offset(Record.UNITS).load(), pool.offset(Pool.FRAME).load(POINTER)
             _launch(record, frame, units * number / count, units * (number + 1) / count, worker)
             _update(pool.offset(Pool.DONE), "add", 1)
-            function.leave(function.constant(True, BOOL))
+            function.leave(threads)
         chunk.set(number - count)
         current.set(_next(record))
+
+
+def _define_help(module: Module) -> None:
+    """help(pool, worker, threads): empty one's own ticket, then the others'. Gives 0 if there was nothing to do."""
+    function = module.define("help", [POINTER, I64, I64], I64)
+    pool, worker, given = function.parameters
+    threads, distance = Cell(given), Cell(function.constant(0, I64))
+    with function.forever():
+        owner = worker + distance.get()
+        owner = select((distance.get() > 0) & (owner >= threads.get()), owner - threads.get(), owner)
+        found = function.call("claim", [pool, worker, owner], I64)
+        threads.set(select(found > 0, found, threads.get()))
+        distance.set(select(found > 0, distance.get(), distance.get() + 1))
+        with function.when(distance.get() >= threads.get()):
+            function.leave(threads.get())
 
 
 def _define_worker(module: Module, target: Target) -> None:
@@ -140,12 +151,13 @@ def _define_worker(module: Module, target: Target) -> None:
     pool, number = seat.offset(Seat.POOL).load(POINTER), seat.offset(Seat.NUMBER).load()
     idle = Cell(function.constant(_SPINS, I64))
     with function.forever():
-        idle.set(select(function.call("help", [pool, number], BOOL), 0, idle.get() + 1))
+        idle.set(select(function.call("help", [pool, number, function.constant(0, I64)], I64) > 0, 0, idle.get() + 1))
         _pause(function, target)
         with function.when(idle.get() > _SPINS):
             _update(seat.offset(Seat.IS_ASLEEP), "xchg", 1)
-            acquire = _python_function(function, "PyThread_acquire_lock")
-            function.call(acquire, [seat.offset(Seat.LOCK).load(POINTER), function.constant(1, I32)], I32)
+            function.call(
+                "PyThread_acquire_lock", [seat.offset(Seat.LOCK).load(POINTER), function.constant(1, I32)], I32
+            )
             idle.set(function.constant(0, I64))
 
 
@@ -156,17 +168,15 @@ def _define_share(module: Module, target: Target) -> None:
     pool.offset(Pool.RECORD).store(record)
     pool.offset(Pool.FRAME).store(frame)
     _publish(pool.offset(Pool.DONE), function.constant(0, I64))
-    _publish(pool.offset(Pool.TICKET), (threads << 2 * _RANGE_BITS) | (chunks << _RANGE_BITS))
-    workers = _peek(pool.offset(Pool.WORKERS))
-    with function.loop(0, select(threads - 1 < workers, threads - 1, workers)) as number:
-        seat = pool.offset(number * Seat.LENGTH + Pool.SEATS)
+    with function.loop(0, threads) as number:
+        seat, front, back = _seat(pool, number), chunks * number / threads, chunks * (number + 1) / threads
+        _publish(seat.offset(Seat.TICKET), (threads << 2 * _RANGE_BITS) | (back << _RANGE_BITS) | front)
         with function.when(_peek(seat.offset(Seat.IS_ASLEEP)).equal(1)):
             _publish(seat.offset(Seat.IS_ASLEEP), function.constant(0, I64))
-            function.call_void(
-                _python_function(function, "PyThread_release_lock"), [seat.offset(Seat.LOCK).load(POINTER)]
-            )
+            function.call_void("PyThread_release_lock", [seat.offset(Seat.LOCK).load(POINTER)])
+    function.call("help", [pool, function.constant(0, I64), threads], I64)
     waited = Cell(function.constant(0, I64))
-    with function.forever(), function.when(~function.call("help", [pool, function.constant(0, I64)], BOOL)):
+    with function.forever():
         with function.when(_peek(pool.offset(Pool.DONE)).equal(chunks)):
             function.leave()
         _pause(function, target)

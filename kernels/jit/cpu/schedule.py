@@ -12,8 +12,9 @@ from ....ir.types import size_of
 from ..loops import Kernel, Nest, Reduce, walk
 from ..reindexing import tidy
 from .machine import Target
+from .packing import Packing
 from .reductions import keep_costly_rows, put_on_lanes, rows_of, spread_reductions
-from .tiling import Packing, tile, tileable_contraction
+from .tiling import tile, tileable_contraction
 from .vectors import choose_vectors, cycles_of, is_scattered, native_lanes, own_nodes, varying_lookups, work_of
 
 _SMALLEST_UNIT = 1000  # cycles; threads are handed whole units
@@ -56,7 +57,7 @@ class Scheduler:
         if vector and (contraction := tileable_contraction(nest, vector)):
             tiled = tile(nest, contraction, vector, self.kernel, self.packings, self.target)
             yield from map(self._copy, tiled.copies)
-            yield _shared(tiled.nest, vector, tiled.lanes, len(tiled.nest.loops), work)
+            yield _shared(tiled.nest, vector, tiled.lanes, tiled.parallel, work)
             return
         rows = rows_of(nest)
         order = sorted(nest.loops, key=lambda loop: -sum(loop in row for row in rows))

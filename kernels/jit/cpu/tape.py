@@ -13,7 +13,7 @@ from ....ir.dialects import cinn_op
 from ....ir.dims import Dim, Expr
 from ....ir.errors import KernelError
 from .abi import CODE_BITS, Frame, Header, Record
-from .backend import Variant
+from .image import Variant
 from .pool import shared_pool
 
 
@@ -57,13 +57,11 @@ class Tape:
         if joins:
             self._records[-1][Record.JOINS_NEXT] = 1
         for launch in variant.launches:
-            places = [
-                word for buffer in launch.buffers for word in self._words_of(addresses[buffer.role, buffer.number])
-            ]
-            fields = [variant.batch.code.address(launch.function), launch.units, launch.work, 0, len(self._ops)]
-            self._records.append(
-                [Record.ARGUMENTS + len(places) + len(variant.parameters), *fields, *places, *variant.parameters]
-            )
+            assert variant.code is not None
+            places = [word for role, number in launch.buffers for word in self._words_of(addresses[role, number])]
+            fields = [variant.code.address(launch.function), launch.units, launch.work, 0, len(self._ops)]
+            arguments = [*places, *variant.parameters]
+            self._records.append([Record.ARGUMENTS + len(arguments), *fields, *arguments])
         self._ops.append(op)
         self._in_use.append(variant)
 

@@ -2,7 +2,7 @@
 
 One operand is read a vector at a time, and is packed in the order in which it is read. A loop that it does not depend
 on is unrolled into several rows, whose reductions then share one loop and that operand's loads. Whatever follows the
-contraction is unrolled with it, and works on the tile while it is still in registers.
+contraction works on the tile while it is still in the first-level cache.
 """
 
 from __future__ import annotations
@@ -10,19 +10,17 @@ from __future__ import annotations
 import itertools
 from dataclasses import dataclass
 
-import numpy as np
-
 from ....ir import dims
 from ....ir.access import extent_of, offset_of, trip_count
 from ....ir.dims import Dim, Symbol, estimate
 from ....ir.types import size_of
-from ....scope.buffers import aligned_bytes
 from .. import loops
-from ..loops import Buffer, Kernel, Load, Nest, Node, Reduce, substitute_in
+from ..loops import Buffer, Kernel, Load, Nest, Node, Prefetch, Reduce, substitute_in
 from ..reindexing import by_stride, change_reductions, merged, stride_of, tidy_reductions
 from .machine import Target
+from .packing import Packing
 from .reductions import outer_reductions, summed_in_blocks
-from .vectors import is_repackable, is_scattered, native_lanes
+from .vectors import is_repackable, is_scattered, native_lanes, own_nodes
 
 _MOST_ROWS = 8  # each takes a general register for its address
 _CACHED_BYTES = 192 << 10  # an operand up to this size stays in the second-level cache while the other streams past
@@ -30,32 +28,11 @@ _LONG_ENOUGH_TO_DIVIDE = 96  # multiply-adds for each element, beside which find
 _WORTH_COPYING = 32  # rows that share a packed copy of an operand that is contiguous already
 
 
-@dataclass(frozen=True)
-class Packing:
-    """A weight as panels: for each block of lanes, its elements in the order of `extents`, whose last is the lanes'."""
-
-    source: int
-    start: int
-    extents: tuple[int, ...]
-    strides: tuple[int, ...]
-    lanes: int
-
-    def apply(self, weight: np.ndarray) -> np.ndarray:
-        strides = [stride * weight.itemsize for stride in self.strides]
-        view = np.lib.stride_tricks.as_strided(weight.reshape(-1)[self.start :], self.extents, strides, writeable=False)
-        *inner, width = self.extents
-        shape = (-(-width // self.lanes), *inner, self.lanes)
-        packed = aligned_bytes(int(size_of(shape)) * weight.itemsize).view(weight.dtype).reshape(shape)
-        for number, panel in enumerate(packed):
-            part = view[..., number * self.lanes : (number + 1) * self.lanes]
-            panel[..., : part.shape[-1]] = part
-        return packed
-
-
 @dataclass
 class Tiled:
     nest: Nest
     lanes: int
+    parallel: int
     copies: list[Nest]  # pack an operand that is no weight, and run first
 
 
@@ -68,28 +45,47 @@ def tileable_contraction(nest: Nest, vector: Symbol | None) -> Reduce | None:
 def tile(
     nest: Nest, contraction: Reduce, vector: Symbol, kernel: Kernel, packings: list[Packing], target: Target
 ) -> Tiled:
-    panel = min(
-        (operand for operand in contraction.operands if vector in operand.free), key=lambda o: trip_count(o.free)
-    )
+    panel = min((each for each in contraction.operands if vector in each.free), key=lambda each: trip_count(each.free))
     stream = contraction.operands[contraction.operands[0] is panel]
     row_loops = [loop for loop in nest.loops if loop not in panel.free]
     nest, row_loop = _with_one_row_loop(nest, row_loops, contraction)
-    rows, lanes = _tile_shape(
-        row_loop, vector, native_lanes(contraction.operands, target), vector in stream.free, target
-    )
+    width = native_lanes(contraction.operands, target)
+    rows, lanes = _tile_shape(row_loop, vector, width, vector in stream.free, target)
+    tiles = Symbol(f"{row_loop}t", extent=dims.ceil_divide(extent_of(row_loop), rows) if row_loop else 1)
+
     depth = by_stride(contraction.loops, stream.dims[0]) if isinstance(stream, Load) else contraction.loops
-    stores = change_reductions(nest.stores, contraction.loops, (depth, {}))
     order = (*(loop for loop in nest.loops if loop in panel.free and loop != vector), *depth)
     packed, copies = _packed(panel, order, vector, lanes, trip_count(row_loops), kernel, packings)
+    # Panels that are too many to stay cached take turns: each is used for every row before the next is touched.
+    takes_turns = trip_count([vector, *depth]) * panel.dtype.itemsize > _CACHED_BYTES
+    if takes_turns and isinstance(packed, Load) and packed.buffer.role == "packed":
+        packed = _fetching_next_panel(packed, vector, lanes, depth, tiles)
+    stores = change_reductions(nest.stores, contraction.loops, (depth, {}))
     stores = tidy_reductions(loops.rewrite(stores, {panel: packed}.get))
     stores = loops.rewrite(
         stores, lambda node: summed_in_blocks(node, node.dtype) if isinstance(node, Reduce) else None
     )
-    is_cached = trip_count([vector, *depth]) * panel.dtype.itemsize <= _CACHED_BYTES
-    # A panel that is too large to stay cached is used for every row before the next is touched.
-    ranks = {loop: 0 if loop in panel.free else 2 for loop in nest.loops} | {vector: 3 if is_cached else 1}
+
+    ranks = {loop: 0 if loop in panel.free else 2 for loop in nest.loops} | {vector: 1 if takes_turns else 3}
     nest = Nest(tuple(sorted(nest.loops, key=ranks.__getitem__)), stores)
-    return Tiled(_unrolled(nest, row_loop, rows) if row_loop else nest, lanes, copies)
+    if row_loop is None:
+        return Tiled(nest, lanes, len(nest.loops), copies)
+    nest = _in_tiles(nest, row_loop, tiles, rows, vector, lanes)
+    return Tiled(nest, lanes, len(nest.loops) - 1, copies)
+
+
+def _number_of(tiles: Symbol) -> Dim:
+    return 0 if tiles.extent == 1 else tiles.dim
+
+
+def _fetching_next_panel(packed: Load, vector: Symbol, lanes: int, depth: tuple[Symbol, ...], tiles: Symbol) -> Node:
+    """Weights come from main memory. The tiles that use one panel each fetch their share of the next."""
+    extents = tuple(map(extent_of, depth))
+    start = dims.substitute(packed.dims[0], dict.fromkeys(depth, 0)) - vector.dim % lanes
+    progress = _number_of(tiles) * size_of(extents) + offset_of(extents, tuple(loop.dim for loop in depth))
+    pace = dims.ceil_divide(lanes * packed.dtype.itemsize, extent_of(tiles))
+    byte = (start + size_of(extents) * lanes) * packed.dtype.itemsize + progress * pace
+    return Prefetch(packed.dtype, (packed,), (byte,))
 
 
 def _with_one_row_loop(nest: Nest, row_loops: list[Symbol], contraction: Reduce) -> tuple[Nest, Symbol | None]:
@@ -162,16 +158,22 @@ def _weight_packing(panel: Load, order: tuple[Symbol, ...], lanes: int) -> Packi
     fixed = tuple(number for number in numbers if isinstance(number, int))
     if panel.buffer.role != "weight" or len(fixed) < len(numbers):
         return None
-    return Packing(panel.buffer.number, fixed[0], fixed[1 : 1 + len(order)], fixed[1 + len(order) :], lanes)
+    return Packing(panel.buffer.number, fixed[0], lanes, fixed[1 : 1 + len(order)], fixed[1 + len(order) :])
 
 
-def _unrolled(nest: Nest, loop: Symbol, rows: int) -> Nest:
-    """Rows past the end repeat the last one, which needs no second copy of the code."""
-    extent = extent_of(loop)
-    tiles = Symbol(f"{loop}t", extent=dims.ceil_divide(extent, rows))
-    first = 0 if tiles.extent == 1 else tiles.dim * rows
-    positions = [first, *(dims.minimum(first + row, extent - 1) for row in range(1, rows))]
-    stores = tuple(store for position in positions for store in substitute_in(nest.stores, {loop: position}))
-    return Nest(
-        tuple(tiles if each == loop else each for each in nest.loops if each != loop or tiles.extent != 1), stores
-    )
+def _in_tiles(nest: Nest, loop: Symbol, tiles: Symbol, rows: int, vector: Symbol, lanes: int) -> Nest:
+    """The sums of a tile go to the stack, and a loop over its rows does the rest, so that code is not unrolled.
+
+    Rows past the end sum the last one again, which needs no second copy of the code either.
+    """
+    extent, total = extent_of(loop), next(node for node in own_nodes(nest.stores) if isinstance(node, Reduce))
+    first, row = _number_of(tiles) * rows, Symbol(f"{loop}r", extent=rows)
+    sums, lane = Buffer("local", 0, total.dtype, rows * lanes), vector.dim % lanes
+    positions = [first, *(dims.minimum(first + number, extent - 1) for number in range(1, rows))]
+    kept = [
+        loops.store(sums, number * lanes + lane, *substitute_in([total], {loop: position}))
+        for number, position in enumerate(positions)
+    ]
+    stores = loops.rewrite(nest.stores, {total: loops.load(sums, row.dim * lanes + lane, *kept)}.get)
+    outer = (tiles if each == loop else each for each in nest.loops if each != loop or tiles.extent != 1)
+    return Nest((*outer, row), substitute_in(stores, {loop: first + row.dim}), dims.minimum(rows, extent - first))

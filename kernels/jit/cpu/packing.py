@@ -1,0 +1,36 @@
+"""Lays a weight out in the order in which a contraction reads it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ....scope.buffers import aligned_bytes
+
+
+class Packing(NamedTuple):
+    """A panel for each block of `lanes` along the last of `extents`, holding the block at each place of the others."""
+
+    source: int  # the number of the operand
+    start: int
+    lanes: int
+    extents: tuple[int, ...]
+    strides: tuple[int, ...]
+
+    @classmethod
+    def of(cls, source: int, start: int, lanes: int, extents: Iterable[int], strides: Iterable[int]) -> Packing:
+        return cls(source, start, lanes, tuple(extents), tuple(strides))
+
+    def apply(self, weight: np.ndarray) -> np.ndarray:
+        strides = [stride * weight.itemsize for stride in self.strides]
+        view = np.lib.stride_tricks.as_strided(weight.reshape(-1)[self.start :], self.extents, strides, writeable=False)
+        *inner, width = self.extents
+        shape = (-(-width // self.lanes), *inner, self.lanes)
+        packed = aligned_bytes(math.prod(shape) * weight.itemsize).view(weight.dtype).reshape(shape)
+        for number, panel in enumerate(packed):
+            part = view[..., number * self.lanes : (number + 1) * self.lanes]
+            panel[..., : part.shape[-1]] = part
+        return packed
