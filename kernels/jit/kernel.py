@@ -74,9 +74,8 @@ def compile_all(fusions: Sequence[Operation]) -> list[JitKernel]:
 def _source_of(fusion: Operation) -> Source:
     (body,), printer = fusion.regions, Printer()
     weights = tuple(number for number, value in enumerate(fusion.operands) if value.made_by(builtin.parameter))
-    return Source(
-        body, weights, "\n".join([f"# weights: {weights}", printer.region_header(body), *printer.block(body, "  ")])
-    )
+    lines = [f"# weights: {weights}", printer.region_header(body), *printer.block(body, "  ")]
+    return Source(body, weights, "\n".join(lines))
 
 
 def _usual_pattern(source: Source) -> Pattern:

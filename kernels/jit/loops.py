@@ -90,7 +90,9 @@ class Store(Node):
 
 @dataclass(frozen=True, eq=False)
 class Prefetch(Node):
-    """Its operand, a load. On the way it asks for byte `dims[0]` of that buffer, which need not exist, to be cached."""
+    """Its operand. On the way it asks for byte `dims[0]` of the buffer, which need not exist, to be cached."""
+
+    buffer: Buffer
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import enum
 from collections.abc import Sequence
 
 from ....ir.dims import Symbol
-from ..loops import WORKER, Buffer, Load, Store
+from ..loops import WORKER, Buffer, Load, Prefetch, Store
 from .assembly import I64, POINTER, Module, Register
 from .context import Context
 from .machine import Target
@@ -82,4 +82,6 @@ def buffers_of(schedule: Schedule) -> list[Buffer]:
 
 
 def _all_buffers(schedule: Schedule) -> list[Buffer]:
-    return list(dict.fromkeys(node.buffer for node in schedule.nest.nodes() if isinstance(node, Load | Store)))
+    return list(
+        dict.fromkeys(node.buffer for node in schedule.nest.nodes() if isinstance(node, Load | Store | Prefetch))
+    )

@@ -8,6 +8,7 @@ import numpy as np
 
 from ....ir.dims import Dim, substitute, symbols_in
 from ....ir.dims.polynomial import terms_of, total
+from ....scope.buffers import ALIGNMENT
 from ..reindexing import stride_of
 from .assembly import BOOL, I32, U8, Register
 from .context import Context
@@ -76,9 +77,13 @@ def store(base: Register, offset: Dim, value: Register, context: Context) -> Non
 
 
 def prefetch(base: Register, byte: Dim, context: Context) -> None:
-    """Into the second-level cache, for reading."""
+    """Into the second-level cache: a line for each line's worth of lanes."""
     options = [context.function.constant(option, I32) for option in (0, 2, 1)]
-    context.function.call_void("llvm.prefetch.p0", [base.offset(context.integer(byte).lane(0), U8), *options])
+    byte = context.resolve(byte)
+    first, last = (substitute(byte, {context.lane: lane}) for lane in (0, context.lanes - 1))
+    start, span = base.offset(context.compute(first), U8), last - first
+    for distance in range(0, span + 1 if isinstance(span, int) else 1, ALIGNMENT):
+        context.function.call_void("llvm.prefetch.p0", [start.offset(distance, U8), *options])
 
 
 def _masked_call(kind: str, pointers: Register, data: Register, context: Context) -> tuple[str, list[Register]]:

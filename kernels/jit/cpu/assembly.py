@@ -65,6 +65,7 @@ class Register:
     text: str
     dtype: np.dtype
     lanes: int = 1
+    number: float | None = None  # of every lane, if it is a constant
 
     def __str__(self) -> str:
         return f"{self.type} {self.text}"
@@ -88,6 +89,8 @@ class Register:
     def splat(self, lanes: int) -> Register:
         if self.lanes == lanes:
             return self
+        if self.number is not None:
+            return self.function.constant(self.number, self.dtype, lanes)
         vector = type_name(self.dtype, lanes)
         return self.function.emit(f"insertelement {vector} poison, {self}, i32 0", self.dtype, lanes).shuffle(
             [0] * lanes
@@ -251,6 +254,7 @@ def _binary(symbol: str, first: Operand, second: Operand) -> Register:
 
 def select(condition: Register, if_true: Operand, if_false: Operand) -> Register:
     first, second = align(if_true, if_false, lanes=condition.lanes)
+    condition = condition.splat(first.lanes)  # on a scalar condition LLVM would branch
     return first.function.emit(f"select {condition}, {first}, {second}", first.dtype, first.lanes)
 
 
@@ -329,7 +333,7 @@ class Function:
 
     def constant(self, value: float, dtype: np.dtype, lanes: int = 1) -> Register:
         literal = _literal(value, dtype)
-        return Register(self, literal if lanes == 1 else f"splat ({type_name(dtype)} {literal})", dtype, lanes)
+        return Register(self, literal if lanes == 1 else f"splat ({type_name(dtype)} {literal})", dtype, lanes, value)
 
     def vector(self, values: Sequence[float], dtype: np.dtype) -> Register:
         if len(values) == 1:
@@ -393,7 +397,8 @@ class Function:
         before, top, latch, after = map(self._fresh, ["before", "loop", "latch", "endloop"])
         following = self._fresh("%next")
         self._fall_into(before)
-        self.statement(f"br {first < last}, label %{top}, label %{after}")
+        is_entered = first.number is not None and last.number is not None and first.number < last.number
+        self.statement(f"br label %{top}" if is_entered else f"br {first < last}, label %{top}, label %{after}")
         self._start(top)
         counter = self.emit(f"phi i64 [{first.text}, %{before}], [{following}, %{latch}]", I64)
         yield counter

@@ -12,14 +12,14 @@ from ....ir.dims import Atom, Dim, FloorDivision, Symbol, atoms_in, symbols_in
 from ....ir.dims.extrema import Minimum, Select
 from ....ir.dims.polynomial import Monomial
 from ..loops import Node
-from .assembly import I64, U64, Function, Register, select
+from .assembly import I64, U64, Cell, Function, Register, select
 
 
 @dataclass(frozen=True)
 class Context:
     function: Function
     integers: dict[Atom, Register]  # in order of binding, outermost first
-    values: dict[Node, Register] = field(default_factory=dict)
+    values: dict[Node, Register | Cell] = field(default_factory=dict)
     meanings: Mapping[Symbol, Dim] = field(default_factory=dict)  # of variables that are unrolled, or run on the lanes
     lane: Symbol | None = None
     mask: Register | None = None  # of the lanes in use, where they may not all be; one at least always is

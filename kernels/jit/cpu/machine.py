@@ -71,7 +71,7 @@ def compile_object(source: str, target: Target) -> bytes:
         with llvm.parse_assembly(source) as module:
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
             module.verify()
-            # The renderer has already shared, hoisted and unrolled. LLVM's usual pipeline would double the compile time.
+            # The renderer has shared, hoisted and unrolled. LLVM's usual pipeline would only double the compile time.
             passes = llvm.create_new_module_pass_manager()
             passes.add_sroa_pass()
             passes.add_simplify_cfg_pass()

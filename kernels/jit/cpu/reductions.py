@@ -14,7 +14,24 @@ from ....ir.access import extent_of, loop_variables, offset_of, trip_count
 from ....ir.dims import Dim, Symbol, estimate
 from ....ir.types import FLOAT32, FLOAT64, size_of
 from .. import loops
-from ..loops import THREADS, WORKER, Kernel, Nest, Node, Reduce, Store, apply, rewrite, substitute_in, unguarded, walk
+from ..loops import (
+    THREADS,
+    WORKER,
+    Buffer,
+    Kernel,
+    Load,
+    Nest,
+    Node,
+    Prefetch,
+    Reduce,
+    Store,
+    apply,
+    rewrite,
+    substitute_in,
+    unguarded,
+    walk,
+)
+from ..reindexing import stride_of
 from .vectors import Choices, cycles_of, own_nodes
 
 _ROW_BLOCK, _COLUMN_BLOCK = 8192, 64  # elements in each part of a reduction that threads share
@@ -22,7 +39,7 @@ _ENOUGH_ROWS, _ENOUGH_COLUMNS = 16, 4096  # results, to keep the threads busy wi
 _WORTH_SHARING = 1 << 15  # elements
 _LONGEST_CHAIN = 256  # float32 additions into one accumulator
 _WORTH_KEEPING = 6.0  # cycles
-_LONGEST_KEPT_ROW = 1 << 16
+_LONGEST_KEPT_ROW, _SHORTEST_FETCHED_ROW = 1 << 16, 128
 
 
 def outer_reductions(nest: Nest) -> list[Reduce]:
@@ -152,6 +169,28 @@ def _keep_from(reduction: Reduce, nest: Nest, kernel: Kernel) -> tuple[Nest, Red
 
 def _cycles_along(root: Node, along: Sequence[Symbol]) -> float:
     return sum(cycles_of(node) for node in own_nodes([root]) if not node.free.isdisjoint(along))
+
+
+def fetching_ahead(nest: Nest, vector: Symbol | None) -> Nest:
+    """Of the passes over a row, the first waits for loads and the last for stores. The busiest one fetches for both."""
+    passes = [node for node in outer_reductions(nest) if len(node.loops) == 1 and node.free == set(nest.loops[:-1])]
+    if not passes or len(nest.loops) < 2 or vector != nest.loops[-1]:
+        return nest
+    busiest = max(passes, key=lambda node: _cycles_along(node.operands[0], node.loops))
+    if busiest.dims != (extent_of(vector),) or estimate(busiest.dims[0]) < _SHORTEST_FETCHED_ROW:
+        return nest
+    row, along, operand = nest.loops[-2], busiest.loops[0], busiest.operands[0]
+    streams = [
+        node for node in nest.nodes() if isinstance(node, Load | Store) and node.buffer.role in ("input", "output")
+    ]
+    wanted: dict[tuple[Buffer, Dim], None] = {}
+    for node in streams:
+        offset = dims.substitute(node.dims[0], {vector: along.dim, row: row.dim + isinstance(node, Load)})
+        if stride_of(offset, along) == 1 and {row, along} <= loop_variables([offset]) <= {*nest.loops, along}:
+            wanted[node.buffer, offset * node.dtype.itemsize] = None
+    for buffer, byte in wanted:
+        operand = Prefetch(operand.dtype, (operand,), (byte,), buffer)
+    return nest.rewritten({busiest: busiest.changed(operands=(operand, *busiest.operands[1:]))}.get)
 
 
 def put_on_lanes(nest: Nest, choices: Choices, lanes: int) -> Nest:

@@ -71,7 +71,7 @@ class Renderer:
             with function.loop(first, last) as counter:
                 return body(context.bind(variable, counter))
         if count // lanes != 0:
-            with function.loop(first, select(last < whole, last, whole)) as block:
+            with function.loop(first, select(last < whole, last, whole) if part else whole) as block:
                 body(context.on_lanes(variable, block, lanes, lanes))
         if (rest := count % lanes) != 0:
             with function.when(last > whole):
@@ -101,6 +101,9 @@ class Renderer:
         self._reduce_all([node for node in ready if isinstance(node, Reduce)], context)
         for node in sorted(ready, key=lambda node: isinstance(node, Store)):
             self.value(node, context)
+        for node in ready:  # inner loops will use them, so those of odd lengths must go through cells
+            if (value := self.value(node, context)).lanes.bit_count() > 1:
+                context.values[node] = Cell(value)
 
     def _reduce_all(self, pending: list[Reduce], context: Context) -> None:
         """Reductions over the same loops share them, unless one reads the other."""
@@ -175,7 +178,8 @@ class Renderer:
                 self._reduce([node], context)
             else:
                 context.values[node] = self._compute(node, context)
-        return context.values[node]
+        value = context.values[node]
+        return value.get() if isinstance(value, Cell) else value
 
     def _compute(self, node: Node, context: Context) -> Register:
         if isinstance(node, Choose):
@@ -191,8 +195,8 @@ class Renderer:
             case Store():
                 access.store(self.buffers[node.buffer], node.dims[0], operands[0], context)
                 return operands[0]
-            case Prefetch(operands=[Load(buffer=buffer)]):
-                access.prefetch(self.buffers[buffer], node.dims[0], context)
+            case Prefetch():
+                access.prefetch(self.buffers[node.buffer], node.dims[0], context)
                 return operands[0]
             case Apply():
                 return cast(operands[0], node.dtype) if node.function == "cast" else SCALARS[node.function](*operands)

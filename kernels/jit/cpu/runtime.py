@@ -155,9 +155,8 @@ def _define_worker(module: Module, target: Target) -> None:
         _pause(function, target)
         with function.when(idle.get() > _SPINS):
             _update(seat.offset(Seat.IS_ASLEEP), "xchg", 1)
-            function.call(
-                "PyThread_acquire_lock", [seat.offset(Seat.LOCK).load(POINTER), function.constant(1, I32)], I32
-            )
+            lock, waits = seat.offset(Seat.LOCK).load(POINTER), function.constant(1, I32)
+            function.call("PyThread_acquire_lock", [lock, waits], I32)
             idle.set(function.constant(0, I64))
 
 

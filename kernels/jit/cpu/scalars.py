@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 
@@ -22,9 +23,11 @@ def cast(x: Register, dtype: np.dtype) -> Register:
 
 def _extreme(beats: Callable[[Register, Register], Register]) -> Callable[[Register, Register], Register]:
     def pick(x: Register, y: Register) -> Register:
-        """The machine's own instruction returns `x` if either is NaN; the second test folds away for a constant `y`."""
+        """The machine's own instruction gives `x` if either is NaN, which is right unless only `y` is."""
+        x, y = (y, x) if x.number is not None else (x, y)
         winner = select(beats(y, x), y, x)
-        return select(y.not_equal(y), y, winner) if x.dtype.kind == "f" else winner
+        may_be_nan = y.dtype.kind == "f" and (y.number is None or math.isnan(y.number))
+        return select(y.not_equal(y), y, winner) if may_be_nan else winner
 
     return pick
 

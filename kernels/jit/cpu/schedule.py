@@ -13,7 +13,7 @@ from ..loops import Kernel, Nest, Reduce, walk
 from ..reindexing import tidy
 from .machine import Target
 from .packing import Packing
-from .reductions import keep_costly_rows, put_on_lanes, rows_of, spread_reductions
+from .reductions import fetching_ahead, keep_costly_rows, put_on_lanes, rows_of, spread_reductions
 from .tiling import tile, tileable_contraction
 from .vectors import choose_vectors, cycles_of, is_scattered, native_lanes, own_nodes, varying_lookups, work_of
 
@@ -57,11 +57,12 @@ class Scheduler:
         if vector and (contraction := tileable_contraction(nest, vector)):
             tiled = tile(nest, contraction, vector, self.kernel, self.packings, self.target)
             yield from map(self._copy, tiled.copies)
-            yield _shared(tiled.nest, vector, tiled.lanes, tiled.parallel, work)
+            yield _shared(tiled.nest, tiled.vector, tiled.lanes, tiled.parallel, work)
             return
         rows = rows_of(nest)
         order = sorted(nest.loops, key=lambda loop: -sum(loop in row for row in rows))
         kept = keep_costly_rows(Nest(tuple(order), nest.stores), vector, self.kernel)
+        kept = fetching_ahead(kept, vector)
         choices = choices if kept.stores == nest.stores else choose_vectors(kept, self.target)
         vector, width = choices[None].vector, native_lanes(nest.stores, self.target)
         lanes = width * self._unrolling(kept, vector) if vector else 1

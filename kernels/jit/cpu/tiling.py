@@ -15,15 +15,15 @@ from ....ir.access import extent_of, offset_of, trip_count
 from ....ir.dims import Dim, Symbol, estimate
 from ....ir.types import size_of
 from .. import loops
-from ..loops import Buffer, Kernel, Load, Nest, Node, Prefetch, Reduce, substitute_in
-from ..reindexing import by_stride, change_reductions, merged, stride_of, tidy_reductions
+from ..loops import Buffer, Kernel, Load, Nest, Node, Prefetch, Reduce, Store, substitute_in
+from ..reindexing import Change, Loops, by_stride, change_reductions, merged, stride_of, tidy_reductions
 from .machine import Target
 from .packing import Packing
 from .reductions import outer_reductions, summed_in_blocks
 from .vectors import is_repackable, is_scattered, native_lanes, own_nodes
 
 _MOST_ROWS = 8  # each takes a general register for its address
-_CACHED_BYTES = 192 << 10  # an operand up to this size stays in the second-level cache while the other streams past
+_CACHED_BYTES = 256 << 10  # an operand up to this size stays in the second-level cache while the other streams past
 _LONG_ENOUGH_TO_DIVIDE = 96  # multiply-adds for each element, beside which finding a row by division is cheap
 _WORTH_COPYING = 32  # rows that share a packed copy of an operand that is contiguous already
 
@@ -31,6 +31,7 @@ _WORTH_COPYING = 32  # rows that share a packed copy of an operand that is conti
 @dataclass
 class Tiled:
     nest: Nest
+    vector: Symbol
     lanes: int
     parallel: int
     copies: list[Nest]  # pack an operand that is no weight, and run first
@@ -45,33 +46,53 @@ def tileable_contraction(nest: Nest, vector: Symbol | None) -> Reduce | None:
 def tile(
     nest: Nest, contraction: Reduce, vector: Symbol, kernel: Kernel, packings: list[Packing], target: Target
 ) -> Tiled:
-    panel = min((each for each in contraction.operands if vector in each.free), key=lambda each: trip_count(each.free))
-    stream = contraction.operands[contraction.operands[0] is panel]
+    panel, stream = _panel_and_stream(contraction, vector)
     row_loops = [loop for loop in nest.loops if loop not in panel.free]
     nest, row_loop = _with_one_row_loop(nest, row_loops, contraction)
-    width = native_lanes(contraction.operands, target)
-    rows, lanes = _tile_shape(row_loop, vector, width, vector in stream.free, target)
+    rows, lanes = _tile_shape(row_loop, vector, native_lanes([contraction], target), vector in stream.free, target)
     tiles = Symbol(f"{row_loop}t", extent=dims.ceil_divide(extent_of(row_loop), rows) if row_loop else 1)
 
+    # Panels that are too many to stay cached take turns, in groups: each serves every row before the next is touched.
+    cached_lanes = _CACHED_BYTES // (trip_count(contraction.loops) * panel.dtype.itemsize)
+    takes_turns = estimate(extent_of(vector)) > cached_lanes
+    is_inner = not takes_turns
+    if takes_turns and (grouping := _in_groups(nest.loops, vector, lanes, cached_lanes // 2)):
+        nest, is_inner = Nest(grouping[0], substitute_in(nest.stores, grouping[1])), True
+        (panel,), vector = substitute_in([panel], grouping[1]), grouping[0][-1]
+    ranks = {
+        loop: 2 if loop not in panel.free else 0 if takes_turns or loop in stream.free else 3 for loop in nest.loops
+    }
+    ranks[vector] = 4 if is_inner else 1
+    outer = tuple(sorted(nest.loops, key=ranks.__getitem__))
+
     depth = by_stride(contraction.loops, stream.dims[0]) if isinstance(stream, Load) else contraction.loops
-    order = (*(loop for loop in nest.loops if loop in panel.free and loop != vector), *depth)
+    order = (*(loop for loop in outer if loop in panel.free and loop != vector), *depth)
     packed, copies = _packed(panel, order, vector, lanes, trip_count(row_loops), kernel, packings)
-    # Panels that are too many to stay cached take turns: each is used for every row before the next is touched.
-    takes_turns = trip_count([vector, *depth]) * panel.dtype.itemsize > _CACHED_BYTES
     if takes_turns and isinstance(packed, Load) and packed.buffer.role == "packed":
         packed = _fetching_next_panel(packed, vector, lanes, depth, tiles)
-    stores = change_reductions(nest.stores, contraction.loops, (depth, {}))
-    stores = tidy_reductions(loops.rewrite(stores, {panel: packed}.get))
-    stores = loops.rewrite(
-        stores, lambda node: summed_in_blocks(node, node.dtype) if isinstance(node, Reduce) else None
-    )
+    nest = Nest(outer, _summed_along(depth, contraction, loops.rewrite(nest.stores, {panel: packed}.get)))
+    if row_loop:
+        nest = _in_tiles(nest, row_loop, tiles, rows, vector, lanes)
+    return Tiled(nest, vector, lanes, len(nest.loops) - bool(row_loop), copies)
 
-    ranks = {loop: 0 if loop in panel.free else 2 for loop in nest.loops} | {vector: 1 if takes_turns else 3}
-    nest = Nest(tuple(sorted(nest.loops, key=ranks.__getitem__)), stores)
-    if row_loop is None:
-        return Tiled(nest, lanes, len(nest.loops), copies)
-    nest = _in_tiles(nest, row_loop, tiles, rows, vector, lanes)
-    return Tiled(nest, lanes, len(nest.loops) - 1, copies)
+
+def _panel_and_stream(contraction: Reduce, vector: Symbol) -> list[Node]:
+    """The operand to pack runs along the lanes; if both do, it is the smaller."""
+    return sorted(contraction.operands, key=lambda operand: (vector not in operand.free, trip_count(operand.free)))
+
+
+def _in_groups(nest_loops: Loops, vector: Symbol, lanes: int, most_lanes: int) -> Change | None:
+    """Several panels at a time, so that a row of results is written a few cache lines together."""
+    extent = extent_of(vector)
+    if not (sizes := [size for size in range(2 * lanes, most_lanes + 1, lanes) if extent % size == 0]):
+        return None
+    group, inner = Symbol(f"{vector}g", extent=extent // sizes[-1]), Symbol(f"{vector}p", extent=sizes[-1])
+    return (*(loop for loop in nest_loops if loop != vector), group, inner), {vector: group.dim * sizes[-1] + inner.dim}
+
+
+def _summed_along(depth: Loops, contraction: Reduce, stores: tuple[Store, ...]) -> tuple[Store, ...]:
+    stores = tidy_reductions(change_reductions(stores, contraction.loops, (depth, {})))
+    return loops.rewrite(stores, lambda node: summed_in_blocks(node, node.dtype) if isinstance(node, Reduce) else None)
 
 
 def _number_of(tiles: Symbol) -> Dim:
@@ -85,7 +106,7 @@ def _fetching_next_panel(packed: Load, vector: Symbol, lanes: int, depth: tuple[
     progress = _number_of(tiles) * size_of(extents) + offset_of(extents, tuple(loop.dim for loop in depth))
     pace = dims.ceil_divide(lanes * packed.dtype.itemsize, extent_of(tiles))
     byte = (start + size_of(extents) * lanes) * packed.dtype.itemsize + progress * pace
-    return Prefetch(packed.dtype, (packed,), (byte,))
+    return Prefetch(packed.dtype, (packed,), (byte,), packed.buffer)
 
 
 def _with_one_row_loop(nest: Nest, row_loops: list[Symbol], contraction: Reduce) -> tuple[Nest, Symbol | None]:
