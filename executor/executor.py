@@ -10,6 +10,7 @@ import networkx as nx
 import numpy as np
 
 from ..ir import Program
+from ..ir.errors import Error
 from ..ir.types import CPU
 from ..scope import Scope
 from .instructions import Instruction
@@ -38,6 +39,8 @@ class Executor:
         profile: bool = False,
         check_nan: bool = False,
     ) -> None:
+        if not isinstance(program, Program):
+            raise Error(f"an Executor takes a Program, such as pg.load gives, not a {type(program).__name__}")
         self.program, self.place = program, place
         self.kernel_program = lower(program, place, use_cinn)
         self._use_cinn, self._options = use_cinn, {"threads": threads, "profile": profile, "check_nan": check_nan}

@@ -9,6 +9,7 @@ from .builder import Builder
 from .core import Block, Value, map_leaves
 from .dialects import cinn_op
 from .dims import Atom, Dim, Expr, atoms_in, substitute
+from .errors import ShapeError
 
 
 def doubtful_broadcasts(body: Block) -> list[tuple[Dim, Dim]]:
@@ -25,17 +26,24 @@ def doubtful_broadcasts(body: Block) -> list[tuple[Dim, Dim]]:
 class Aliases:
     """Gives sizes that are equal one spelling, so that their loops can be shared."""
 
-    def __init__(self, equal_pairs: Iterable[tuple[Dim, Dim]]) -> None:
+    def __init__(self, body: Block, equal_pairs: Iterable[tuple[Dim, Dim]]) -> None:
         self._replacements: dict[Atom, Dim] = {}
-        for pair in equal_pairs:
-            size, target = map(self, pair)
-            for one, other in [(target, size), (size, target)]:
-                if isinstance(one, Expr) and one.atom and one.atom not in atoms_in(other, nested=True):
-                    self._replacements[one.atom] = other
-                    break
+        try:
+            for pair in equal_pairs:
+                self._identify(*map(self, pair))
+            for size in {size for value in values_in(body) for size in value.shape}:
+                self(size)
+        except ShapeError:  # they cannot all be equal, so this pattern never runs; it must only compile
+            self._replacements.clear()
+
+    def _identify(self, size: Dim, target: Dim) -> None:
+        for one, other in [(target, size), (size, target)]:
+            if isinstance(one, Expr) and one.atom and one.atom not in atoms_in(other, nested=True):
+                self._replacements[one.atom] = other
+                return
 
     def __call__(self, dim: Dim) -> Dim:
-        while (simpler := substitute(dim, self._replacements)) != dim:
+        while self._replacements and (simpler := substitute(dim, self._replacements)) != dim:
             dim = simpler
         return dim
 

@@ -55,7 +55,8 @@ class Inference:
         return shape
 
     def stretches(self, size: Dim, target: Dim) -> None:
-        self.require(Constraint(size, "be 1 or equal", target, "sizes must broadcast"))
+        if size != target and size != 1:
+            self.require(Constraint(size, "be 1 or equal", target, "sizes must broadcast"))
 
     def broadcast(self, *shapes: Shape) -> Shape:
         rank = max(map(len, shapes), default=0)

@@ -7,7 +7,7 @@ from collections import ChainMap, Counter
 from .builder import infer_types
 from .core import Block, Operation, Program, Value, flatten
 from .definition import Trait
-from .dims import Symbol, symbols_in
+from .dims import Expr, Symbol
 from .errors import CompilerError, Error
 from .inference import Inference
 
@@ -19,9 +19,8 @@ def verify(program: Program) -> None:
     for kind, names in [("feed", program.feed_names), ("fetch", program.fetch_names)]:
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise CompilerError(f"there is more than one {kind} named {repeated[0]!r}")
-    feed_symbols = {
-        symbol for op in program.ops_named("pd_op.data") for dim in op["shape"] for symbol in symbols_in(dim)
-    }
+    fed = (dim.atom for op in program.ops_named("pd_op.data") for dim in op["shape"] if isinstance(dim, Expr))
+    feed_symbols = {atom for atom in fed if isinstance(atom, Symbol)}
     _verify_block(program.block, ChainMap(dict.fromkeys(feed_symbols, True)), is_region=False)
 
 

@@ -85,7 +85,8 @@ def clamp(dim: Dim, low: Dim, high: Dim) -> Dim:
 
 def broadcast(*dims: Dim) -> Dim:
     """The size that all of `dims` stretch to. Beside a fixed size, the caller checks that the unknown ones fit."""
-    sizes = [dim for dim in Broadcast.flatten(dims) if dim != 1]
+    sizes = [dim for dim in dict.fromkeys(dims) if dim != 1]
+    sizes = Broadcast.flatten(sizes) if len(sizes) > 1 else sizes
     fixed = [size for size in sizes if isinstance(size, int)]
     if len(fixed) > 1:
         raise ShapeError(f"sizes {fixed[0]} and {fixed[1]} cannot be broadcast together")

@@ -69,7 +69,7 @@ class Access:
 def one_fusion_for_each_kernel(op: Operation, b: Builder) -> list[Value]:
     (body,) = op.regions
     require_primitives(op)
-    usual = restated(body, Aliases(doubtful_broadcasts(body)))
+    usual = restated(body, Aliases(body, doubtful_broadcasts(body)))
     original = {twin.result: inner for twin, inner in zip(usual.ops[:-1], body.ops, strict=False)}
     position = {inner: number for number, inner in enumerate(body.ops)}
     values = dict(zip(body.arguments, op.operands, strict=True))

@@ -55,10 +55,14 @@ class Node(metaclass=_Interning):
     def bound(self) -> Iterable[Symbol]:
         return ()
 
-    @functools.cached_property
+    def __post_init__(self) -> None:
+        mentioned = loop_variables(self.dims).union(*(operand.free for operand in self.operands))
+        vars(self)["_free"] = mentioned.difference(self.bound)
+
+    @property
     def free(self) -> frozenset[Symbol]:
         """The loop variables that it depends on."""
-        return loop_variables(self.dims).union(*(operand.free for operand in self.operands)).difference(self.bound)
+        return vars(self)["_free"]
 
     def changed(self, **changes: Any) -> Any:
         return type(self)(*(changes.get(entry.name, getattr(self, entry.name)) for entry in dataclasses.fields(self)))

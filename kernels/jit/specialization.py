@@ -23,7 +23,7 @@ class Specialized:
 
 def specialize(body: Block, stretched: Sequence[bool]) -> Specialized:
     pairs = list(zip(doubtful_broadcasts(body), stretched, strict=True))
-    alias = Aliases(pair for pair, is_stretched in pairs if not is_stretched)
+    alias = Aliases(body, [pair for pair, is_stretched in pairs if not is_stretched])
     sizes = dict.fromkeys(alias(size) for value in values_in(body) for size in value.shape)
     attributes = (entry for op in body.ops for entry in flatten(tuple(op.attributes.values())))
     others = [alias(entry) for entry in attributes if isinstance(entry, Expr)]

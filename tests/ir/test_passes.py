@@ -120,6 +120,13 @@ def test_feeds_of_unrelated_sizes_still_share_a_kernel():
     assert len(kernels(executor)) == 1
 
 
+def test_sizes_that_cannot_all_be_equal():
+    def function(b, x, y):
+        return b.sum(x + b.full([2], 1)) + b.sum(y + b.full([3], 1)) + b.sum(x + y)
+
+    assert_matches_eager(build(function, [None], [None]), feed_of(random(1), random(3)))
+
+
 def test_tensors_between_convolutions_have_their_channels_last():
     executor = pg.Executor(build(lambda b, x: conv(b, conv(b, conv(b, x, 16, 1), 32, 1), 8, 1), [1, 3, 10, 11]))
     assert [kernel.result.shape[-3:] for kernel in kernels(executor)] == [(10, 11, 16), (10, 11, 32), (8, 10, 11)]

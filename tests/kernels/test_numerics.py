@@ -4,7 +4,7 @@ import numpy as np
 import piragua as pg
 import pytest
 from piragua.ir.errors import KernelError
-from piragua.kernels.jit.cpu import machine
+from piragua.kernels.jit.cpu.scalars import SCALARS
 from support import build, feed_of, random, run
 
 NAN, INF = np.nan, np.inf
@@ -175,9 +175,6 @@ def test_results_do_not_depend_on_the_number_of_threads():
 
 
 def test_a_failure_in_the_jit_is_an_error(monkeypatch):
-    def broken(source, target):
-        raise RuntimeError("no code")
-
-    monkeypatch.setattr(machine, "compile_object", broken)
-    with pytest.raises(RuntimeError, match="no code"):
-        run(lambda b, x: b.exp(x) * 12345, floats(1))
+    monkeypatch.setitem(SCALARS, "abs", lambda x: x.function.emit("nonsense", x.dtype, x.lanes))
+    with pytest.raises(pg.Error, match="LLVM refused"):
+        run(lambda b, x: b.abs(x) * 12345, floats(1))

@@ -5,18 +5,20 @@ from __future__ import annotations
 import functools
 import itertools
 import os
-import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import llvmlite.binding as llvm
+from llvmlite.binding import ffi
 
+from ....ir.errors import CompilerError
 from .assembly import Module
 
-llvm_lock = threading.RLock()  # LLVM's global context serves one thread at a time
+# llvmlite holds this around each call, also those that free code. We hold it for whole compiles, and across a fork.
+llvm_lock = ffi.lib._lock
+os.register_at_fork(before=llvm_lock.__enter__, after_in_parent=llvm_lock.__exit__, after_in_child=llvm_lock.__exit__)
 _library_numbers = itertools.count()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=llvm_lock.acquire, after_in_parent=llvm_lock.release, after_in_child=llvm_lock.release)
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,18 @@ def _linker() -> llvm.LLJIT:
     return llvm.create_lljit_compiler(use_jit_link=True)
 
 
+@contextmanager
+def _llvm() -> Iterator[None]:
+    with llvm_lock:
+        try:
+            yield
+        except RuntimeError as error:
+            raise CompilerError(f"LLVM refused our code: {error}") from error
+
+
 def compile_object(source: str, target: Target) -> bytes:
     """Optimise LLVM IR and return an object file."""
-    with llvm_lock:
+    with _llvm():
         machine = _target_machine(target)
         with llvm.parse_assembly(source) as module:
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -83,7 +94,7 @@ class NativeCode:
     """Loaded functions. Their memory is released when this object is dropped."""
 
     def __init__(self, object_file: bytes, names: Iterable[str]) -> None:
-        with llvm_lock:
+        with _llvm():
             builder = llvm.JITLibraryBuilder().add_object_img(object_file).add_current_process()
             for name in names:
                 builder.export_symbol(name)
