@@ -9,6 +9,7 @@ views inside the kernels, and cost nothing.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ..access import Index, LoopNamer, inner_extents, loop_variables, operand_indices
 from ..builder import Builder
@@ -17,7 +18,13 @@ from ..definition import Trait
 from ..dialects import builtin, cinn_op
 from ..dims import estimate
 
-_FEWEST_LANES = 4  # a shorter axis does not fill any vector
+_FULL_VECTOR = 8  # elements
+
+
+class Read(NamedTuple):
+    value: Value
+    at: Index
+    is_contracted: bool
 
 
 def choose_layouts(program: Program) -> None:
@@ -54,26 +61,28 @@ def _natural_axis(fusion: Operation, number: int, moved: dict[Value, int]) -> in
     result = fusion.regions[0].yielded[number]
     index = LoopNamer().outer(result.shape)
     reads = list(_reads(fusion, result, index))
-    weights = [(value, at) for value, at, is_contracted in reads if is_contracted and value.made_by(builtin.parameter)]
-    if weights:
-        value, at = weights[0]
-        sources = sorted(range(value.rank), key=lambda axis: -estimate(value.shape[axis]))
-    elif reads and not any(is_contracted for _, _, is_contracted in reads):
-        value, at, _ = max(reads, key=lambda read: estimate(read[0].tensor.size))
-        sources = [axis for axis in [moved.get(value, _last_axis(value))] if axis is not None]
-    else:
-        return None
-    for source in sources:
-        axes = [
-            axis for axis, position in enumerate(index) if loop_variables([position]) & loop_variables([at[source]])
-        ]
-        if len(axes) == 1 and min(estimate(result.shape[axes[0]]), estimate(value.shape[source])) >= _FEWEST_LANES:
+    for value, at, source, fewest in _candidates(reads, moved):
+        axes = [axis for axis, dim in enumerate(index) if loop_variables([dim]) & loop_variables([at[source]])]
+        if len(axes) == 1 and min(estimate(result.shape[axes[0]]), estimate(value.shape[source])) >= fewest:
             return axes[0]
     return None
 
 
-def _reads(fusion: Operation, result: Value, index: Index) -> Iterator[tuple[Value, Index, bool]]:
-    """The operands behind one result, each with one index that it is read at, and whether a contraction reads it."""
+def _candidates(reads: list[Read], moved: dict[Value, int]) -> Iterator[tuple[Value, Index, int, int]]:
+    """Axes of operands that the kernel would like to run along, best first, with the least size that is worth it."""
+    contracted = [read for read in reads if read.is_contracted]
+    weights = [read for read in contracted if read.value.made_by(builtin.parameter)]
+    for value, at, _ in weights[:1]:
+        for axis in sorted(range(value.rank), key=lambda axis: -estimate(value.shape[axis])):
+            yield value, at, axis, _FULL_VECTOR
+    if reads and (weights or not contracted):
+        value, at, _ = max(contracted or reads, key=lambda read: estimate(read.value.tensor.size))
+        if (axis := moved.get(value, _last_axis(value))) is not None:
+            yield value, at, axis, _FULL_VECTOR // 2
+
+
+def _reads(fusion: Operation, result: Value, index: Index) -> Iterator[Read]:
+    """The operands behind one result, each with one index that it is read at."""
     (body,), namer = fusion.regions, LoopNamer()
     wanted = {result: (index, False)}
     for op in reversed(body.ops[:-1]):
@@ -84,7 +93,7 @@ def _reads(fusion: Operation, result: Value, index: Index) -> Iterator[tuple[Val
                 wanted.setdefault(operand, (operand_index, is_contracted or op.has(Trait.CONTRACTION)))
     for operand, argument in zip(fusion.operands, body.arguments, strict=True):
         if argument in wanted:
-            yield operand, *wanted[argument]
+            yield Read(operand, *wanted[argument])
 
 
 def _rebuild(b: Builder, fusion: Operation, moved: dict[Value, int], values: dict[Value, Value]) -> None:

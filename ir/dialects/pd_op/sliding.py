@@ -94,10 +94,14 @@ def slid_shape(check: Inference, shape: Shape, moves: Sequence[Slide]) -> list[D
     return result
 
 
-def padded_windows(b: Builder, x: Value, moves: Sequence[Slide], fill: float) -> Value:
+def padded(b: Builder, x: Value, moves: Sequence[Slide], fill: float) -> Value:
     before: list[Dim] = [0] * x.rank
     after = list(before)
     for slide in moves:
         before[slide.axis], after[slide.axis] = slide.before, slide.after
+    return b.cinn.pad(x, before, after, fill)
+
+
+def padded_windows(b: Builder, x: Value, moves: Sequence[Slide], fill: float) -> Value:
     fields = ([getattr(slide, field) for slide in moves] for field in ("axis", "size", "step", "dilation"))
-    return b.cinn.windows(b.cinn.pad(x, before, after, fill), *fields)
+    return b.cinn.windows(padded(b, x, moves, fill), *fields)

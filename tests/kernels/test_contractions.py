@@ -1,0 +1,53 @@
+"""Tiles, packing and Winograd's transform, at sizes that the random programs do not reach."""
+
+import numpy as np
+import pytest
+from support import build, feed_of, kernels, random
+
+import piragua as pg
+
+
+def assert_close_to_float64(function, spec, shapes, error):
+    """`error` is a share of the largest result."""
+    executor = pg.Executor(build(lambda b, x: function(b, x, np.float32), spec))
+    reference = pg.Executor(build(lambda b, x: function(b, x, np.float64), (spec, "float64")), use_cinn=False)
+    for shape in shapes:
+        feed = feed_of(random(*shape))
+        (expected,) = reference.run(feed)
+        np.testing.assert_allclose(executor.run(feed)[0], expected, 0, error * np.abs(expected).max(initial=0))
+    return executor
+
+
+def weight(b, dtype, *shape):
+    return b.constant(random(*shape, seed=1).astype(dtype))
+
+
+@pytest.mark.parametrize(("depth", "columns"), [(700, 1), (300, 24), (128, 1024), (3000, 50), (520, 333)])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_matmul_with_weights(depth, columns, transposed):
+    def function(b, x, dtype):
+        matrix = weight(b, dtype, *[depth, columns][:: -1 if transposed else 1])
+        return b.relu(b.matmul(x, matrix, transpose_y=transposed) + weight(b, dtype, columns))
+
+    assert_close_to_float64(function, [None, depth], [(rows, depth) for rows in (1, 5, 6, 7, 100, 0)], 2e-6)
+
+
+def test_attention_at_any_length():
+    def function(b, x, dtype):
+        return b.matmul(b.softmax(b.matmul(x, x, transpose_y=True) / 30), x)
+
+    assert_close_to_float64(function, [None, 3, None, 40], [(2, 3, length, 40) for length in (1, 7, 16, 130, 515)], 2e-6)
+
+
+@pytest.mark.parametrize("data_format", ["NCHW", "NHWC"])
+@pytest.mark.parametrize(("paddings", "strides"), [([1, 1], [1, 1]), ([2, 0], [2, 1])])
+def test_winograd(data_format, paddings, strides):
+    def function(b, x, dtype):
+        return b.relu(b.conv2d(x, weight(b, dtype, 72, 64, 3, 3), strides, paddings, data_format=data_format))
+
+    def shaped(batch, height, width):
+        return [batch, 64, height, width] if data_format == "NCHW" else [batch, height, width, 64]
+
+    shapes = [shaped(*sizes) for sizes in [(1, 1, 3), (2, 7, 7), (1, 5, 8), (1, 9, 30)]]
+    executor = assert_close_to_float64(function, shaped(None, None, None), shapes, 4e-6)
+    assert sum(op.name == "cinn_op.contract" for kernel in kernels(executor) for op in kernel.walk()) == 3
