@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: .venv/has-test
 	$(BIN)/piragua demo
@@ -13,6 +13,22 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/basedpyright
+
+# The peers are several gigabytes, so they get an environment of their own.
+PEERS ?= build/peers
+bench: build/workloads/exported
+	$(PEERS)/bin/python benchmarks/race.py build/workloads/fusion build/workloads/overhead build/workloads/models
+	$(PEERS)/bin/python benchmarks/executor.py build/workloads/models/ocr_rec build/workloads/models/resnet50
+
+$(PEERS)/installed: benchmarks/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet --requirement $< --editable .
+	$(PEERS)/bin/python -m pip install --quiet --no-deps paddle2onnx==2.1.0
+	touch $@
+
+build/workloads/exported: benchmarks/export.py benchmarks/formulas.py | $(PEERS)/installed
+	$(PEERS)/bin/python benchmarks/export.py build/workloads
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -70,9 +70,7 @@ def arena(model):
     (frame,) = executor._core._idle_frames
     taken = sum(area.nbytes for area in frame.areas.values())
     live = largest_live_set(executor.instructions, lambda value: frame.sizes.evaluate(bytes_of(value)))
-    print(
-        f"arena: {taken / MEGABYTE:.2f} MB, {taken / live:.2f} times the largest live set of {live / MEGABYTE:.2f} MB"
-    )
+    print(f"arena: {taken / MEGABYTE:.2f} MB, {taken / live:.2f} times the largest live set")
 
 
 def long_program(ops):
@@ -101,9 +99,7 @@ def building():
 
     before, large, after = map(cold_build, (1000, 10_000, 1000))
     small = (before + after) / 2
-    print(
-        f"building an executor: {small:.1f} s for 1,000 ops, {large:.1f} s for 10,000, {large / small:.1f} times as long"
-    )
+    print(f"building: {small:.1f} s for 1,000 ops, {large:.1f} s for 10,000, {large / small:.1f} times as long")
 
 
 def main():

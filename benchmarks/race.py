@@ -1,0 +1,111 @@
+"""Time piragua beside its peers on exported workloads: `python race.py FOLDER ...`.
+
+Every engine has its own process and must give Paddle's answer. They take turns, so that a noisy machine
+slows all alike. A figure is the median of the turns' medians; `lead` is the best peer's time over ours.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import engines
+import numpy as np
+
+ENGINES = engines.PROGRAM_ENGINES | engines.FORMULA_ENGINES
+MAY_FAIL = {"paddle+onednn"}  # Paddle 3.3.1 cannot run resize ops on oneDNN; any other absence voids the lead
+TURN_SECONDS = 0.3
+SETTLE_SECONDS = 0.25  # the last engine's threads spin for up to 200 ms
+
+
+def read_data(path):
+    with np.load(path) as data:
+        feed = {key.removeprefix("in:"): data[key] for key in data if key.startswith("in:")}
+        return feed, [data[f"out:{number}"] for number in range(len(data) - len(feed))]
+
+
+def compare(folder, outputs, expected):
+    tolerance = json.loads((folder / "case.json").read_text())
+    for output, wanted in zip(outputs, expected, strict=True):
+        np.testing.assert_allclose(output, wanted, **tolerance, strict=True)
+
+
+def turn(run):
+    times, deadline = [], time.perf_counter() + TURN_SECONDS
+    while len(times) < 3 or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def serve(engine, folder, pipe):
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    try:
+        feed, expected = read_data(folder / "data_0.npz")
+        run = ENGINES[engine](folder, feed)
+        compare(folder, [np.asarray(output) for output in run()], expected)
+    except Exception as error:
+        pipe.send(" ".join(f"{type(error).__name__}: {error}".split())[:160])
+        return
+    pipe.send(None)
+    while pipe.recv():
+        pipe.send(turn(run))
+
+
+def race(folder, names, turns):
+    pipes = {}
+    for name in names:
+        pipe, far_end = multiprocessing.Pipe()
+        multiprocessing.get_context("spawn").Process(target=serve, args=(name, folder, far_end)).start()
+        far_end.close()
+        try:
+            problem = pipe.recv()
+        except EOFError:
+            problem = "crashed"
+        if problem:
+            print(f"  {folder.name} on {name}: {problem}", file=sys.stderr)
+        else:
+            pipes[name] = pipe
+    times = {name: [] for name in pipes}
+    for _ in range(turns):
+        for name, pipe in pipes.items():
+            time.sleep(SETTLE_SECONDS)
+            pipe.send(True)
+            times[name].append(pipe.recv())
+    for pipe in pipes.values():
+        pipe.send(False)
+    return {name: statistics.median(samples) for name, samples in times.items()}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("--peers", nargs="+", choices=ENGINES, default=[e for e in ENGINES if e != "piragua"])
+    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--mean", type=float, default=0, help="fail below this geometric mean of the leads")
+    parser.add_argument("--least", type=float, default=0, help="fail below this smallest lead")
+    args = parser.parse_args()
+    names, leads = ["piragua", *args.peers], []
+    print(f"{'ms':16}" + "".join(f"{name:>15}" for name in [*names, "lead"]))
+    for folder in sorted(model.parent for root in args.folders for model in root.rglob("model.json")):
+        is_formula = folder.parent.name in ("fusion", "overhead")
+        times = race(folder, [n for n in names if is_formula or n in engines.PROGRAM_ENGINES], args.turns)
+        best = min((seconds for name, seconds in times.items() if name != "piragua"), default=0)
+        absent = set(names) - set(times) - MAY_FAIL - (set() if is_formula else set(engines.FORMULA_ENGINES))
+        leads.append(0 if absent else best / times["piragua"])
+        cells = [f"{times[name] * 1e3:.4g}" if name in times else "-" for name in names]
+        print(f"{folder.name:16}" + "".join(f"{cell:>15}" for cell in [*cells, f"{leads[-1]:.2f}"]), flush=True)
+    least = min(leads, default=0)
+    mean = statistics.geometric_mean(leads) if least else 0
+    print(f"lead over the best peer: geometric mean {mean:.2f}, least {least:.2f}")
+    sys.exit(not least or mean < args.mean or least < args.least)
+
+
+if __name__ == "__main__":
+    main()
