@@ -39,8 +39,11 @@ class RuleSet:
 
         return add
 
+    def rules_for(self, op: Operation) -> list[Rule]:
+        return [*self._rules.get(op.definition, ()), *self._rules.get(None, ())]
+
     def __call__(self, program: Program) -> None:
-        rewrite(program, lambda op: [*self._rules.get(op.definition, ()), *self._rules.get(None, ())])
+        rewrite(program, self.rules_for)
 
 
 def rewrite(program: Program, rules_for: Callable[[Operation], list[Rule]]) -> None:

@@ -13,6 +13,7 @@ from ...dims import Dim
 from ...errors import ShapeError
 from ...inference import Inference, normal_axes, normal_axis, replaced
 from ...types import TensorType, size_of
+from ..cinn_op import broadcast as cinn_broadcast
 from ..cinn_op import reshape as cinn_reshape
 
 
@@ -24,8 +25,13 @@ def _by_sign(entry: Dim, positive: Dim, zero: Dim, negative: Dim) -> Dim:
 
 
 @pd_op.define()
-def reshape(check: Inference, x: TensorType, *, shape: Dims) -> TensorType:
-    """A 0 copies the size of that axis, unless `x` is empty, and one -1 takes what is left."""
+def reshape(check: Inference, x: TensorType, *, shape: Dims, exact: bool = False) -> TensorType:
+    """A 0 copies the size of that axis, unless `x` is empty, and one -1 takes what is left.
+
+    With `exact`, which Paddle lacks, every entry is a size: a computed one that turns out to be 0 must not copy.
+    """
+    if exact:
+        return cinn_reshape.infer(check, x, shape=shape)
     if shape.count(-1) > 1 or any(isinstance(entry, int) and entry < -1 for entry in shape):
         raise ShapeError(f"{list(shape)} is not a shape to reshape to")
     copied = [x.shape[axis] if axis < x.rank and x.size != 0 else 0 for axis in range(len(shape))]
@@ -106,8 +112,10 @@ def _(b: Builder, x: Value, *, axis: Ints) -> Value:
 
 
 @pd_op.define()
-def expand(check: Inference, x: TensorType, *, shape: Dims) -> TensorType:
-    """A -1 keeps the size of that axis."""
+def expand(check: Inference, x: TensorType, *, shape: Dims, exact: bool = False) -> TensorType:
+    """A -1 keeps the size of that axis. `exact` is as for `reshape`."""
+    if exact:
+        return cinn_broadcast.infer(check, x, shape=shape)
     if x.rank > len(shape):
         raise ShapeError(f"cannot expand to the lower rank of {list(shape)}")
     own = (1,) * (len(shape) - x.rank) + x.shape
