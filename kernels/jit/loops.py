@@ -181,8 +181,8 @@ class Nest:
     def nodes(self) -> list[Node]:
         return walk(self.stores)
 
-    def rewritten(self, replace: Callable[[Node], Node | None]) -> Nest:
-        return Nest(self.loops, rewrite(self.stores, replace))
+    def replacing(self, replacements: Mapping[Any, Node]) -> Nest:
+        return Nest(self.loops, rewrite(self.stores, replacements.get))
 
     def __str__(self) -> str:
         names = {node: f"%{number}" for number, node in enumerate(self.nodes())}

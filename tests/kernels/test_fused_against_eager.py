@@ -5,6 +5,10 @@ import numpy as np
 import piragua as pg
 import pytest
 from hypothesis import given, settings
+from piragua.executor import pipeline
+from piragua.ir.builder import clone
+from piragua.ir.dialects import cinn_op
+from piragua.ir.pass_manager import run_pipeline
 from piragua.kernels.jit.cpu import machine
 from random_programs import programs
 
@@ -27,4 +31,16 @@ def test_fused_equals_eager_to_the_bit(target, case):
     with mock.patch("piragua.kernels.jit.kernel.host", return_value=TARGETS[target]):
         executor = pg.Executor(case.program, threads=3)
     for fused, eager in zip(executor.run(case.feed), expected, strict=True):
+        np.testing.assert_array_equal(fused, eager, strict=True)
+
+
+@given(programs(most_steps=5))
+def test_any_primitives_compile_as_one_fusion(case):
+    """Splitting a group is only for speed. A fusion that is made by hand may hold what the planner would keep apart."""
+    program = clone(case.program)
+    run_pipeline(program, [pipeline.CLEAN_UP, pipeline.DECOMPOSE, pipeline.GROUP])
+    for group in program.ops_named("cinn_op.group"):
+        group.definition = cinn_op.fusion
+    expected = pg.Executor(case.program, use_cinn=False).run(case.feed)
+    for fused, eager in zip(pg.Executor(program).run(case.feed), expected, strict=True):
         np.testing.assert_array_equal(fused, eager, strict=True)

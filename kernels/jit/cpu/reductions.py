@@ -1,4 +1,4 @@
-"""Reshapes reductions so that they are parallel, accurate, and compute nothing costly twice.
+"""Reshapes reductions so that they are parallel and accurate.
 
 Every cut is at a fixed block size, so a result never depends on the number of threads.
 """
@@ -11,18 +11,13 @@ import numpy as np
 
 from ....ir import dims
 from ....ir.access import extent_of, loop_variables, offset_of, trip_count
-from ....ir.dims import Dim, Symbol, estimate
+from ....ir.dims import Symbol, estimate
 from ....ir.types import FLOAT32, FLOAT64, size_of
 from .. import loops
 from ..loops import (
-    THREADS,
-    WORKER,
-    Buffer,
     Kernel,
-    Load,
     Nest,
     Node,
-    Prefetch,
     Reduce,
     Store,
     apply,
@@ -31,15 +26,13 @@ from ..loops import (
     unguarded,
     walk,
 )
-from ..reindexing import stride_of
-from .vectors import Choices, cycles_of, own_nodes
+from .vectors import Choices
 
 _ROW_BLOCK, _COLUMN_BLOCK = 8192, 64  # elements in each part of a reduction that threads share
-_ENOUGH_ROWS, _ENOUGH_COLUMNS = 16, 4096  # results, to keep the threads busy without such parts
+_ENOUGH_ROWS = 16  # results, to keep the threads busy without such parts
+_WIDE_ROW = 1024  # elements: a page
 _WORTH_SHARING = 1 << 15  # elements
 _LONGEST_CHAIN = 256  # float32 additions into one accumulator
-_WORTH_KEEPING = 6.0  # cycles
-_LONGEST_KEPT_ROW, _SHORTEST_FETCHED_ROW = 1 << 16, 128
 
 
 def outer_reductions(nest: Nest) -> list[Reduce]:
@@ -66,10 +59,10 @@ def spread_reductions(nest: Nest, vector: Symbol | None, kernel: Kernel) -> list
         is_tangled = not all(row <= other or other <= row for other in rows)
         is_narrow = _is_fixed(row) and trip_count(row) < _ENOUGH_ROWS and trip_count(nest.loops) >= _WORTH_SHARING
         if outer != nest.loops and (block or is_tangled or is_narrow):
-            nodes = _materialize(nodes, outer, kernel, earlier)
+            nodes = materialize(nodes, outer, kernel, earlier)
         else:
             rows.append(row)
-        nest = nest.rewritten(dict[Node, Node](zip(siblings, nodes, strict=True)).get)
+        nest = nest.replacing(dict(zip(siblings, nodes, strict=True)))
         settled.update(nodes)
     return earlier + _apart_from_stray_stores(nest)
 
@@ -90,9 +83,13 @@ def _block_to_share(node: Reduce, *, is_column: bool) -> int | None:
         return None
     results = estimate(size_of(map(extent_of, node.free)), 4)
     length = estimate(size_of(node.dims), 1 << 20) if _is_fixed(node.free) else trip_count(node.loops)
-    block, enough = (_COLUMN_BLOCK, _ENOUGH_COLUMNS) if is_column else (_ROW_BLOCK, _ENOUGH_ROWS)
-    is_long = length >= (16 if is_column else 2) * block and length * results >= _WORTH_SHARING
-    return block if is_long and results < enough else None
+    if length * results < _WORTH_SHARING:
+        return None
+    if not is_column:
+        return _ROW_BLOCK if length >= 2 * _ROW_BLOCK and results < _ENOUGH_ROWS else None
+    # Down a long column the processor cannot prefetch; it can follow a few wide rows side by side.
+    block = _COLUMN_BLOCK if results < _WIDE_ROW else _COLUMN_BLOCK // 4
+    return block if length >= 16 * _COLUMN_BLOCK else None
 
 
 def _in_blocks(node: Reduce, elements: int) -> tuple[Symbol, Node]:
@@ -112,11 +109,11 @@ def _through_parts(
     siblings: Sequence[Reduce], elements: int, outer: tuple[Symbol, ...], kernel: Kernel, earlier: list[Nest]
 ) -> list[Node]:
     blocks, parts = zip(*(_in_blocks(node, elements) for node in siblings), strict=True)
-    loads = _materialize(parts, (blocks[0], *outer), kernel, earlier)
+    loads = materialize(parts, (blocks[0], *outer), kernel, earlier)
     return [loops.reduce(node.function, blocks[:1], part) for node, part in zip(siblings, loads, strict=True)]
 
 
-def _materialize(nodes: Sequence[Node], over: tuple[Symbol, ...], kernel: Kernel, earlier: list[Nest]) -> list[Node]:
+def materialize(nodes: Sequence[Node], over: tuple[Symbol, ...], kernel: Kernel, earlier: list[Nest]) -> list[Node]:
     extents = tuple(map(extent_of, over))
     offset = offset_of(extents, tuple(loop.dim for loop in over))
     stores = tuple(loops.store(kernel.new_scratch(node.dtype, size_of(extents)), offset, node) for node in nodes)
@@ -136,63 +133,6 @@ def _apart_from_stray_stores(nest: Nest) -> list[Nest]:
     return [Nest(own, tuple(stores)) for own, stores in by_loops.items()]
 
 
-def keep_costly_rows(nest: Nest, vector: Symbol | None, kernel: Kernel) -> Nest:
-    """What a row's reduction computes, and a later pass over the row needs again, goes to the thread's scratch row."""
-    settled: set[Node] = set()
-    while pending := [node for node in outer_reductions(nest) if node not in settled]:
-        node = pending[0]
-        if vector not in node.free and estimate(size_of(node.dims)) <= _LONGEST_KEPT_ROW:
-            nest, node = _keep_from(node, nest, kernel)
-        settled.add(node)
-    return nest
-
-
-def _keep_from(reduction: Reduce, nest: Nest, kernel: Kernel) -> tuple[Nest, Reduce]:
-    inner = [loop for loop in nest.loops if loop not in reduction.free]
-    renamings: list[dict[Symbol, Dim]] = [{}]  # to a later reduction's variables, and to the nest's
-    if tuple(map(extent_of, inner)) == reduction.dims:
-        renamings.append({own: loop.dim for own, loop in zip(reduction.loops, inner, strict=True)})
-    elsewhere = set(walk(nest.stores, lambda node: node is not reduction))
-    steady = set(unguarded(reduction.operands))
-    for node in reversed(own_nodes(reduction.operands)):
-        twins = [substitute_in([node], renaming)[0] for renaming in renamings]
-        is_candidate = node in steady and node.free - reduction.free == set(reduction.loops)
-        if is_candidate and not elsewhere.isdisjoint(twins) and _cycles_along(node, reduction.loops) >= _WORTH_KEEPING:
-            stride = (size_of(reduction.dims) // 64 + 1) * 64  # threads must not share a cache line
-            row = kernel.new_scratch(node.dtype, THREADS.dim * stride)
-            offset = WORKER.dim * stride + offset_of(reduction.dims, tuple(loop.dim for loop in reduction.loops))
-            (keeper,) = rewrite([reduction], {node: loops.store(row, offset, node)}.get)
-            reloads = [loops.load(row, dims.substitute(offset, renaming), keeper) for renaming in renamings]
-            return nest.rewritten({**dict(zip(twins, reloads, strict=True)), reduction: keeper}.get), keeper
-    return nest, reduction
-
-
-def _cycles_along(root: Node, along: Sequence[Symbol]) -> float:
-    return sum(cycles_of(node) for node in own_nodes([root]) if not node.free.isdisjoint(along))
-
-
-def fetching_ahead(nest: Nest, vector: Symbol | None) -> Nest:
-    """Of the passes over a row, the first waits for loads and the last for stores. The busiest one fetches for both."""
-    passes = [node for node in outer_reductions(nest) if len(node.loops) == 1 and node.free == set(nest.loops[:-1])]
-    if not passes or len(nest.loops) < 2 or vector != nest.loops[-1]:
-        return nest
-    busiest = max(passes, key=lambda node: _cycles_along(node.operands[0], node.loops))
-    if busiest.dims != (extent_of(vector),) or estimate(busiest.dims[0]) < _SHORTEST_FETCHED_ROW:
-        return nest
-    row, along, operand = nest.loops[-2], busiest.loops[0], busiest.operands[0]
-    streams = [
-        node for node in nest.nodes() if isinstance(node, Load | Store) and node.buffer.role in ("input", "output")
-    ]
-    wanted: dict[tuple[Buffer, Dim], None] = {}
-    for node in streams:
-        offset = dims.substitute(node.dims[0], {vector: along.dim, row: row.dim + isinstance(node, Load)})
-        if stride_of(offset, along) == 1 and {row, along} <= loop_variables([offset]) <= {*nest.loops, along}:
-            wanted[node.buffer, offset * node.dtype.itemsize] = None
-    for buffer, byte in wanted:
-        operand = Prefetch(operand.dtype, (operand,), (byte,), buffer)
-    return nest.rewritten({busiest: busiest.changed(operands=(operand, *busiest.operands[1:]))}.get)
-
-
 def put_on_lanes(nest: Nest, choices: Choices, lanes: int) -> Nest:
     """Carry out the choice of vectors for each reduction, and block the sums that are too long for float32."""
 
@@ -207,7 +147,7 @@ def put_on_lanes(nest: Nest, choices: Choices, lanes: int) -> Nest:
             )
         return summed_in_blocks(changed, FLOAT64)
 
-    return nest.rewritten(replace)
+    return Nest(nest.loops, rewrite(nest.stores, replace))
 
 
 def summed_in_blocks(node: Node, total_type: np.dtype) -> Node:

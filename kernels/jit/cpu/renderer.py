@@ -56,8 +56,8 @@ class Renderer:
         if loops:
             lanes = schedule.lanes if loops[0] == schedule.vector else 1
             inner = functools.partial(self._loops, schedule, loops[1:], ranges)
-            is_cut = len(loops) == 1 and schedule.nest.last_count is not None
-            count = schedule.nest.last_count if is_cut else extent_of(loops[0])
+            cut = schedule.nest.last_count if len(loops) == 1 else None
+            count = extent_of(loops[0]) if cut is None else cut
             self._loop(loops[0], count, lanes, context, inner, ranges.get(loops[0]))
 
     def _loop(
@@ -86,10 +86,8 @@ class Renderer:
         self, variable: Symbol, count: Register, done: Register, width: int, context: Context, body: Body
     ) -> None:
         with context.function.loop(done / width, (count + (width - 1)) / width) as block:
-            left = (count - block * width).convert(I32)
-            body(
-                context.on_lanes(variable, block, width, width).only(context.function.vector(range(width), I32) < left)
-            )
+            is_inside = context.function.vector(range(width), I32) < (count - block * width).convert(I32)
+            body(context.on_lanes(variable, block, width, width).only(is_inside))
 
     def _hoist(self, roots: Iterable[Node], context: Context) -> None:
         """Compute all that the loops so far determine: reductions first, which need the registers, and stores last."""
@@ -153,11 +151,7 @@ class Renderer:
                 continue
             value = functools.reduce(operator.mul, values)
             if is_partial:
-                value = value.splat(context.lanes)
-                identity = identity_of(node.function, node.dtype)
-                value = _widened(
-                    value if context.mask is None else select(context.mask, value, identity), cell.lanes, identity
-                )
+                value = _filled_out(value, cell.lanes, identity_of(node.function, node.dtype), context)
             cell.set(SCALARS[node.function](cell.get(), value))
 
     def _across_lanes(self, node: Reduce, cells: Sequence[Cell]) -> Register:
@@ -212,9 +206,8 @@ class Renderer:
             is_bad, harmless = (value < 0) | (value >= size), 0
         else:
             is_bad, harmless = value.equal(0), 1
-        with context.function.when(
-            (is_bad if context.mask is None or value.lanes == 1 else is_bad & context.mask).any()
-        ):
+        matters = is_bad if context.mask is None or value.lanes == 1 else is_bad & context.mask
+        with context.function.when(matters.any()):
             self.fail(node.code)
         return select(is_bad, harmless, value)
 
@@ -237,7 +230,9 @@ def _for_all_lanes(test: Dim, context: Context) -> Dim:
     return test if context.varies(coarse) else coarse
 
 
-def _widened(value: Register, lanes: int, filler: float) -> Register:
+def _filled_out(value: Register, lanes: int, filler: float, context: Context) -> Register:
+    """The lanes of `value` that are in use, with `filler` in all others, up to `lanes`."""
+    value = value.splat(context.lanes) if context.mask is None else select(context.mask, value, filler)
     if value.lanes == lanes:
         return value
     if value.lanes == 1:

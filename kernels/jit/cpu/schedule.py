@@ -13,8 +13,10 @@ from ..loops import Kernel, Nest, Reduce, walk
 from ..reindexing import tidy
 from .machine import Target
 from .packing import Packing
-from .reductions import fetching_ahead, keep_costly_rows, put_on_lanes, rows_of, spread_reductions
+from .reductions import put_on_lanes, rows_of, spread_reductions
+from .rows import fetching_ahead, keep_costly_rows
 from .tiling import tile, tileable_contraction
+from .transposition import in_blocks
 from .vectors import choose_vectors, cycles_of, is_scattered, native_lanes, own_nodes, varying_lookups, work_of
 
 _SMALLEST_UNIT = 1000  # cycles; threads are handed whole units
@@ -53,26 +55,32 @@ class Scheduler:
 
     def _schedule(self, nest: Nest) -> Iterator[Schedule]:
         choices = choose_vectors(nest, self.target)
-        vector, work = choices[None].vector, work_of(choices)
+        vector, work, width = choices[None].vector, work_of(choices), native_lanes(nest.stores, self.target)
         if vector and (contraction := tileable_contraction(nest, vector)):
             tiled = tile(nest, contraction, vector, self.kernel, self.packings, self.target)
             yield from map(self._copy, tiled.copies)
             yield _shared(tiled.nest, tiled.vector, tiled.lanes, tiled.parallel, work)
-            return
-        rows = rows_of(nest)
+        elif vector and (blocked := in_blocks(nest, vector)):
+            yield _shared(blocked, vector, 2 * width, len(nest.loops), work)
+        else:
+            yield self._by_rows(nest, vector, work)
+
+    def _by_rows(self, nest: Nest, vector: Symbol | None, work: Dim) -> Schedule:
+        """With the loops that its reductions depend on outermost."""
+        rows, width = rows_of(nest), native_lanes(nest.stores, self.target)
         order = sorted(nest.loops, key=lambda loop: -sum(loop in row for row in rows))
-        kept = keep_costly_rows(Nest(tuple(order), nest.stores), vector, self.kernel)
-        kept = fetching_ahead(kept, vector)
-        choices = choices if kept.stores == nest.stores else choose_vectors(kept, self.target)
-        vector, width = choices[None].vector, native_lanes(nest.stores, self.target)
-        lanes = width * self._unrolling(kept, vector) if vector else 1
+        nest = fetching_ahead(keep_costly_rows(Nest(tuple(order), nest.stores), vector, self.kernel), vector)
+        choices = choose_vectors(nest, self.target, only=[vector])
+        lanes = width * self._unrolling(nest, vector) if vector else 1
         parallel = min(map(len, rows), default=len(order))
-        yield _shared(put_on_lanes(kept, choices, 4 * width), vector, lanes, parallel, work)
+        return _shared(put_on_lanes(nest, choices, 4 * width), vector, lanes, parallel, work)
 
     def _copy(self, nest: Nest) -> Schedule:
         """One native vector at a time, which never straddles two panels."""
-        work = work_of(choose_vectors(nest, self.target))
-        return _shared(nest, nest.loops[-1], native_lanes(nest.stores, self.target), len(nest.loops), work)
+        vector, work = nest.loops[-1], work_of(choose_vectors(nest, self.target))
+        return _shared(
+            in_blocks(nest, vector) or nest, vector, native_lanes(nest.stores, self.target), len(nest.loops), work
+        )
 
     def _unrolling(self, nest: Nest, vector: Symbol) -> int:
         """How many native vectors are worked on together, to hide latency."""

@@ -19,9 +19,11 @@ from ..loops import Buffer, Kernel, Load, Nest, Node, Prefetch, Reduce, Store, s
 from ..reindexing import Change, Loops, by_stride, change_reductions, merged, stride_of, tidy_reductions
 from .machine import Target
 from .packing import Packing
-from .reductions import outer_reductions, summed_in_blocks
+from .reductions import materialize, outer_reductions, summed_in_blocks
+from .transposition import is_far
 from .vectors import is_repackable, is_scattered, native_lanes, own_nodes
 
+_LARGE_SIZE = 1024  # what an unknown size is taken for, since the order that suits a large one does a small one no harm
 _MOST_ROWS = 8  # each takes a general register for its address
 _CACHED_BYTES = 256 << 10  # an operand up to this size stays in the second-level cache while the other streams past
 _LONG_ENOUGH_TO_DIVIDE = 96  # multiply-adds for each element, beside which finding a row by division is cheap
@@ -47,33 +49,59 @@ def tile(
     nest: Nest, contraction: Reduce, vector: Symbol, kernel: Kernel, packings: list[Packing], target: Target
 ) -> Tiled:
     panel, stream = _panel_and_stream(contraction, vector)
+    depth = by_stride(contraction.loops, stream.dims[0]) if isinstance(stream, Load) else contraction.loops
+    nest, stream, copies = _with_contiguous_stream(nest, stream, depth, vector, kernel)
     row_loops = [loop for loop in nest.loops if loop not in panel.free]
     nest, row_loop = _with_one_row_loop(nest, row_loops, contraction)
     rows, lanes = _tile_shape(row_loop, vector, native_lanes([contraction], target), vector in stream.free, target)
     tiles = Symbol(f"{row_loop}t", extent=dims.ceil_divide(extent_of(row_loop), rows) if row_loop else 1)
+    nest, panel, vector, takes_turns = _in_cache_order(nest, panel, stream, vector, lanes, depth)
 
-    # Panels that are too many to stay cached take turns, in groups: each serves every row before the next is touched.
-    cached_lanes = _CACHED_BYTES // (trip_count(contraction.loops) * panel.dtype.itemsize)
-    takes_turns = estimate(extent_of(vector)) > cached_lanes
-    is_inner = not takes_turns
-    if takes_turns and (grouping := _in_groups(nest.loops, vector, lanes, cached_lanes // 2)):
-        nest, is_inner = Nest(grouping[0], substitute_in(nest.stores, grouping[1])), True
-        (panel,), vector = substitute_in([panel], grouping[1]), grouping[0][-1]
-    ranks = {
-        loop: 2 if loop not in panel.free else 0 if takes_turns or loop in stream.free else 3 for loop in nest.loops
-    }
-    ranks[vector] = 4 if is_inner else 1
-    outer = tuple(sorted(nest.loops, key=ranks.__getitem__))
-
-    depth = by_stride(contraction.loops, stream.dims[0]) if isinstance(stream, Load) else contraction.loops
-    order = (*(loop for loop in outer if loop in panel.free and loop != vector), *depth)
-    packed, copies = _packed(panel, order, vector, lanes, trip_count(row_loops), kernel, packings)
+    order = (*(loop for loop in nest.loops if loop in panel.free and loop != vector), *depth)
+    packed, panel_copies = _packed(panel, order, vector, lanes, trip_count(row_loops), kernel, packings)
     if takes_turns and isinstance(packed, Load) and packed.buffer.role == "packed":
         packed = _fetching_next_panel(packed, vector, lanes, depth, tiles)
-    nest = Nest(outer, _summed_along(depth, contraction, loops.rewrite(nest.stores, {panel: packed}.get)))
+    nest = Nest(nest.loops, _summed_along(depth, contraction, nest.replacing({panel: packed}).stores))
     if row_loop:
         nest = _in_tiles(nest, row_loop, tiles, rows, vector, lanes)
-    return Tiled(nest, vector, lanes, len(nest.loops) - bool(row_loop), copies)
+    return Tiled(nest, vector, lanes, len(nest.loops) - bool(row_loop), copies + panel_copies)
+
+
+def _with_contiguous_stream(
+    nest: Nest, stream: Node, depth: Loops, vector: Symbol, kernel: Kernel
+) -> tuple[Nest, Node, list[Nest]]:
+    """An operand that takes a new cache line at each step, and is read for many panels, is worth transposing first."""
+    is_large = trip_count([vector]) >= 4 * _WORTH_COPYING and trip_count(depth[-1:]) >= _WORTH_COPYING
+    is_reused = is_large and vector not in stream.free and is_repackable(stream)
+    if not is_reused or not is_far(stride_of(stream.dims[0], depth[-1])):
+        return nest, stream, []
+    copies: list[Nest] = []
+    (copy,) = materialize(
+        [stream], tuple(loop for loop in (*nest.loops, *depth) if loop in stream.free), kernel, copies
+    )
+    return nest.replacing({stream: copy}), copy, copies
+
+
+def _in_cache_order(
+    nest: Nest, panel: Node, stream: Node, vector: Symbol, lanes: int, depth: Loops
+) -> tuple[Nest, Node, Symbol, bool]:
+    """Panels that are too many to stay cached take turns, in groups: each serves every row before the next is touched.
+
+    Returns the nest, the panel and the vector loop as they then are, and whether the panels take turns.
+    """
+    length = max(estimate(size_of(map(extent_of, depth)), _LARGE_SIZE), 1)
+    cached_lanes = _CACHED_BYTES // (length * panel.dtype.itemsize)
+    takes_turns = estimate(extent_of(vector), _LARGE_SIZE) > cached_lanes
+    grouping = _in_groups(nest.loops, vector, lanes, cached_lanes // 2) if takes_turns else None
+    if grouping:
+        nest = Nest(grouping[0], substitute_in(nest.stores, grouping[1]))
+        (panel,), vector = substitute_in([panel], grouping[1]), nest.loops[-1]
+    batches = [loop for loop in nest.loops if loop in panel.free and (takes_turns or loop in stream.free)]
+    rows = [loop for loop in nest.loops if loop not in panel.free]
+    others = [loop for loop in nest.loops if loop != vector]
+    turns = [vector] if takes_turns and not grouping else []
+    order = dict.fromkeys([*(loop for loop in others if loop in batches), *turns, *rows, *others, vector])
+    return Nest(tuple(order), nest.stores), panel, vector, takes_turns
 
 
 def _panel_and_stream(contraction: Reduce, vector: Symbol) -> list[Node]:
@@ -166,7 +194,8 @@ def _packed(
     if packing := _weight_packing(panel, (*order, vector), lanes):
         packings.append(packing)
         return loops.load(Buffer("packed", len(packings) - 1, panel.dtype, size_of(shape)), offset), []
-    is_narrow = dims.at_most(extent_of(vector), 2 * lanes)
+    step = stride_of(panel.dims[0], order[-1]) if order else 0
+    is_narrow = step is not None and dims.at_most(step, 2 * lanes)
     if reuse < 2 or (not is_scattered(panel, vector) and (reuse < _WORTH_COPYING or is_narrow)):
         return panel, []
     buffer = kernel.new_scratch(panel.dtype, size_of(shape))
@@ -187,7 +216,8 @@ def _in_tiles(nest: Nest, loop: Symbol, tiles: Symbol, rows: int, vector: Symbol
 
     Rows past the end sum the last one again, which needs no second copy of the code either.
     """
-    extent, total = extent_of(loop), next(node for node in own_nodes(nest.stores) if isinstance(node, Reduce))
+    extent = extent_of(loop)
+    total = next(node for node in own_nodes(nest.stores) if isinstance(node, Reduce))
     first, row = _number_of(tiles) * rows, Symbol(f"{loop}r", extent=rows)
     sums, lane = Buffer("local", 0, total.dtype, rows * lanes), vector.dim % lanes
     positions = [first, *(dims.minimum(first + number, extent - 1) for number in range(1, rows))]
@@ -195,6 +225,7 @@ def _in_tiles(nest: Nest, loop: Symbol, tiles: Symbol, rows: int, vector: Symbol
         loops.store(sums, number * lanes + lane, *substitute_in([total], {loop: position}))
         for number, position in enumerate(positions)
     ]
-    stores = loops.rewrite(nest.stores, {total: loops.load(sums, row.dim * lanes + lane, *kept)}.get)
+    reloaded = loops.load(sums, row.dim * lanes + lane, *kept)
+    stores = nest.replacing({total: reloaded}).stores
     outer = (tiles if each == loop else each for each in nest.loops if each != loop or tiles.extent != 1)
     return Nest((*outer, row), substitute_in(stores, {loop: first + row.dim}), dims.minimum(rows, extent - first))

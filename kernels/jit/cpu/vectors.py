@@ -76,8 +76,13 @@ class Choice:
 Choices = dict[Reduce | None, Choice]  # None stands for the nest itself
 
 
-def choose_vectors(nest: Nest, target: Target) -> Choices:
-    return _Chooser(nest, native_lanes(nest.stores, target)).best()
+def choose_vectors(nest: Nest, target: Target, only: Sequence[Symbol | None] = ()) -> Choices:
+    """`only` limits the choice for the nest itself."""
+    # All lanes go round a loop together, so they cannot differ in how often.
+    counts = loop_variables(count for node in nest.nodes() if isinstance(node, Reduce) for count in node.dims)
+    candidates = only or [*(loop for loop in reversed(nest.loops) if loop not in counts), None]
+    chooser, loops = _Chooser(native_lanes(nest.stores, target)), frozenset(nest.loops)
+    return min((chooser.body(None, nest.stores, loops, vector) for vector in candidates), key=_total)
 
 
 def work_of(choices: Choices) -> Dim:
@@ -91,24 +96,16 @@ def _total(choices: Choices) -> float:
 
 
 class _Chooser:
-    def __init__(self, nest: Nest, lanes: int) -> None:
-        self.nest, self.lanes = nest, lanes
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
         self.reduction = functools.cache(self._reduction)
-
-    def best(self) -> Choices:
-        loops = frozenset(self.nest.loops)
-        # All lanes go round a loop together, so they cannot differ in how often.
-        counts = loop_variables(count for node in self.nest.nodes() if isinstance(node, Reduce) for count in node.dims)
-        candidates = [*(loop for loop in reversed(self.nest.loops) if loop not in counts), None]
-        options = (self._body(None, self.nest.stores, loops, vector) for vector in candidates)
-        return min(options, key=_total)
 
     def _reduction(self, node: Reduce, outer_vector: Symbol | None) -> Choices:
         candidates = [outer_vector] if outer_vector else [*reversed(node.loops), None]
         loops = node.free.union(node.loops)
-        return min((self._body(node, node.operands, loops, vector) for vector in candidates), key=_total)
+        return min((self.body(node, node.operands, loops, vector) for vector in candidates), key=_total)
 
-    def _body(
+    def body(
         self, owner: Reduce | None, roots: Sequence[Node], loops: frozenset[Symbol], vector: Symbol | None
     ) -> Choices:
         nodes, choices = own_nodes(roots), {}
@@ -128,7 +125,9 @@ class _Chooser:
         return choices | {owner: Choice(vector, loops, cycles)}
 
     def _filled_lanes(self, vector: Symbol | None) -> float:
-        extent = 1 if vector is None else max(estimate(extent_of(vector)), 1)
+        if vector is None:
+            return 0.5  # a scalar loop is not unrolled, and waits on each result
+        extent = max(estimate(extent_of(vector)), 1)
         return extent / -(-extent // self.lanes)
 
     def _packing_share(self, operand: Node, loops: frozenset[Symbol]) -> float:
