@@ -1,5 +1,6 @@
 """The `piragua` command."""
 
+import io
 import sys
 
 import typer
@@ -21,6 +22,8 @@ app.command()(demo)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a program's names need not fit the terminal's encoding
     try:
         app(prog_name="piragua")
     except Error as error:

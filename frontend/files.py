@@ -19,10 +19,11 @@ _FOREIGN = {
 def load(path: str | os.PathLike[str]) -> Program:
     """Read a Paddle program (its `.json`, its folder or its prefix, with the weights beside it) or `.pir` text."""
     file = _find_program(Path(path))
+    suffix = file.suffix.lower()
     try:
-        if file.suffix in _FOREIGN:
-            raise FormatError(f"this is {_FOREIGN[file.suffix]}")
-        return parse(file.read_text(encoding="utf-8-sig")) if file.suffix == ".pir" else load_paddle(file)
+        if suffix in _FOREIGN:
+            raise FormatError(f"this is {_FOREIGN[suffix]}")
+        return parse(file.read_text(encoding="utf-8-sig")) if suffix == ".pir" else load_paddle(file)
     except (FormatError, UnicodeDecodeError) as error:
         raise FormatError(f"{file}: {error}") from None
     except OSError as error:
@@ -43,7 +44,7 @@ def _program_in(folder: Path) -> Path:
     texts = sorted(folder.glob("*.json"))
     with_weights = [file for file in texts if file.with_suffix(".pdiparams").exists()]
     programs = with_weights or [file for file in texts if b'"base_code"' in file.read_bytes()]
-    programs = programs or sorted(file for file in folder.iterdir() if file.suffix in (".pir", *_FOREIGN))
+    programs = programs or sorted(file for file in folder.iterdir() if file.suffix.lower() in (".pir", *_FOREIGN))
     if len(programs) != 1:
         found = f"several: {', '.join(file.name for file in programs)}; name one" if programs else "none"
         raise FormatError(f"{folder}: expected one program in this folder, and found {found}")

@@ -65,10 +65,12 @@ def read_document(path: Path) -> SavedBlock:
     if not isinstance(header, dict) or header.get("magic") != "pir":
         raise FormatError("this JSON is not a Paddle program")
     if header.get("version") not in range(1, NEWEST_VERSION + 1):
-        raise FormatError(f"its format version is {header.get('version')}; versions 1 to {NEWEST_VERSION} can be read")
+        raise FormatError(
+            f"its format version is {header.get('version')!r}; versions 1 to {NEWEST_VERSION} can be read"
+        )
     try:
         return _block(document["program"]["regions"][0])
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except (LookupError, TypeError, OverflowError, ValueError, AttributeError, RecursionError) as error:
         raise FormatError(f"this Paddle program is malformed ({type(error).__name__}: {error})") from None
 
 

@@ -34,8 +34,8 @@ def test_json_saved_again_by_an_editor(tmp_path, encoding):
 
 def test_pir_text_saved_on_windows(tmp_path):
     text = 'program {\n %x = pd_op.data() {name = "x", shape = [2]}  # a remark\n pd_op.fetch(%x) {name = "y"}\n}\n'
-    (tmp_path / "p.pir").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert pg.load(tmp_path / "p.pir").fetch_names == ["y"]
+    (tmp_path / "P.PIR").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert pg.load(tmp_path / "P.PIR").fetch_names == ["y"]
 
 
 def test_one_error_lists_every_missing_op(tmp_path):
@@ -64,6 +64,7 @@ def test_an_attribute_of_an_unknown_kind_is_refused_by_name(tmp_path):
         (".json", json.dumps(document(version=5)).encode(), "format version is 5"),
         (".json", json.dumps(document() | {"program": {}}).encode(), "malformed"),
         (".json", json.dumps(document(more_ops=[op("exp", [99], 9)])).encode(), "value 99 is not defined"),
+        (".json", json.dumps(document(more_ops=[op("exp", [float("inf")], 9)])).encode(), "malformed"),
         (".json", None, "No such file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
