@@ -19,7 +19,9 @@ def random_order(graph, seed):
 
 
 def every_order_agrees(executor, graph, feed, orders=12):
-    core, expected = executor._core, [result.tobytes() for result in executor.run(feed)]
+    core = executor._core
+    core.reorder(list(executor.graph))
+    expected = [result.tobytes() for result in core.run(feed)]
     for seed in range(orders):
         core.reorder(random_order(graph, seed))
         if [result.tobytes() for result in core.run(feed)] != expected:
@@ -44,11 +46,9 @@ def test_the_order_matters_once_an_edge_is_dropped():
     program = build(lambda b, x: [layers(b, x, 3), layers(b, x, 3, seed=10)], [600, 64])
     executor, feed = pg.Executor(program), feed_of(random(600, 64))
     assert every_order_agrees(executor, executor.graph, feed, orders=30)
-    reuse = [edge for *edge, kind in executor.graph.edges(data="kind") if kind != "read after write"]
-    weakened = executor.graph.copy()
-    weakened.remove_edges_from(reuse)
-    assert reuse
-    assert not every_order_agrees(executor, weakened, feed, orders=30)
+    reuse = [(earlier, later) for earlier, later, kind in executor.graph.edges(data="kind") if "write a" in kind]
+    weakened = [nx.restricted_view(executor.graph, [], [edge]) for edge in reuse]
+    assert not all(every_order_agrees(executor, graph, feed, orders=30) for graph in weakened)
 
 
 def test_each_kind_of_edge():
@@ -121,6 +121,15 @@ def test_a_residual_is_added_in_place_but_a_shift_is_not():
         return arena_bytes(assert_matches_eager(program, feed_of(random(1000, 64)), 1e-4, 1e-4)) // (1000 * 64 * 4)
 
     assert (block(0), block(1)) == (2, 3)
+
+
+def test_shifting_right_reads_before_it_writes():
+    def function(b, x):
+        y = b.matmul(x, b.constant(np.eye(3, dtype=np.float32)))
+        shifted = b.concat([b.slice(y, 0, 1, axes=1), b.slice(y, 0, 2, axes=1)], 1)
+        return b.matmul(shifted + 0, b.constant(np.eye(3, dtype=np.float32)))
+
+    assert pg.Executor(build(function, [None, 3])).run(feed_of([[1, 2, 3]]))[0].tolist() == [[1, 1, 2]]
 
 
 def test_reused_memory_is_dirty_and_changes_size():

@@ -1,10 +1,9 @@
 """Tiles, packing and Winograd's transform, at sizes that the random programs do not reach."""
 
 import numpy as np
+import piragua as pg
 import pytest
 from support import build, feed_of, kernels, random
-
-import piragua as pg
 
 
 def assert_close_to_float64(function, spec, shapes, error):
@@ -36,7 +35,9 @@ def test_attention_at_any_length():
     def function(b, x, dtype):
         return b.matmul(b.softmax(b.matmul(x, x, transpose_y=True) / 30), x)
 
-    assert_close_to_float64(function, [None, 3, None, 40], [(2, 3, length, 40) for length in (1, 7, 16, 130, 515)], 2e-6)
+    assert_close_to_float64(
+        function, [None, 3, None, 40], [(2, 3, length, 40) for length in (1, 7, 16, 130, 515)], 2e-6
+    )
 
 
 @pytest.mark.parametrize("data_format", ["NCHW", "NHWC"])
