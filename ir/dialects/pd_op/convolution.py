@@ -13,7 +13,6 @@ from ...dims import Dim
 from ...errors import ShapeError
 from ...inference import Inference, common_dtype, replaced, require_kind, require_rank
 from ...types import TensorType
-from . import winograd
 from .slicing import sliced
 from .sliding import (
     DataFormat,
@@ -82,8 +81,6 @@ def _contract_windows(
     sizes, (outputs, inputs) = tuple(map(int, filter.shape[2:])), filter.shape[:2]
     channel, positions, taps = channel_axis(data_format, x.rank), _POSITIONS[: len(sizes)], _TAPS[: len(sizes)]
     moves = slides(x.shape, data_format, sizes, strides, dilations, paddings, padding_algorithm)
-    if winograd.pays(filter, moves, groups):
-        return winograd.convolve(b, x, filter, moves, result)
     patches = _split_groups(b, padded_windows(b, x, moves, 0), channel, groups, inputs)
     equation = f"{_image_labels('gc', positions, channel)}{taps},goc{taps}->{_image_labels('go', positions, channel)}"
     product = b.cinn.contract(patches, _split_groups(b, filter, 0, groups, outputs // groups), equation)

@@ -6,32 +6,42 @@ four times the weights, twice the passes over the image, and a larger rounding e
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.polynomial import polynomial
 
-from ... import dims
-from ...builder import Builder
-from ...core import Value
-from ...inference import replaced
-from ...types import FLOAT32, TensorType
-from .. import builtin
-from .slicing import sliced
-from .sliding import Slide, padded
+from .. import dims
+from ..builder import Builder
+from ..core import Operation, Value
+from ..dialects import builtin
+from ..dialects.pd_op.convolution import conv2d
+from ..dialects.pd_op.slicing import sliced
+from ..dialects.pd_op.sliding import Slide, padded, slides
+from ..inference import replaced
+from ..rewriting import RuleSet
+from ..types import FLOAT32, TensorType
 
 _OUTPUTS, _TAPS = 4, 3
 _POINTS = np.array([0, 1, -1, 0.5, -2])  # and infinity; powers of two, so that the transforms' coefficients are exact
 _FEWEST_CHANNELS = 64  # in and out; with fewer, the transforms cost what the products save
 
+use_winograd = RuleSet("use_winograd")
 
-def pays(filter: Value, moves: Sequence[Slide], groups: int) -> bool:
-    is_weight = filter.made_by(builtin.parameter) is not None and filter.dtype == FLOAT32
-    if not is_weight or groups != 1 or len(moves) != 2 or min(map(int, filter.shape[:2])) < _FEWEST_CHANNELS:
-        return False
-    row = moves[-1]
-    return (row.size, row.step, row.dilation) == (_TAPS, 1, 1) and not dims.at_most(row.count, _OUTPUTS)
+
+@use_winograd.rule(conv2d)
+def halve_the_products(op: Operation, b: Builder) -> Value | None:
+    """Changes the rounding. An infinity in the image becomes NaN, in all four outputs of a block that reads it."""
+    x, filter = op.operands
+    if not filter.made_by(builtin.parameter) or filter.dtype != FLOAT32 or op["groups"] != 1 or x.rank != 4:
+        return None
+    outputs, inputs, *sizes = map(int, filter.shape)
+    geometry = (op[name] for name in ("strides", "dilations", "paddings", "padding_algorithm"))
+    column, row = slides(x.shape, op["data_format"], tuple(sizes), *geometry)
+    is_large = min(outputs, inputs) >= _FEWEST_CHANNELS and not dims.at_most(row.count, _OUTPUTS)
+    if not is_large or (row.size, row.step, row.dilation) != (_TAPS, 1, 1):
+        return None
+    return _convolve(b, x, filter, column, row, op.result.tensor)
 
 
 def _evaluation(coefficients: int) -> np.ndarray:
@@ -48,9 +58,7 @@ def _transforms() -> list[np.ndarray]:
     return [matrix.astype(FLOAT32) for matrix in matrices]
 
 
-def convolve(b: Builder, x: Value, filter: Value, moves: Sequence[Slide], result: TensorType) -> Value:
-    """An infinity in `x` becomes NaN, in all four outputs of a block that reads it."""
-    column, row = moves
+def _convolve(b: Builder, x: Value, filter: Value, column: Slide, row: Slide, result: TensorType) -> Value:
     blocks = dims.ceil_divide(row.count, _OUTPUTS)
     image = "ncxy" if row.axis == 3 else "nxyc"
     output = image.replace("c", "o")
