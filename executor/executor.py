@@ -13,6 +13,7 @@ from ..ir import Program
 from ..ir.errors import Error
 from ..ir.types import CPU
 from ..scope import Scope
+from .generator import SHARED, Generator
 from .instructions import Instruction
 from .interpreter import InterpreterCore
 from .observers import Profile
@@ -26,6 +27,9 @@ class Executor:
 
     `use_cinn=False` runs op by op on library kernels. `threads` defaults to the cores that the process may use.
     `profile=True` times each instruction; `check_nan=True` stops at the first one to produce NaN or infinity.
+    `accuracy_check=True` repeats each compiled kernel's work on library kernels, and raises if the two differ by more
+    than rounding explains. With a `seed` the executor draws random numbers on its own; without one it shares the draws
+    that `pg.seed` restarts.
     """
 
     def __init__(
@@ -36,15 +40,21 @@ class Executor:
         *,
         threads: int | None = None,
         scope: Scope | None = None,
+        seed: int | None = None,
+        accuracy_check: bool = False,
         profile: bool = False,
         check_nan: bool = False,
     ) -> None:
         if not isinstance(program, Program):
             raise Error(f"an Executor takes a Program, such as pg.load gives, not a {type(program).__name__}")
-        self.program, self.place = program, place
-        self.kernel_program = lower(program, place, use_cinn)
-        self._use_cinn, self._options = use_cinn, {"threads": threads, "profile": profile, "check_nan": check_nan}
-        self._core = InterpreterCore(self.kernel_program, scope, threads=threads, profile=profile, check_nan=check_nan)
+        if accuracy_check and check_nan:
+            raise Error("use accuracy_check and check_nan one at a time: the bounds of the first may be infinite")
+        self.program, self.place, self._use_cinn = program, place, use_cinn
+        self.kernel_program = lower(program, place, use_cinn, accuracy_check)
+        options: dict[str, Any] = {"threads": threads, "profile": profile, "check_nan": check_nan}
+        self._options = options | {"seed": seed, "accuracy_check": accuracy_check}
+        generator = SHARED if seed is None else Generator(seed)
+        self._core = InterpreterCore(self.kernel_program, scope, **options, _generator=generator)
 
     def run(
         self, feed: Mapping[str, Any] | None = None, fetch_list: Iterable[str] | None = None, return_numpy: bool = True

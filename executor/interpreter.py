@@ -11,7 +11,7 @@ import numpy as np
 
 from ..ir import Program
 from ..ir.core import Block
-from ..ir.definition import Trait
+from ..ir.definition import Trait, find_definition
 from ..ir.dialects import builtin, pd_kernel
 from ..ir.dialects.pd_op import control
 from ..ir.errors import CompilerError, Error, NotFoundError
@@ -19,12 +19,13 @@ from ..scope import Scope
 from ..scope.buffers import is_whole
 from .feeds import Feeds
 from .frame import Frame, Step
+from .generator import SHARED, Generator
 from .instructions import FETCH_SUFFIX, Instruction, Registers
 from .observers import Profile, checked_for_nan
 from .plan import BlockPlan
 from .schedule import Wave
 from .sizes import SizesCache
-from .steps import Branch, GetVariable, LibraryCall, Loop, Region, SetVariable
+from .steps import Branch, Draw, GetVariable, LibraryCall, Loop, Region, SetVariable
 from .threads import thread_count
 
 
@@ -39,11 +40,12 @@ class InterpreterCore:
         threads: int | None = None,
         profile: bool = False,
         check_nan: bool = False,
+        _generator: Generator = SHARED,
     ) -> None:
         self.scope = Scope() if scope is None else scope
         self.parameters = self.scope.new_scope()  # of our own, since different models use the same names
         self.profile = Profile() if profile else None
-        self._threads, self._check_nan = thread_count(threads), check_nan
+        self._threads, self._check_nan, self._generator = thread_count(threads), check_nan, _generator
         self._registers, self._cache, self._feeds = Registers(), SizesCache(), Feeds(program)
         self._feed_slots = [(name, self._registers[value], value.dtype) for name, value in self._feeds.values.items()]
         self._fetches = [
@@ -160,7 +162,8 @@ class InterpreterCore:
     def _python_step(self, instruction: Instruction) -> Step:
         op, common = instruction.op, (instruction, self._registers, self._cache)
         if op.definition in (pd_kernel.call, pd_kernel.call_in_order):
-            return LibraryCall(*common)
+            is_random = Trait.RANDOM in find_definition(op["op"]).traits
+            return Draw(*common, self._generator) if is_random else LibraryCall(*common)
         if op.definition in (builtin.get_variable, builtin.set_variable):
             return (GetVariable if op.definition is builtin.get_variable else SetVariable)(*common, self.scope)
         if op.definition in (control.if_, control.while_):

@@ -13,6 +13,7 @@ from ..ir.builder import clone
 from ..ir.core import Operation
 from ..ir.errors import UnsupportedError
 from ..ir.pass_manager import Stage, run_pipeline
+from ..ir.passes.accuracy import insert_accuracy_checks
 from ..ir.passes.cleanup import drop_dead_ops, fold_shape_arithmetic, merge_duplicates
 from ..ir.passes.compilation import compile_fusions
 from ..ir.passes.constant_folding import fold_constants
@@ -22,7 +23,9 @@ from ..ir.passes.grouping import group_primitives
 from ..ir.passes.layout import choose_layouts
 from ..ir.passes.outlining import dissolve_groups
 from ..ir.passes.placement import place_ops
+from ..ir.passes.reconstruction import convert_to_pd
 from ..ir.passes.simplification import simplify
+from ..ir.passes.winograd import use_winograd
 from ..ir.types import CPU, check_place
 from ..kernels.library import run_kernel
 
@@ -41,6 +44,7 @@ CLEAN_UP = Stage("clean_up", [fold_shape_arithmetic, drop_dead_ops, merge_duplic
 DECOMPOSE = Stage(
     "decompose",
     [
+        use_winograd,
         decompose,
         convert_to_cinn,
         simplify,
@@ -53,19 +57,21 @@ DECOMPOSE = Stage(
 )
 GROUP = Stage("group", [group_primitives, drop_dead_ops])
 SPLIT = Stage("split", [split_groups, choose_layouts])
+CHECK = Stage("check", [insert_accuracy_checks, convert_to_pd, drop_dead_ops])
 COMPILE = Stage("compile", [partial(compile_fusions, compile_all=_compile_all)])
 
 
-def stages(place: str, use_cinn: bool) -> list[Stage]:
-    middle = [DECOMPOSE, GROUP, SPLIT, COMPILE] if use_cinn else [Stage("dissolve", [dissolve_groups])]
+def stages(place: str, use_cinn: bool, accuracy_check: bool = False) -> list[Stage]:
+    checks = [CHECK] if accuracy_check else []
+    middle = [DECOMPOSE, GROUP, SPLIT, *checks, COMPILE] if use_cinn else [Stage("dissolve", [dissolve_groups])]
     return [CLEAN_UP, *middle, Stage("place", [partial(place_ops, place=place)])]
 
 
-def lower(program: Program, place: str = CPU, use_cinn: bool = True) -> Program:
+def lower(program: Program, place: str = CPU, use_cinn: bool = True, accuracy_check: bool = False) -> Program:
     """The kernel program. `program` itself is left as it is."""
     if check_place(place) != CPU:
         raise UnsupportedError(f'piragua has no GPU back end yet, so it cannot run on "{place}"; use "cpu"')
     verify(program)
     lowered = clone(program)
-    run_pipeline(lowered, stages(place, use_cinn))
+    run_pipeline(lowered, stages(place, use_cinn, accuracy_check))
     return lowered

@@ -15,6 +15,7 @@ from ..ir.types import TensorType
 from ..kernels.library import find_kernel, run_kernel
 from ..scope import Scope
 from .frame import Frame, Step
+from .generator import Generator
 from .instructions import Instruction, Registers
 from .sizes import Revealer, Sizes, SizesCache, demands_of
 
@@ -84,6 +85,19 @@ class LibraryCall(_PythonStep):
             return run_kernel(self._definition, map_leaves(frame.values.__getitem__, self._arguments), *bound)
         except (KernelError, ArithmeticError, LookupError, MemoryError, ValueError) as error:
             raise KernelError(f"{error}\n  in {self.op.location}") from error
+
+
+class Draw(LibraryCall):
+    """The key waits in a register of the step's own, where the call finds it as a last operand."""
+
+    def __init__(self, instruction: Instruction, registers: Registers, cache: SizesCache, generator: Generator) -> None:
+        super().__init__(instruction, registers, cache)
+        self._generator, self._key = generator, registers[instruction]
+        self._arguments += (self._key,)
+
+    def compute(self, frame: Frame, bound: Any) -> Sequence[Any]:
+        frame.values[self._key] = self._generator.next_key()
+        return super().compute(frame, bound)
 
 
 class GetVariable(_PythonStep):

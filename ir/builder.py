@@ -104,6 +104,8 @@ class Builder:
             with self.at(location):
                 operands = self._operands(definition, arguments[: len(definition.operands)])
                 settings = self._attributes(definition, arguments[len(definition.operands) :], attributes)
+            if definition.choose_variant:
+                definition = definition.choose_variant(settings)
             operation = Operation(definition, operands, settings, tuple(regions), location)
             results = self._infer(operation, symbols)
         except (ShapeError, UnsupportedError) as error:

@@ -24,6 +24,7 @@ Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 class Trait(enum.Enum):
     EFFECT = "is never dropped, merged or moved past another effect"
+    RANDOM = "takes the generator's next key when it runs, which its kernel gets after the operands"
     INTERFACE = "names a feed, a fetch, a parameter or a region's results, and runs no kernel"
     ISOLATED = "has a region that sees its operands and no other value"
     # The primitives. Each says how the element at one index is found, which is all that the JIT needs.
@@ -55,6 +56,7 @@ class OpDefinition:
         self.name, self.infer, self.traits = name, infer, frozenset(traits)
         self.decompose: Callable[..., Any] | None = None
         self.convert: Callable[..., Any] | None = None
+        self.choose_variant: Callable[[dict[str, Any]], OpDefinition] | None = None
         self.find_contents: Callable[[Operation], Any] | None = None
 
     def __repr__(self) -> str:
@@ -96,6 +98,11 @@ class OpDefinition:
     def to_cinn(self, rule: Rule) -> Rule:
         """Like `decomposition`, for an op that is a `cinn_op` primitive in all but its attributes."""
         self.convert = rule
+        return rule
+
+    def variants(self, rule: Rule) -> Rule:
+        """For an op whose traits depend on its attributes: `rule(attributes)` names the op to be built in its place."""
+        self.choose_variant = rule
         return rule
 
     def contents(self, rule: Rule) -> Rule:

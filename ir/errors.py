@@ -31,3 +31,7 @@ class KernelError(Error):
 
 class CompilerError(Error):
     """The IR is malformed: a fault in piragua, or in IR that was put together by hand."""
+
+
+class AccuracyError(Error):
+    """A compiled kernel differs from the library kernels by more than rounding explains: a fault in piragua."""

@@ -7,9 +7,10 @@ from typing import Any, TypeAlias, get_args
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ...executor.generator import SHARED
 from ...ir import Builder
 from ...ir.core import Value, flatten, map_leaves
-from ...ir.definition import find_definition
+from ...ir.definition import Trait, find_definition
 from ...ir.dims import Expr
 from ...ir.errors import KernelError
 from ...ir.types import INT64, Shape, TensorType, element_type
@@ -38,6 +39,8 @@ def _run(name: str, arrays: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
     layout = b.create(name, *values, **attributes)
     op = b.block.ops[-1]
     operands = (*map_leaves(_native, arrays), *op.arguments[len(arrays) :])  # those left out are None
+    if op.has(Trait.RANDOM):
+        operands += (SHARED.next_key(),)
     try:
         results = iter(run_kernel(op.definition, operands, op.attributes, op.results[0].type))
     except (KernelError, ArithmeticError, LookupError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""Ops that tie a program to what is outside it: weights, Scope variables and run-time dims."""
+"""Ops that tie a program to what is outside it: weights, Scope variables, random keys and run-time dims."""
 
 from __future__ import annotations
 
@@ -25,6 +25,12 @@ def get_variable(check: Inference, *, name: str, shape: Ints, dtype: str = "floa
 @builtin.define(Trait.EFFECT)
 def set_variable(x: TensorType, *, name: str) -> tuple[()]:
     return ()
+
+
+@builtin.define(Trait.EFFECT, Trait.RANDOM)
+def random_key(*, seed: int = 0) -> TensorType:
+    """The key of one draw, or `seed` if that is not 0. All else in a random op is pure, and can be fused."""
+    return TensorType((), "int64")
 
 
 @builtin.define()

@@ -14,7 +14,7 @@ from ..definition import Trait, cinn_op
 from ..dims import Dim
 from ..errors import ShapeError
 from ..inference import Inference, common_dtype, normal_axes, normal_axis, replaced, require_kind
-from ..types import Shape, TensorType, Type, size_of
+from ..types import INT64, Shape, TensorType, Type, size_of
 
 
 def region_results(inputs: tuple[TensorType, ...], regions: tuple[Block, ...]) -> list[Type]:
@@ -122,6 +122,14 @@ def gather(check: Inference, x: TensorType, indices: tuple[TensorType, ...], *, 
 @cinn_op.define(Trait.ELEMENTWISE)
 def scale(x: TensorType, *, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool = True) -> TensorType:
     return require_kind(x, "iuf")
+
+
+@cinn_op.define(Trait.ELEMENTWISE)
+def logical_right_shift(check: Inference, x: TensorType, count: TensorType) -> TensorType:
+    """Of int64, with zeros shifted in. The count is taken modulo 64."""
+    if common_dtype(x, count) != INT64:
+        raise ShapeError(f"the input cannot be of type {x.dtype}")
+    return x.with_shape(check.broadcast(x.shape, count.shape))
 
 
 def reduced_axes(axis: Sequence[int], rank: int) -> tuple[int, ...]:

@@ -125,6 +125,12 @@ def scale_to_scale(op: Operation, b: Builder) -> Value:
     return b.scale(op.input, b.full([1], op["scale"], FLOAT64), op["bias"], op["bias_after_scale"])
 
 
+@_rules.rule(cinn_op.logical_right_shift)
+def logical_right_shift_to_bitwise(op: Operation, b: Builder) -> Value:
+    x, count = op.operands
+    return b.bitwise_right_shift(x, b.bitwise_and(count, 63), is_arithmetic=False)
+
+
 @_rules.rule(cinn_op.reduce_sum)
 def reduce_sum_to_sum(op: Operation, b: Builder) -> Value:
     return b.sum(op.input, op["axis"], op.input.dtype, op["keepdim"])

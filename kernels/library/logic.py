@@ -43,3 +43,8 @@ def bitwise_left_shift(xp: ArrayModule, x: Array, y: Array) -> Array:
 def bitwise_right_shift(xp: ArrayModule, x: Array, y: Array, *, is_arithmetic: bool) -> Array:
     bits = x.dtype if is_arithmetic else f"u{x.dtype.itemsize}"
     return xp.right_shift(x.astype(bits), y.astype(bits)).astype(x.dtype)
+
+
+@kernel("cinn_op.logical_right_shift")
+def logical_right_shift(xp: ArrayModule, x: Array, count: Array) -> Array:
+    return bitwise_right_shift(xp, x, count % 64, is_arithmetic=False)

@@ -82,6 +82,10 @@ class Maker:
         scale, bias = (number + 0.1 for number in self.distinct(2, 2))
         return (self.tensor(self.distinct(2)),), {"scale": scale, "bias": bias, "bias_after_scale": self.flag()}
 
+    def logical_right_shift(self):
+        sizes = self.distinct(2)
+        return (self.tensor(sizes, ["int64"], -(2**63), 2**63), self.tensor(sizes[1:], ["int64"], -70, 70)), {}
+
     def reduce_sum(self, dtypes=("float64", "int8", "int32")):
         return (self.tensor(self.distinct(3, 0), dtypes, -2, 3),), {"axis": self.axes(3), "keepdim": self.flag()}
 

@@ -1,0 +1,57 @@
+"""Random tensors. After its operands, each kernel is handed the key of its draw."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...ir.dialects.pd_op.randomness import (
+    FIRST_MULTIPLIER,
+    SECOND_MULTIPLIER,
+    STRIDE,
+    digits_of,
+    last_below,
+    working_type,
+)
+from ...ir.types import TensorType
+from .registry import Array, ArrayModule, kernel
+
+
+@kernel("builtin.random_key")
+def random_key(xp: ArrayModule, key: Array, *, seed: int) -> Array:
+    return xp.asarray(seed, xp.int64) if seed else key
+
+
+def _words(xp: ArrayModule, key: Array, count: int) -> Array:
+    key = key.astype(xp.uint64)
+    words = xp.arange(count, dtype=xp.uint64) * STRIDE + key
+    words = ((words ^ words >> 30) * FIRST_MULTIPLIER) ^ key
+    words = (words ^ words >> 27) * SECOND_MULTIPLIER
+    return words ^ words >> 31
+
+
+def fractions(xp: ArrayModule, key: Array, seed: int, count: int, dtype: np.dtype) -> Array:
+    """From [0, 1), in the type that a result of `dtype` is computed in."""
+    digits = digits_of(working_type(dtype))
+    words = _words(xp, random_key(xp, key, seed=seed), count)
+    return (words >> (64 - digits)).astype(working_type(dtype)) / 2.0**digits
+
+
+@kernel()
+def uniform(xp: ArrayModule, key: Array, *, min: float, max: float, seed: int, result: TensorType) -> Array:
+    numbers = fractions(xp, key, seed, int(result.size), result.dtype) * (max - min) + min
+    return xp.minimum(numbers.astype(result.dtype), last_below(max, min, result.dtype)).reshape(result.shape)
+
+
+@kernel()
+def gaussian(xp: ArrayModule, key: Array, *, mean: float, std: float, seed: int, result: TensorType) -> Array:
+    pairs = fractions(xp, key, seed, 2 * int(result.size), result.dtype)
+    standard = xp.sqrt(-2 * xp.log(1 - pairs[::2])) * xp.cos(math.tau * pairs[1::2])
+    return (standard * std + mean).astype(result.dtype).reshape(result.shape)
+
+
+@kernel()
+def randint(xp: ArrayModule, key: Array, *, low: int, high: int, result: TensorType) -> Array:
+    offsets = (_words(xp, key, int(result.size)) >> 1) % (high - low)
+    return (offsets.astype(xp.int64) + low).astype(result.dtype).reshape(result.shape)
