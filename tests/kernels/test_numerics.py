@@ -32,6 +32,7 @@ ELEMENTWISE = {
     "saturating": (lambda b, x: b.tanh(x) + b.relu6(x) + b.hardsigmoid(x), floats(NAN, 60, -60), floats(NAN, 8, -1)),
     "sigmoid": (lambda b, x: b.sigmoid(x), floats(-200, 200, 0), floats(0, 1, 0.5)),
     "adding zero is no identity": (lambda b, x: 1 / (x + 0.0), floats(-0.0), floats(INF)),
+    "relu of negative zero": (lambda b, x: 1 / b.relu(x), floats(-0.0), floats(INF)),
     "negative zero": (lambda b, x: 1 / x, floats(-0.0, 0), floats(-INF, INF)),
     "infinity times zero": (lambda b, x: x * 0, floats(INF, 1), floats(NAN, 0)),
     "log of exp": (lambda b, x: b.log(b.exp(x)), floats(95, 0), floats(INF, 0)),

@@ -11,6 +11,8 @@ import numpy as np
 from .assembly import BOOL, I32, I64, Cell, Register, align, intrinsic, select
 from .maths import FUNCTIONS
 
+Comparison = Callable[[Register, Register], Register]
+
 
 def cast(x: Register, dtype: np.dtype) -> Register:
     """A float that does not fit gives the lowest int32 or int64, as on x86, truncated to the type."""
@@ -21,13 +23,14 @@ def cast(x: Register, dtype: np.dtype) -> Register:
     return select(abs(x) < -float(lowest), x.convert(through), lowest).convert(dtype)
 
 
-def _extreme(beats: Callable[[Register, Register], Register]) -> Callable[[Register, Register], Register]:
+def _extreme(beats: Comparison, yields: Comparison) -> Callable[[Register, Register], Register]:
     def pick(x: Register, y: Register) -> Register:
-        """The machine's own instruction gives `x` if either is NaN, which is right unless only `y` is."""
-        x, y = (y, x) if x.number is not None else (x, y)
-        winner = select(beats(y, x), y, x)
-        may_be_nan = y.dtype.kind == "f" and (y.number is None or math.isnan(y.number))
-        return select(y.not_equal(y), y, winner) if may_be_nan else winner
+        """NaN if either is. A tie goes to `y`, as in NumPy on x86, so that relu(-0.0) is 0.0."""
+        if y.number == 0:
+            return select(yields(x, y), y, x)
+        if x.dtype.kind != "f" or (y.number is not None and not math.isnan(y.number)):
+            return select(beats(y, x), y, x)  # one instruction; ties are alike, but for zeros
+        return select(x.not_equal(x), x, select(beats(x, y), x, y))
 
     return pick
 
@@ -88,8 +91,8 @@ SCALARS: dict[str, Callable[..., Register]] = {
     "floor_divide": _floor_divide,
     "remainder": _remainder,
     "elementwise_pow": _power,
-    "maximum": _extreme(operator.gt),
-    "minimum": _extreme(operator.lt),
+    "maximum": _extreme(operator.gt, operator.le),
+    "minimum": _extreme(operator.lt, operator.ge),
     "abs": abs,
     "sqrt": lambda x: intrinsic("sqrt", x),
     "floor": _rounding("floor"),
