@@ -81,8 +81,9 @@ def prefetch(base: Register, byte: Dim, context: Context) -> None:
     options = [context.function.constant(option, I32) for option in (0, 2, 1)]
     byte = context.resolve(byte)
     first, last = (substitute(byte, {context.lane: lane}) for lane in (0, context.lanes - 1))
-    start, span = base.offset(context.compute(first), U8), last - first
-    for distance in range(0, span + 1 if isinstance(span, int) else 1, ALIGNMENT):
+    start, span = base.offset(context.compute(first).lane(0), U8), last - first
+    is_dense = isinstance(span, int) and 0 < span < context.lanes * 8
+    for distance in range(0, int(span) + 1 if is_dense else 1, ALIGNMENT):
         context.function.call_void("llvm.prefetch.p0", [start.offset(distance, U8), *options])
 
 

@@ -16,8 +16,10 @@ from ....ir.types import FLOAT32, FLOAT64, size_of
 from .. import loops
 from ..loops import (
     Kernel,
+    Load,
     Nest,
     Node,
+    Prefetch,
     Reduce,
     Store,
     apply,
@@ -26,6 +28,7 @@ from ..loops import (
     unguarded,
     walk,
 )
+from ..reindexing import stride_of
 from .vectors import Choices
 
 _ROW_BLOCK, _COLUMN_BLOCK = 8192, 64  # elements in each part of a reduction that threads share
@@ -55,7 +58,7 @@ def spread_reductions(nest: Nest, vector: Symbol | None, kernel: Kernel) -> list
         outer = tuple(loop for loop in nest.loops if loop in row)
         nodes: Sequence[Node] = siblings
         if block := _block_to_share(siblings[0], is_column=vector in row):
-            nodes = _through_parts(siblings, block, outer, kernel, earlier)
+            nodes = _through_parts(siblings, block, outer, vector, kernel, earlier)
         is_tangled = not all(row <= other or other <= row for other in rows)
         is_narrow = _is_fixed(row) and trip_count(row) < _ENOUGH_ROWS and trip_count(nest.loops) >= _WORTH_SHARING
         if outer != nest.loops and (block or is_tangled or is_narrow):
@@ -106,11 +109,26 @@ def _in_blocks(node: Reduce, elements: int) -> tuple[Symbol, Node]:
 
 
 def _through_parts(
-    siblings: Sequence[Reduce], elements: int, outer: tuple[Symbol, ...], kernel: Kernel, earlier: list[Nest]
+    siblings: Sequence[Reduce],
+    elements: int,
+    outer: tuple[Symbol, ...],
+    vector: Symbol | None,
+    kernel: Kernel,
+    earlier: list[Nest],
 ) -> list[Node]:
     blocks, parts = zip(*(_in_blocks(node, elements) for node in siblings), strict=True)
+    if vector and vector in outer:
+        parts = rewrite(parts, lambda node: _fetching_next_block(node, blocks[0], vector))
     loads = materialize(parts, (blocks[0], *outer), kernel, earlier)
     return [loops.reduce(node.function, blocks[:1], part) for node, part in zip(siblings, loads, strict=True)]
+
+
+def _fetching_next_block(node: Node, block: Symbol, vector: Symbol) -> Node | None:
+    """A walk down columns is no pattern that the processor prefetches by itself."""
+    if not isinstance(node, Load) or block not in node.free or stride_of(node.dims[0], vector) != 1:
+        return None
+    ahead = dims.substitute(node.dims[0], {block: block.dim + 1})
+    return Prefetch(node.dtype, (node,), (ahead * node.dtype.itemsize,), node.buffer)
 
 
 def materialize(nodes: Sequence[Node], over: tuple[Symbol, ...], kernel: Kernel, earlier: list[Nest]) -> list[Node]:
