@@ -19,12 +19,6 @@ def aligned_bytes(count: int) -> np.ndarray:
     return raw[start : start + count]
 
 
-def aligned_copy(array: np.ndarray) -> np.ndarray:
-    copy = aligned_bytes(array.nbytes).view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
-
-
 class _Lease:
     """The base of a recycled array. NumPy drops it with the last view, which is when its memory is free again."""
 

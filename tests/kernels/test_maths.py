@@ -33,7 +33,7 @@ def compiled(name, dtype, lanes, target):
     with function.loop(0, count) as step:
         operands = [pointer.offset(step * lanes, dtype).load(dtype, lanes) for pointer in inputs]
         output.offset(step * lanes, dtype).store(FUNCTIONS[name](*operands[: 2 if name in BINARY else 1]))
-    return machine.load(module, target)
+    return machine.NativeCode(machine.compile_object(str(module), target), module.functions)
 
 
 def run(name, *operands, lanes=8, target=HOST):

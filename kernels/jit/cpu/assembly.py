@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-BOOL, U8, I32, U32, I64, U64, F32, F64 = map(np.dtype, ["?", "u1", "i4", "u4", "i8", "u8", "f4", "f8"])
+BOOL, U8, I32, I64, U64, F32, F64 = map(np.dtype, ["?", "u1", "i4", "i8", "u8", "f4", "f8"])
 POINTER = np.dtype(object)
 
 _FLOAT_NAMES = {4: "float", 8: "double"}

@@ -13,7 +13,6 @@ import llvmlite.binding as llvm
 from llvmlite.binding import ffi
 
 from ....ir.errors import CompilerError
-from .assembly import Module
 
 # llvmlite holds this around each call, also those that free code. We hold it for whole compiles, and across a fork.
 llvm_lock = ffi.lib._lock
@@ -102,7 +101,3 @@ class NativeCode:
 
     def address(self, name: str) -> int:
         return self._library[name]
-
-
-def load(module: Module, target: Target) -> NativeCode:
-    return NativeCode(compile_object(str(module), target), module.functions)
