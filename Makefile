@@ -7,9 +7,9 @@ demo: .venv/has-test
 	$(BIN)/piragua demo
 
 test: .venv/has-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal -rs
 
-lint: .venv/has-test .venv/has-lint
+lint: .venv/has-test .venv/has-every-test .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/basedpyright

@@ -10,7 +10,7 @@ import numpy as np
 from ..ir import Program
 from ..ir.dims import Atom, Expr, Symbol, symbols_in
 from ..ir.errors import FeedError, ShapeError
-from ..ir.types import TensorType
+from ..ir.types import TensorType, kind_of
 from .sizes import Sizes, demands_of
 
 
@@ -70,7 +70,7 @@ def _convert(name: str, given: Any, type: TensorType) -> np.ndarray:
         raise FeedError(f"feed {name!r} must be {type}, but cannot be read as an array: {error}") from None
     if array.dtype == type.dtype:
         return array.view(type.dtype)
-    kinds = array.dtype.kind + type.dtype.kind
+    kinds = kind_of(array.dtype) + kind_of(type.dtype)
     if kinds == "ff" or (array.size == 0 and not isinstance(given, np.ndarray)):
         with np.errstate(over="ignore"):
             return array.astype(type.dtype)

@@ -10,7 +10,7 @@ import numpy as np
 from ..ir.core import Value
 from ..ir.dialects import builtin
 from ..ir.dims import Dim, Symbol
-from ..kernels.jit import Address, NativeFrame, Tape, Variant
+from ..kernels.jit.cpu import Address, NativeFrame, Tape, Variant
 from ..scope import Scope
 from ..scope.buffers import ALIGNMENT, Recycler, aligned_bytes
 from .frame import Frame
@@ -117,9 +117,7 @@ class NativeRun:
         for number, value in enumerate(op.operands):
             addresses["input", number] = addresses["weight", number] = self._address(value)
         for number, packing in enumerate(variant.packings):
-            addresses["packed", number] = Address(
-                op.kernel.packed(packing, self._weight(op.operands[packing.source])), 0
-            )
+            addresses["packed", number] = Address(packing.shared(self._weight(op.operands[packing.source])), 0)
         end: Dim = 0
         for number, (fixed, for_each_thread) in enumerate(variant.scratch):
             addresses["scratch", number] = Address(self._scratch_register, end)

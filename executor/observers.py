@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..ir.errors import KernelError
+from ..ir.types import kind_of
 from .frame import Frame, Step
 from .instructions import Instruction, Registers, bytes_of
 
@@ -96,7 +97,7 @@ def checked_for_nan(step: Step, instruction: Instruction, registers: Registers) 
     def run(frame: Frame) -> None:
         step(frame)
         for array in (frame.values[register] for register in results):
-            if isinstance(array, np.ndarray) and array.dtype.kind == "f" and not np.isfinite(array).all():
+            if isinstance(array, np.ndarray) and kind_of(array.dtype) == "f" and not np.isfinite(array).all():
                 index = tuple(map(int, np.argwhere(~np.isfinite(array))[0]))
                 sources = "\n  in ".join(instruction.sources)
                 raise KernelError(

@@ -11,6 +11,7 @@ import numpy as np
 from ..ir import Program, verify
 from ..ir.builder import clone
 from ..ir.core import Operation
+from ..ir.dialects import cinn_runtime
 from ..ir.errors import UnsupportedError
 from ..ir.pass_manager import Stage, run_pipeline
 from ..ir.passes.accuracy import insert_accuracy_checks
@@ -35,9 +36,9 @@ def _evaluate(op: Operation, operands: Sequence[Any]) -> list[np.ndarray]:
 
 
 def _compile_all(fusions: Sequence[Operation]) -> Sequence[Any]:
-    from ..kernels.jit import compile_all  # LLVM is loaded only for a program that needs it
+    from ..kernels.jit import compile_all, cpu  # LLVM is loaded only for a program that needs it
 
-    return compile_all(fusions)
+    return compile_all(fusions, cpu.compile_variants)
 
 
 CLEAN_UP = Stage("clean_up", [fold_shape_arithmetic, drop_dead_ops, merge_duplicates])
@@ -75,3 +76,11 @@ def lower(program: Program, place: str = CPU, use_cinn: bool = True, accuracy_ch
     lowered = clone(program)
     run_pipeline(lowered, stages(place, use_cinn, accuracy_check))
     return lowered
+
+
+def generated_source(kernel_program: Program, place: str) -> str:
+    """The code of its JIT kernels as one file: LLVM IR for the CPU, CUDA C for a GPU."""
+    from ..kernels.jit import cpu, distinct_requests, usual_request
+
+    kernels = kernel_program.ops_named(cinn_runtime.jit_kernel.name)
+    return cpu.source_file(distinct_requests(list(map(usual_request, kernels))))

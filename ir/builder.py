@@ -20,7 +20,7 @@ from .definition import OpDefinition, find_definition
 from .dims import Dim, Expr, Symbol
 from .errors import ShapeError, UnsupportedError
 from .inference import Inference
-from .types import INT64, TensorType, Type, element_type
+from .types import INT64, TensorType, Type, element_type, kind_of
 
 
 class Builder:
@@ -149,7 +149,7 @@ class Builder:
             return operand
         if not isinstance(operand, int | float | Expr | np.generic):
             raise ShapeError(f"an operand must be a value or a number, not {type(operand).__name__}")
-        dtypes = [value.dtype for value in flatten(beside) if isinstance(value, Value) and value.dtype.kind != "b"]
+        dtypes = [value.dtype for value in flatten(beside) if isinstance(value, Value) and kind_of(value.dtype) != "b"]
         own = {bool: "bool", float: "float32"}.get(type(operand), getattr(operand, "dtype", INT64))
         return self.create("full", (), operand, dtypes[0] if dtypes else own)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from .core import Operation, Value
 from .dims import Expr
-from .types import TensorType
+from .types import TensorType, kind_of
 
 MOST_ELEMENTS = 32
 
@@ -40,8 +40,8 @@ def as_element(number: Any, dtype: np.dtype) -> Any:
     if number is None:
         return None
     if isinstance(number, Expr):
-        return number if dtype.kind == "b" or dtype.itemsize >= 4 else None
-    if isinstance(number, int) and not isinstance(number, bool) and dtype.kind in "iu":
+        return number if kind_of(dtype) == "b" or dtype.itemsize >= 4 else None
+    if isinstance(number, int) and not isinstance(number, bool) and kind_of(dtype) in "iu":
         number = np.uint64(number % 2**64)
     with np.errstate(all="ignore"):
         return np.asarray(number).astype(dtype).item()

@@ -15,30 +15,42 @@ from .errors import Error, UnsupportedError
 Shape = tuple[Dim, ...]
 
 SHORT_NAMES = {
-    np.dtype(name): short
-    for name, short in {
-        "bool": "bool",
-        "uint8": "u8",
-        "int8": "i8",
-        "int16": "i16",
-        "int32": "i32",
-        "int64": "i64",
-        "float16": "f16",
-        "float32": "f32",
-        "float64": "f64",
-    }.items()
+    "bool": "bool",
+    "uint8": "u8",
+    "int8": "i8",
+    "int16": "i16",
+    "int32": "i32",
+    "int64": "i64",
+    "float16": "f16",
+    "bfloat16": "bf16",
+    "float32": "f32",
+    "float64": "f64",
 }
-_BY_NAME = {dtype.name: dtype for dtype in SHORT_NAMES}
+_NUMPY_TYPES = frozenset(np.dtype(name) for name in SHORT_NAMES if name != "bfloat16")
 BOOL, INT32, INT64, FLOAT32, FLOAT64 = map(np.dtype, ["bool", "int32", "int64", "float32", "float64"])
 
 CPU = "cpu"
 
 
+def kind_of(dtype: np.dtype) -> str:
+    """NumPy's `kind`, in which bfloat16 is a float too."""
+    return "f" if dtype.kind == "V" and dtype.name == "bfloat16" else dtype.kind
+
+
+def is_half(dtype: np.dtype) -> bool:
+    """Whether it is float16 or bfloat16, which are stored in two bytes and computed in float32."""
+    return dtype.itemsize == 2 and kind_of(dtype) == "f"
+
+
 def element_type(dtype: DTypeLike) -> np.dtype:
     name = dtype if isinstance(dtype, str) else np.dtype(dtype).name
-    if name not in _BY_NAME:
-        raise UnsupportedError(f"element type {name} is not supported; these are: {', '.join(_BY_NAME)}")
-    return _BY_NAME[name]
+    if name not in SHORT_NAMES:
+        raise UnsupportedError(f"element type {name} is not supported; these are: {', '.join(SHORT_NAMES)}")
+    if name == "bfloat16":
+        import ml_dtypes  # which takes up to a second
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(name)
 
 
 def check_place(place: str) -> str:
@@ -54,11 +66,11 @@ class TensorType:
     place: str | None  # None until the program is placed
 
     def __init__(self, shape: Iterable[Dim], dtype: DTypeLike, place: str | None = None) -> None:
-        is_known = isinstance(dtype, np.dtype) and dtype in SHORT_NAMES
+        is_known = isinstance(dtype, np.dtype) and dtype in _NUMPY_TYPES
         vars(self).update(shape=tuple(shape), dtype=dtype if is_known else element_type(dtype), place=place)
 
     def __str__(self) -> str:
-        return f"{SHORT_NAMES[self.dtype]}[{', '.join(map(str, self.shape))}]" + (
+        return f"{SHORT_NAMES[self.dtype.name]}[{', '.join(map(str, self.shape))}]" + (
             f"@{self.place}" if self.place else ""
         )
 
@@ -97,7 +109,8 @@ class ArrayType:
     def __str__(self) -> str:
         if self.dtype is None:
             return "array<>"
-        return f"array<{SHORT_NAMES[self.dtype]}[{', '.join('?' if dim is None else str(dim) for dim in self.sizes)}]>"
+        sizes = ", ".join("?" if dim is None else str(dim) for dim in self.sizes)
+        return f"array<{SHORT_NAMES[self.dtype.name]}[{sizes}]>"
 
     def on(self, place: str | None) -> ArrayType:
         return self
@@ -126,8 +139,8 @@ def dims_of(type: Type) -> Shape:
 
 
 def extreme_of(dtype: np.dtype, *, highest: bool) -> bool | int | float:
-    if dtype.kind == "f":
+    if kind_of(dtype) == "f":
         return np.inf if highest else -np.inf
-    if dtype.kind == "b":
+    if kind_of(dtype) == "b":
         return highest
     return np.iinfo(dtype).max if highest else np.iinfo(dtype).min

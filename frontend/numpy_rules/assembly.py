@@ -10,6 +10,7 @@ import numpy as np
 
 from ...ir.errors import ShapeError, UnsupportedError
 from ...ir.inference import normal_axis
+from ...ir.types import kind_of
 from ..tracing import Size, Tensor, Traced, apply, as_tensor, cast, dims_of, rule
 from .promotion import promoted
 from .shapes import as_shape, expand_dims, flattened, reshaped, with_rank
@@ -96,7 +97,7 @@ def roll(a: Traced, shift: Any, axis: Any = None) -> Traced:
 def diff(a: Traced, n: int = 1, axis: int = -1) -> Traced:
     for _ in range(n):
         later, earlier = _along(a, axis, 1, None), _along(a, axis, None, -1)
-        a = later != earlier if a.dtype.kind == "b" else later - earlier
+        a = later != earlier if kind_of(a.dtype) == "b" else later - earlier
     return a
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...ir.errors import ShapeError
+from ...ir.types import kind_of
 from ..tracing import Tensor, Traced, apply, as_tensor, cast, dims_of, rule
 from .promotion import is_weak, promoted, result_type
 from .shapes import as_shape
@@ -62,14 +63,14 @@ def clip(a: Tensor, a_min: Any = None, a_max: Any = None, *, min: Any = None, ma
 
 
 def _within_type(bound: Any, dtype: np.dtype) -> Any:
-    if type(bound) is int and dtype.kind in "iu":
+    if type(bound) is int and kind_of(dtype) in "iu":
         return max(np.iinfo(dtype).min, min(bound, np.iinfo(dtype).max))
     return bound
 
 
 @rule(np.round, np.around)
 def round_(a: Tensor, decimals: int = 0) -> Tensor:
-    if a.dtype.kind != "f" and decimals < 0:
+    if kind_of(a.dtype) != "f" and decimals < 0:
         return cast(round_(cast(a, np.float64), decimals), a.dtype)
     return apply("round", a, decimals=decimals)
 
@@ -93,7 +94,7 @@ def array_equal(a1: Tensor, a2: Tensor) -> Tensor:
 
 @rule(np.nan_to_num)
 def nan_to_num(x: Tensor, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None) -> Tensor:
-    if x.dtype.kind != "f":
+    if kind_of(x.dtype) != "f":
         return copy(x)
     limits = np.finfo(x.dtype)
     stand_ins = [nan, limits.max if posinf is None else posinf, limits.min if neginf is None else neginf]

@@ -12,6 +12,7 @@ import numpy as np
 
 from ...ir.dims import Dim, select
 from ...ir.errors import ShapeError
+from ...ir.types import kind_of
 from ..tracing import Size, Tensor, Traced, apply, as_tensor, cast, dims_of, rule, to_dim
 from ..tracing.trace import TracingError
 from .searching import nonzero, take
@@ -26,7 +27,7 @@ def _is_array(entry: Any) -> bool:
 
 
 def _is_mask(entry: Any) -> bool:
-    return _is_array(entry) and entry.dtype.kind == "b"
+    return _is_array(entry) and kind_of(entry.dtype) == "b"
 
 
 def _is_basic(entry: Any) -> bool:
@@ -39,7 +40,7 @@ def _plain_entry(entry: Any) -> Any:
     if isinstance(entry, int | np.integer | Size) and not isinstance(entry, bool):
         return to_dim(entry)
     index = np.empty(0, np.int64) if isinstance(entry, list) and not entry else as_tensor(entry)
-    if index.dtype.kind not in ("biu" if index.ndim else "iu"):
+    if kind_of(index.dtype) not in ("biu" if index.ndim else "iu"):
         raise ShapeError(
             f"an index must be an integer, a slice, None, ..., or an array of integers or booleans, not {entry!r}"
         )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...ir.errors import ShapeError
+from ...ir.types import kind_of
 from ..tracing import Size, Tensor, as_tensor, cast
 
 
@@ -48,4 +49,4 @@ def for_ufunc(ufunc: np.ufunc, operands: tuple[Any, ...], dtype: Any = None) -> 
 
 def floating(x: Tensor) -> Tensor:
     """Statistics of integers are float64."""
-    return x if x.dtype.kind == "f" else cast(x, np.float64)
+    return x if kind_of(x.dtype) == "f" else cast(x, np.float64)

@@ -9,6 +9,7 @@ import numpy as np
 from ...ir.dims import broadcast
 from ...ir.errors import ShapeError
 from ...ir.inference import normal_axis, replaced
+from ...ir.types import kind_of
 from ..tracing import Tensor, Traced, apply, as_tensor, cast, dims_of, rule
 from .promotion import promoted
 from .shapes import flattened, reshaped
@@ -52,7 +53,7 @@ def searchsorted(a: Tensor, v: Any, side: str = "left") -> Traced:
 def take(a: Tensor, indices: Any, axis: int | None = None) -> Tensor:
     a, axis = (flattened(a), 0) if axis is None else (a, normal_axis(axis, a.ndim))
     indices = as_tensor(indices)
-    indices = cast(indices, np.int64) if indices.dtype.kind == "b" else indices
+    indices = cast(indices, np.int64) if kind_of(indices.dtype) == "b" else indices
     picked = apply("gather", a, flattened(indices), axis=axis)
     return reshaped(picked, replaced(dims_of(a), axis, *dims_of(indices)))
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...ir.errors import ShapeError
+from ...ir.types import kind_of
 from ..tracing import Size, Tensor, apply, as_tensor, cast, rule
 from .promotion import for_ufunc, is_weak
 
@@ -64,12 +65,12 @@ def _comparable(operand: Any, other: Any) -> Any:
 
 
 def _unless_boolean(op: str, x: Tensor) -> Tensor:
-    return apply("assign" if x.dtype.kind == "b" else op, x)
+    return apply("assign" if kind_of(x.dtype) == "b" else op, x)
 
 
 def _negative(x: Tensor) -> Tensor:
     """Subtracting a float from zero would lose the sign of a zero."""
-    return x * -1 if x.dtype.kind == "f" else 0 - x
+    return x * -1 if kind_of(x.dtype) == "f" else 0 - x
 
 
 def _logaddexp(x: Tensor, y: Tensor) -> Tensor:
@@ -87,7 +88,7 @@ def _hypot(x: Tensor, y: Tensor) -> Tensor:
 @rule(np.power)
 def power(x: Any, y: Any, *, dtype: Any = None) -> Tensor:
     base, exponent = for_ufunc(np.power, (x, y), dtype)
-    if isinstance(exponent, np.ndarray) and exponent.dtype.kind == "i" and (exponent < 0).any():
+    if isinstance(exponent, np.ndarray) and kind_of(exponent.dtype) == "i" and (exponent < 0).any():
         raise ShapeError("integers cannot be raised to negative integer powers")
     is_root = isinstance(exponent, np.ndarray) and not exponent.ndim and exponent == 0.5
     return apply("sqrt", base) if is_root else apply("elementwise_pow", base, exponent)

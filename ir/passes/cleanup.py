@@ -11,6 +11,7 @@ from ..definition import Trait
 from ..dialects.pd_op.creation import assign_value, full
 from ..dims import Symbol
 from ..rewriting import RuleSet, rewrite
+from ..types import kind_of
 
 fold_shape_arithmetic = RuleSet("fold_shape_arithmetic")
 
@@ -18,7 +19,7 @@ fold_shape_arithmetic = RuleSet("fold_shape_arithmetic")
 @fold_shape_arithmetic.rule()
 def write_out_known_integers(op: Operation, b: Builder) -> list[Value] | None:
     """An op whose integers follow from the dims need not read its operands."""
-    is_known = all(result.contents is not None and result.dtype.kind != "f" for result in op.results)
+    is_known = all(result.contents is not None and kind_of(result.dtype) != "f" for result in op.results)
     if not is_known or not op.operands or not is_pure(op):
         return None
     return [_literal(b, result) for result in op.results]

@@ -10,7 +10,7 @@ from ..core import Operation, Value
 from ..definition import PRIMITIVE, Trait, accepted_by
 from ..errors import UnsupportedError
 from ..rewriting import RuleSet
-from ..types import TensorType
+from ..types import TensorType, is_half
 
 _MOST_OPERANDS = 64  # each part of a concat is code of its own
 
@@ -22,7 +22,7 @@ make_broadcasts_explicit = RuleSet("make_broadcasts_explicit")
 def has_native_types(op: Operation) -> bool:
     """The JIT has no float16 arithmetic; an op that touches one stays whole, for its library kernel."""
     types = [value.type for value in (*op.operands, *op.results)]
-    return all(isinstance(type, TensorType) and type.dtype.name != "float16" for type in types)
+    return all(isinstance(type, TensorType) and not is_half(type.dtype) for type in types)
 
 
 def is_fusable(op: Operation) -> bool:

@@ -27,7 +27,7 @@ from ..dialects.pd_op.arithmetic import cast
 from ..dialects.pd_op.logic import where
 from ..dims import Dim
 from ..inference import normal_axis
-from ..types import BOOL, FLOAT64, extreme_of, size_of
+from ..types import BOOL, FLOAT64, extreme_of, kind_of, size_of
 
 _FUNCTION_ULPS = 8  # a compiled function and the library's are each within 4 of the truth
 # Kernels add in blocks, which limits how many roundings lie between a term and the total.
@@ -57,7 +57,7 @@ ELEMENTWISE_RULES: dict[OpDefinition, Callable[[Builder, Operation, Operands], B
 
 
 def bounds_of(b: Builder, op: Operation, operands: Operands) -> Bounds:
-    if op.result.dtype.kind in "iu" and _may_wrap(op):
+    if kind_of(op.result.dtype) in "iu" and _may_wrap(op):
         return _integers(b, op, operands)
     if op.has(Trait.ELEMENTWISE):
         return ELEMENTWISE_RULES[op.definition](b, op, operands)
@@ -105,7 +105,9 @@ def _may_be_zero(x: Bounds) -> Value:
 
 def _unbounded_floats(b: Builder, operands: Operands) -> list[Value]:
     """These may be NaN, which lies between no two ends."""
-    return [b.equal(x.low, -np.inf) & b.equal(x.high, np.inf) for x in _inexact(operands) if x.value.dtype.kind == "f"]
+    return [
+        b.equal(x.low, -np.inf) & b.equal(x.high, np.inf) for x in _inexact(operands) if kind_of(x.value.dtype) == "f"
+    ]
 
 
 def _width(b: Builder, x: Bounds) -> Value:
@@ -121,7 +123,7 @@ def _unbounded_where(b: Builder, x: Bounds, conditions: Sequence[Value]) -> Boun
 
 
 def _hull(b: Builder, value: Value, ends: Sequence[Value], jumps: Sequence[Value]) -> Bounds:
-    if value.dtype.kind != "f":
+    if kind_of(value.dtype) != "f":
         low, high = functools.reduce(b.minimum, ends), functools.reduce(b.maximum, ends)
         return _unbounded_where(b, Bounds(value, low, high), jumps)
     low, high = functools.reduce(b.fmin, ends), functools.reduce(b.maximum, ends)  # only `fmin` skips NaN
@@ -146,7 +148,7 @@ def _monotonic(b: Builder, op: Operation, operands: Operands, jumps: Sequence[Va
 
 def _with_either_zero(b: Builder, x: Bounds) -> Bounds:
     """The larger of 0 and -0 may be either. The ends are equal, but later ops must not take the value for exact."""
-    return Bounds(x.value, x.low, b.assign(x.high)) if x.is_exact and x.value.dtype.kind == "f" else x
+    return Bounds(x.value, x.low, b.assign(x.high)) if x.is_exact and kind_of(x.value.dtype) == "f" else x
 
 
 @_rule("maximum", "minimum")
@@ -258,7 +260,7 @@ def _integers(b: Builder, op: Operation, operands: Operands) -> Bounds:
     """Integers wrap around, so nothing is known of a result unless its operands are certain."""
     value = _value(b, op, operands)
     doubtful = _inexact(operands)
-    if op.definition is cast and op.input.dtype.kind == "f":
+    if op.definition is cast and kind_of(op.input.dtype) == "f":
         doubtful = [Bounds(x.value, b.trunc(x.low), b.trunc(x.high)) for x in doubtful]
     return _unbounded_where(b, Bounds.exactly(value), _reached(b, op, list(map(_is_doubtful, doubtful))))
 

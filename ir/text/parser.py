@@ -13,11 +13,11 @@ from ..core import Block, Program, Value
 from ..dims import Dim, Symbol
 from ..dims.extrema import FUNCTIONS
 from ..errors import CompilerError, FormatError
-from ..types import SHORT_NAMES, ArrayType, TensorType, Type
+from ..types import SHORT_NAMES, ArrayType, TensorType, Type, element_type
 from ..verifier import verify
 from .tokens import Tokens
 
-_DTYPES = {short: dtype for dtype, short in SHORT_NAMES.items()}
+_DTYPES = {short: name for name, short in SHORT_NAMES.items()}
 _KEYWORDS = {"true": True, "false": False, "none": None}
 
 
@@ -113,7 +113,7 @@ class _Parser:
     def _dtype(self) -> np.dtype:
         if self.tokens.current not in _DTYPES:
             self.tokens.refuse("an element type")
-        return _DTYPES[self.tokens.advance()]
+        return element_type(_DTYPES[self.tokens.advance()])
 
     def _size(self) -> Dim | None:
         return None if self.tokens.accept("?") else self.dim()

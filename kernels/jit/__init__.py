@@ -1,7 +1,5 @@
-"""The JIT: a fusion becomes loop IR, and a target schedules and renders that."""
+"""The JIT: a fusion becomes loop IR, and a target, `cpu` or `cuda`, schedules and renders that."""
 
-from .cpu.image import Variant
-from .cpu.tape import Address, NativeFrame, Tape
-from .kernel import JitKernel, compile_all
+from .kernel import JitKernel, Request, compile_all, distinct_requests, usual_request
 
-__all__ = ["Address", "JitKernel", "NativeFrame", "Tape", "Variant", "compile_all"]
+__all__ = ["JitKernel", "Request", "compile_all", "distinct_requests", "usual_request"]

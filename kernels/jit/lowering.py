@@ -27,7 +27,7 @@ from ...ir.dialects.pd_op.creation import full
 from ...ir.dialects.pd_op.views import transpose
 from ...ir.dims import Dim, Expr, Symbol
 from ...ir.inference import replaced
-from ...ir.types import BOOL, INT64, Shape, extreme_of
+from ...ir.types import BOOL, INT64, Shape, extreme_of, kind_of
 from . import loops
 from .loops import Buffer, Checked, Choose, IndexValue, Kernel, Let, Nest, Node, Store, apply, constant
 from .specialization import Specialized
@@ -148,9 +148,9 @@ class _Lowering:
             if op["bias_after_scale"]:
                 return apply("add", apply("multiply", operands[0], factor), bias)
             return apply("multiply", apply("add", operands[0], bias), factor)
-        if function in _DIVISIONS and dtype.kind != "f":
+        if function in _DIVISIONS and kind_of(dtype) != "f":
             operands[1] = Checked(dtype, (operands[1],), (), self.positions[op])
-        if function.startswith("logical") or (dtype.kind == "f" and function != "where"):
+        if function.startswith("logical") or (kind_of(dtype) == "f" and function != "where"):
             operands = [apply("cast", operand, dtype=BOOL if dtype == BOOL else dtype) for operand in operands]
         return apply(function, *operands, dtype=dtype)
 

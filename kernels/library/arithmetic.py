@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ...ir.contents import as_element
 from ...ir.errors import KernelError
+from ...ir.types import kind_of
 from .registry import Array, ArrayModule, by_array_function, kernel
 
 by_array_function(add="add", subtract="subtract", multiply="multiply", maximum="maximum", minimum="minimum")
@@ -13,7 +14,7 @@ by_array_function(atan2="arctan2", fmax="fmax", fmin="fmin")
 
 
 def _checked_divisor(x: Array, y: Array) -> Array:
-    if y.dtype.kind != "f" and x.size and not y.all():
+    if kind_of(y.dtype) != "f" and x.size and not y.all():
         raise KernelError("an integer is divided by zero")
     return y
 
@@ -21,7 +22,7 @@ def _checked_divisor(x: Array, y: Array) -> Array:
 @kernel()
 def divide(xp: ArrayModule, x: Array, y: Array) -> Array:
     """Integers divide as in C, towards zero."""
-    return x / y if x.dtype.kind == "f" else (x - xp.fmod(x, _checked_divisor(x, y))) // y
+    return x / y if kind_of(x.dtype) == "f" else (x - xp.fmod(x, _checked_divisor(x, y))) // y
 
 
 @kernel()
@@ -36,7 +37,7 @@ def remainder(xp: ArrayModule, x: Array, y: Array) -> Array:
 
 @kernel()
 def elementwise_pow(xp: ArrayModule, x: Array, y: Array) -> Array:
-    if x.dtype.kind == "f":
+    if kind_of(x.dtype) == "f":
         # NumPy takes a lone exponent of 0.5 for a square root, which differs from `pow` at -0 and -inf.
         return xp.power(*(operand.copy() for operand in xp.broadcast_arrays(x, y)))
     # A negative power of an integer is truncated: only 1 and -1 give anything but zero.
@@ -45,7 +46,7 @@ def elementwise_pow(xp: ArrayModule, x: Array, y: Array) -> Array:
 
 @kernel()
 def pow_(xp: ArrayModule, x: Array, *, y: float) -> Array:
-    if y == 0.5 and x.dtype.kind == "f":
+    if y == 0.5 and kind_of(x.dtype) == "f":
         return xp.sqrt(x)
     return elementwise_pow(xp, x, xp.asarray(as_element(y, x.dtype), x.dtype))
 
@@ -54,7 +55,7 @@ def pow_(xp: ArrayModule, x: Array, *, y: float) -> Array:
 def cast(xp: ArrayModule, x: Array, *, dtype: str) -> Array:
     """A float that an integer type cannot hold gives the lowest int32 or int64, truncated to that type."""
     target = xp.dtype(dtype)
-    if x.dtype.kind == "f" and target.kind in "iu":
+    if kind_of(x.dtype) == "f" and target.kind in "iu":
         through = xp.iinfo(xp.int64 if target.itemsize == 8 else xp.int32)
         fits = xp.abs(x.astype(xp.float64)) < -float(through.min)
         x = xp.where(fits, xp.where(fits, x, 0).astype(through.dtype), through.min)

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from ...ir.types import kind_of
 from .registry import Array, ArrayModule, by_array_function, kernel
 
 _ERF_KNOTS_PER_UNIT, _ERF_SATURATES_AT, _ERF_TERMS = 32, 6, 10
@@ -15,7 +16,7 @@ by_array_function(abs="abs", square="square", sign="sign")
 
 
 def as_real(xp: ArrayModule, x: Array) -> Array:
-    return x if x.dtype.kind == "f" else x.astype(xp.float32)
+    return x if kind_of(x.dtype) == "f" else x.astype(xp.float32)
 
 
 def real_functions(**functions: str) -> None:
@@ -28,7 +29,7 @@ def _apply_to_real(name: str, xp: ArrayModule, x: Array) -> Array:
 
 
 def _round_with(name: str, xp: ArrayModule, x: Array) -> Array:
-    return getattr(xp, name)(x) if x.dtype.kind == "f" else x
+    return getattr(xp, name)(x) if kind_of(x.dtype) == "f" else x
 
 
 real_functions(exp="exp", expm1="expm1", log="log", log1p="log1p", sqrt="sqrt", tanh="tanh")
@@ -45,7 +46,7 @@ def rsqrt(xp: ArrayModule, x: Array) -> Array:
 
 @kernel()
 def round_(xp: ArrayModule, x: Array, *, decimals: int) -> Array:
-    if x.dtype.kind != "f":
+    if kind_of(x.dtype) != "f":
         return x
     rounded = xp.round(x.astype(xp.promote_types(x.dtype, xp.float32)), decimals).astype(x.dtype)
     return xp.where(xp.isfinite(rounded), rounded, x) if decimals > 0 else rounded

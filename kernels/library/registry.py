@@ -39,11 +39,13 @@ def find_kernel(definition: OpDefinition) -> Callable[..., Any]:
     return KERNELS[definition]
 
 
-def run_kernel(definition: OpDefinition, operands: Sequence[Any], attributes: dict[str, Any], result: Any) -> list[Any]:
+def run_kernel(
+    definition: OpDefinition, operands: Sequence[Any], attributes: dict[str, Any], result: Any, xp: ArrayModule = np
+) -> list[Any]:
     function = find_kernel(definition)
     keywords = accepted_by(function, attributes | {"result": result, "attributes": attributes})
     with np.errstate(all="ignore"):  # NaN and infinity are results like any other
-        results = function(np, *operands, **keywords)
+        results = function(xp, *operands, **keywords)
     # NumPy hands back a scalar where we need a 0-d array.
     return [
         np.asarray(r) if isinstance(r, np.generic) else r for r in (results if type(results) is list else [results])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...ir.types import extreme_of
+from ...ir.types import extreme_of, kind_of
 from .indexing import checked, coordinates_along, coordinates_in_rows
 from .registry import Array, ArrayModule, kernel
 
@@ -35,7 +35,7 @@ def index_add(xp: ArrayModule, x: Array, index: Array, updates: Array, *, axis: 
 
 @kernel()
 def index_put(xp: ArrayModule, x: Array, indices: Sequence[Array], value: Array, *, accumulate: bool) -> Array:
-    numbers = [part for index in indices for part in (xp.nonzero(index) if index.dtype.kind == "b" else [index])]
+    numbers = [part for index in indices for part in (xp.nonzero(index) if kind_of(index.dtype) == "b" else [index])]
     result, places = x.copy(), tuple(map(checked, numbers, x.shape))
     if accumulate:
         xp.add.at(result, places, value.reshape(()) if value.size == 1 else value)
@@ -67,4 +67,4 @@ def put_along_axis(
     counts = xp.full(x.shape, include_self, xp.int64)
     xp.add.at(counts, places, 1)
     counts = xp.maximum(counts, 1)
-    return (result / counts if x.dtype.kind == "f" else result // counts).astype(x.dtype)
+    return (result / counts if kind_of(x.dtype) == "f" else result // counts).astype(x.dtype)

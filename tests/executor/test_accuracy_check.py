@@ -28,7 +28,11 @@ def plant(monkeypatch):
         return twin
 
     def plant(spoil, position=7):
-        monkeypatch.setattr(jit, "compile_all", lambda ops: compile_all([*ops[:-1], spoiled(ops[-1], spoil, position)]))
+        monkeypatch.setattr(
+            jit,
+            "compile_all",
+            lambda ops, backend: compile_all([*ops[:-1], spoiled(ops[-1], spoil, position)], backend),
+        )
 
     return plant
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from piragua.kernels.jit import cache, kernel
+from piragua.kernels.jit import cache
 from piragua.kernels.jit.cpu import machine, pool
 from support import random, run
 
@@ -40,7 +40,8 @@ def test_a_second_executor_compiles_nothing_even_with_other_weights(folder, comp
 
 def test_the_key_has_constants_by_bit_pattern_and_the_target(folder, compiles, monkeypatch):
     assert [np.signbit(layer(factor=zero)).all() for zero in (0.0, -0.0)] == [False, True]
-    monkeypatch.setattr(kernel, "host", lambda: dataclasses.replace(machine.host(), vector_registers=12))
+    other = dataclasses.replace(machine.host(), vector_registers=12)
+    monkeypatch.setattr(machine, "host", lambda: other)
     layer(factor=0.0)
     assert len(compiles) == 3
 

@@ -28,7 +28,7 @@ TARGETS = {
 @given(case=programs())
 def test_fused_equals_eager_to_the_bit(target, case):
     expected = pg.Executor(case.program, use_cinn=False).run(case.feed)
-    with mock.patch("piragua.kernels.jit.kernel.host", return_value=TARGETS[target]):
+    with mock.patch("piragua.kernels.jit.cpu.machine.host", return_value=TARGETS[target]):
         executor = pg.Executor(case.program, threads=3)
     for fused, eager in zip(executor.run(case.feed), expected, strict=True):
         np.testing.assert_array_equal(fused, eager, strict=True)

@@ -15,7 +15,7 @@ from ...core import Operation, Value
 from ...definition import OpDefinition, Trait, pd_op
 from ...dims import Expr
 from ...inference import Inference, common_dtype, require_kind
-from ...types import TensorType
+from ...types import TensorType, kind_of
 
 
 def binary(name: str, kinds: str, *traits: Trait, result: np.dtype | None = None) -> OpDefinition:
@@ -31,7 +31,7 @@ def fold_dims(definition: OpDefinition, function: Callable[..., Any]) -> None:
 
     @definition.folding
     def _(op: Operation, *operands: np.ndarray) -> Any:
-        is_integral = op.input.dtype.kind in "iu"
+        is_integral = kind_of(op.input.dtype) in "iu"
         return np.frompyfunc(function, len(operands), 1)(*operands) if is_integral else None
 
 
@@ -74,7 +74,7 @@ def pow_(x: TensorType, *, y: float) -> TensorType:
 
 @pow_.decomposition
 def _(b: Builder, x: Value, *, y: float) -> Value:
-    return b.sqrt(x) if y == 0.5 and x.dtype.kind == "f" else b.elementwise_pow(x, y)
+    return b.sqrt(x) if y == 0.5 and kind_of(x.dtype) == "f" else b.elementwise_pow(x, y)
 
 
 @pd_op.define(Trait.ELEMENTWISE)
@@ -99,7 +99,7 @@ def scale(
 
 @scale.folding
 def _(op: Operation, x: np.ndarray, factor: np.ndarray) -> np.ndarray | None:
-    if op.input.dtype.kind == "f":
+    if kind_of(op.input.dtype) == "f":
         return None
     times, bias = (as_element(number, op.input.dtype) for number in (factor.flat[0], op["bias"]))
     return None if times is None else x * times + bias if op["bias_after_scale"] else (x + bias) * times

@@ -11,7 +11,7 @@ from ...core import Value
 from ...definition import Trait, pd_op
 from ...dims import Dim
 from ...inference import Inference, common_dtype, require_kind
-from ...types import BOOL, FLOAT64, TensorType, extreme_of
+from ...types import BOOL, FLOAT64, TensorType, extreme_of, kind_of
 from .arithmetic import binary, fold_dims
 from .maths import unary
 
@@ -55,12 +55,12 @@ def _(b: Builder, x: Value) -> Value:
 
 @isinf.decomposition
 def _(b: Builder, x: Value) -> Value:
-    return b.equal(b.abs(x), math.inf) if x.dtype.kind == "f" else b.full(x.shape, False, BOOL)
+    return b.equal(b.abs(x), math.inf) if kind_of(x.dtype) == "f" else b.full(x.shape, False, BOOL)
 
 
 @isfinite.decomposition
 def _(b: Builder, x: Value) -> Value:
-    return b.abs(x) < math.inf if x.dtype.kind == "f" else b.full(x.shape, True, BOOL)
+    return b.abs(x) < math.inf if kind_of(x.dtype) == "f" else b.full(x.shape, True, BOOL)
 
 
 @pd_op.define(Trait.ELEMENTWISE)
@@ -138,7 +138,7 @@ def _(b: Builder, x: Value, y: Value) -> Value:
 @right_shift.decomposition
 def _(b: Builder, x: Value, y: Value, *, is_arithmetic: bool) -> Value:
     """The first bit goes by itself: that makes room for the sign, and keeps the divisor within the type."""
-    keeps_sign = is_arithmetic and x.dtype.kind == "i"
+    keeps_sign = is_arithmetic and kind_of(x.dtype) == "i"
     half = x // 2 if keeps_sign else b.bitwise_and(x // 2, extreme_of(x.dtype, highest=True))
     count = b.where(_is_within_width(y), b.maximum(y, 1), 8 * x.dtype.itemsize - 1)
     shifted = b.where(b.equal(y, 0), x, half // b.elementwise_pow(2, count - 1))

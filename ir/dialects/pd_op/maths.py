@@ -10,7 +10,7 @@ from ...core import Value
 from ...definition import OpDefinition, Trait, pd_op
 from ...errors import UnsupportedError
 from ...inference import require_kind
-from ...types import FLOAT32, FLOAT64, TensorType
+from ...types import FLOAT32, FLOAT64, TensorType, kind_of
 
 _MOST_DECIMALS = 38  # the largest power of ten that float32 holds
 
@@ -24,7 +24,7 @@ def unary(name: str, kinds: str, *traits: Trait) -> OpDefinition:
 
 def _real(x: TensorType) -> TensorType:
     """Paddle computes these on integers too, in float32."""
-    return x if require_kind(x, "iuf").dtype.kind == "f" else x.with_dtype(FLOAT32)
+    return x if kind_of(require_kind(x, "iuf").dtype) == "f" else x.with_dtype(FLOAT32)
 
 
 def real_primitive(name: str) -> OpDefinition:
@@ -32,7 +32,7 @@ def real_primitive(name: str) -> OpDefinition:
 
     @definition.decomposition
     def _(b: Builder, x: Value) -> Value | None:
-        return None if x.dtype.kind == "f" else b.create(definition, b.cast(x, FLOAT32))
+        return None if kind_of(x.dtype) == "f" else b.create(definition, b.cast(x, FLOAT32))
 
     return definition
 
@@ -112,7 +112,7 @@ def round_(x: TensorType, *, decimals: int = 0) -> TensorType:
 
 @round_.decomposition
 def _(b: Builder, x: Value, *, decimals: int) -> Value:
-    if x.dtype.kind != "f" or not decimals:
+    if kind_of(x.dtype) != "f" or not decimals:
         return b.rint(x)
     unit = 10.0 ** abs(decimals)
     if decimals < 0:

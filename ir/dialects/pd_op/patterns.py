@@ -9,7 +9,7 @@ from ...definition import pd_op
 from ...dims import Dim
 from ...errors import ShapeError
 from ...inference import Inference, normal_axes, require_kind
-from ...types import FLOAT32, FLOAT64, INT64, TensorType
+from ...types import FLOAT32, FLOAT64, INT64, TensorType, kind_of
 from .slicing import sliced
 
 
@@ -68,7 +68,7 @@ def sequence_mask(check: Inference, x: TensorType, *, max_len: Dim = -1, out_dty
 
 @sequence_mask.decomposition
 def _(b: Builder, x: Value, *, max_len: Dim, out_dtype: str) -> Value:
-    lengths = x if x.dtype.kind == "f" else b.cast(x, INT64)
+    lengths = x if kind_of(x.dtype) == "f" else b.cast(x, INT64)
     return b.cast(b.cinn.iota([max_len], 0, lengths.dtype) < b.unsqueeze(lengths, -1), out_dtype)
 
 

@@ -10,7 +10,7 @@ from ...core import Operation, Value
 from ...definition import OpDefinition, pd_op
 from ...dims import Dim
 from ...inference import Inference, require_kind
-from ...types import BOOL, INT64, TensorType, size_of
+from ...types import BOOL, INT64, TensorType, kind_of, size_of
 from ..cinn_op import reduced_axes, reduced_shape
 
 
@@ -37,7 +37,7 @@ def _(b: Builder, x: Value, *, axis: Ints, keepdim: bool, reduce_all: bool) -> V
 
 @prod.folding
 def _(op: Operation, x: np.ndarray) -> Dim | None:
-    return size_of(x.flat) if op.input.dtype.kind == "i" and op.result.tensor.size == 1 else None
+    return size_of(x.flat) if kind_of(op.input.dtype) == "i" and op.result.tensor.size == 1 else None
 
 
 def _extreme(check: Inference, x: TensorType, *, axis: Ints = (), keepdim: bool = False) -> TensorType:

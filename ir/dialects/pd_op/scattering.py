@@ -9,7 +9,7 @@ from ...core import Value
 from ...definition import pd_op
 from ...errors import ShapeError
 from ...inference import Inference, common_dtype, require_kind, require_rank
-from ...types import TensorType
+from ...types import TensorType, kind_of
 from .indexing import gather, gather_nd, take_along_axis
 
 
@@ -55,7 +55,7 @@ def index_put(
         count = index.rank if require_kind(index, "biu", "an index").dtype.kind == "b" else 1
         if not count or axis + count > x.rank:
             raise ShapeError("the indices do not fit the tensor's axes")
-        if index.dtype.kind == "b":
+        if kind_of(index.dtype) == "b":
             check.equal_shapes(index.shape, x.shape[axis : axis + count], "a mask has the shape of what it indexes")
         axis += count
     common_dtype(x, value)
@@ -65,7 +65,7 @@ def index_put(
 @index_put.decomposition
 def _(b: Builder, x: Value, indices: tuple[Value, ...], value: Value, *, accumulate: bool) -> Value | None:
     """One number put where a mask says is elementwise."""
-    if len(indices) != 1 or indices[0].dtype.kind != "b" or value.tensor.size != 1:
+    if len(indices) != 1 or kind_of(indices[0].dtype) != "b" or value.tensor.size != 1:
         return None
     mask = b.cinn.reshape(indices[0], indices[0].shape + (1,) * (x.rank - indices[0].rank))
     value = b.cinn.reshape(value, ())

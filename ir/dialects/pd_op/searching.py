@@ -9,7 +9,7 @@ from ...core import Value
 from ...definition import pd_op
 from ...errors import ShapeError
 from ...inference import Inference, replaced, require_kind
-from ...types import INT32, INT64, TensorType, extreme_of
+from ...types import INT32, INT64, TensorType, extreme_of, kind_of
 from ..cinn_op import reduced_axes, reduced_shape
 
 IndexType = Literal["int32", "int64"]
@@ -38,7 +38,7 @@ def _define_search(name: str, reduction: str) -> None:
             x, axis = b.cinn.reshape(x, [x.tensor.size]), 0
         axis, size = axis % x.rank, x.shape[axis]
         is_extreme = b.equal(x, b.create(reduction, x, axis, keepdim=True))
-        if x.dtype.kind == "f":
+        if kind_of(x.dtype) == "f":
             is_extreme = is_extreme | b.isnan(x)
         lanes = INT32 if isinstance(size, int) and size < 2**31 else INT64  # narrow indices fill a vector better
         index = b.cinn.iota(replaced((1,) * x.rank, axis, size), axis, lanes)

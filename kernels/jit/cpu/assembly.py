@@ -15,6 +15,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ....ir.types import kind_of
+
 BOOL, U8, I32, I64, U64, F32, F64 = map(np.dtype, ["?", "u1", "i4", "i8", "u8", "f4", "f8"])
 POINTER = np.dtype(object)
 
@@ -43,15 +45,15 @@ _INSTRUCTIONS = _ARITHMETIC | _COMPARISONS
 
 
 def type_name(dtype: np.dtype, lanes: int = 1) -> str:
-    if dtype.kind == "f":
+    if kind_of(dtype) == "f":
         element = _FLOAT_NAMES[dtype.itemsize]
     else:
-        element = {"b": "i1", "O": "ptr"}.get(dtype.kind) or f"i{dtype.itemsize * 8}"
+        element = {"b": "i1", "O": "ptr"}.get(kind_of(dtype)) or f"i{dtype.itemsize * 8}"
     return element if lanes == 1 else f"<{lanes} x {element}>"
 
 
 def _literal(value: float, dtype: np.dtype) -> str:
-    if dtype.kind == "f":
+    if kind_of(dtype) == "f":
         with np.errstate(over="ignore"):
             return "0x" + struct.pack(">d", dtype.type(value)).hex().upper()
     return str(bool(value)).lower() if dtype == BOOL else str(int(value))
@@ -80,7 +82,7 @@ class Register:
     @property
     def mangled_type(self) -> str:
         """The type as it is spelled in the name of an intrinsic."""
-        element = f"f{self.dtype.itemsize * 8}" if self.dtype.kind == "f" else type_name(self.dtype)
+        element = f"f{self.dtype.itemsize * 8}" if kind_of(self.dtype) == "f" else type_name(self.dtype)
         return element if self.lanes == 1 else f"v{self.lanes}{element}"
 
     def like(self, value: float) -> Register:
@@ -138,11 +140,11 @@ class Register:
             return self
         if dtype == BOOL:
             return self.not_equal(0)
-        if source.kind == "f" and dtype.kind == "f":
+        if source.kind == "f" and kind_of(dtype) == "f":
             return self._cast("fpext" if dtype.itemsize > source.itemsize else "fptrunc", dtype)
         if source.kind == "f":
-            return self._cast("fptosi" if dtype.kind == "i" else "fptoui", dtype)
-        if dtype.kind == "f":
+            return self._cast("fptosi" if kind_of(dtype) == "i" else "fptoui", dtype)
+        if kind_of(dtype) == "f":
             return self._cast("sitofp" if source.kind == "i" else "uitofp", dtype)
         if source == BOOL or dtype.itemsize > source.itemsize:
             return self._cast("sext" if source.kind == "i" else "zext", dtype)
@@ -169,10 +171,10 @@ class Register:
         return _binary("!=", self, other)
 
     def __neg__(self) -> Register:
-        return self.function.emit(f"fneg {self}", self.dtype, self.lanes) if self.dtype.kind == "f" else 0 - self
+        return self.function.emit(f"fneg {self}", self.dtype, self.lanes) if kind_of(self.dtype) == "f" else 0 - self
 
     def __abs__(self) -> Register:
-        return intrinsic("fabs", self) if self.dtype.kind == "f" else select(self < 0, -self, self)
+        return intrinsic("fabs", self) if kind_of(self.dtype) == "f" else select(self < 0, -self, self)
 
     def __invert__(self) -> Register:
         return self ^ -1
@@ -247,7 +249,7 @@ def align(*operands: Operand, lanes: int = 1) -> list[Register]:
 
 def _binary(symbol: str, first: Operand, second: Operand) -> Register:
     left, right = align(first, second)
-    instruction = _INSTRUCTIONS[symbol][{"f": 0, "i": 1}.get(left.dtype.kind, 2)]
+    instruction = _INSTRUCTIONS[symbol][{"f": 0, "i": 1}.get(kind_of(left.dtype), 2)]
     dtype = BOOL if symbol in _COMPARISONS else left.dtype
     return left.function.emit(f"{instruction} {left}, {right.text}", dtype, left.lanes)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -24,6 +25,13 @@ class Packing(NamedTuple):
     def of(cls, source: int, start: int, lanes: int, extents: Iterable[int], strides: Iterable[int]) -> Packing:
         return cls(source, start, lanes, tuple(extents), tuple(strides))
 
+    def shared(self, weight: np.ndarray) -> np.ndarray:
+        """One copy, for as long as some tape, which also holds the weight, uses it."""
+        key = (self, id(weight))
+        if (array := _PACKED.get(key)) is None:
+            array = _PACKED[key] = self.apply(weight)
+        return array
+
     def apply(self, weight: np.ndarray) -> np.ndarray:
         strides = [stride * weight.itemsize for stride in self.strides]
         view = np.lib.stride_tricks.as_strided(weight.reshape(-1)[self.start :], self.extents, strides, writeable=False)
@@ -34,3 +42,6 @@ class Packing(NamedTuple):
             part = view[..., number * self.lanes : (number + 1) * self.lanes]
             panel[..., : part.shape[-1]] = part
         return packed
+
+
+_PACKED: weakref.WeakValueDictionary[tuple[Packing, int], np.ndarray] = weakref.WeakValueDictionary()

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from ....ir import dims
 from ....ir.access import extent_of
 from ....ir.dims import Dim, Symbol
-from ....ir.types import size_of
+from ....ir.types import kind_of, size_of
 from ..loops import Apply, Buffer, Checked, Choose, Constant, Let, Load, Node, Prefetch, Reduce, Store, unguarded
 from ..lowering import identity_of
 from . import access
@@ -146,7 +146,7 @@ class Renderer:
             values = [self.value(operand, context) for operand in node.operands]
             cell = cells[0] if node.lanes > 1 and context.lanes <= cells[0].lanes else cells[-1]
             is_partial = node.lanes > 1 and (context.lanes < cell.lanes or context.mask is not None)
-            if node.is_contraction and node.dtype.kind == "f" and not is_partial:
+            if node.is_contraction and kind_of(node.dtype) == "f" and not is_partial:
                 cell.set(fma(values[0], values[1], cell.get()))
                 continue
             value = functools.reduce(operator.mul, values)

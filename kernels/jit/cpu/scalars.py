@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ....ir.types import kind_of
 from .assembly import BOOL, I32, I64, Cell, Register, align, intrinsic, select
 from .maths import FUNCTIONS
 
@@ -16,7 +17,7 @@ Comparison = Callable[[Register, Register], Register]
 
 def cast(x: Register, dtype: np.dtype) -> Register:
     """A float that does not fit gives the lowest int32 or int64, as on x86, truncated to the type."""
-    if x.dtype.kind != "f" or dtype.kind not in "iu":
+    if kind_of(x.dtype) != "f" or kind_of(dtype) not in "iu":
         return x.convert(dtype)
     through = I64 if dtype.itemsize == 8 else I32
     lowest = int(np.iinfo(through).min)
@@ -28,7 +29,7 @@ def _extreme(beats: Comparison, yields: Comparison) -> Callable[[Register, Regis
         """NaN if either is. A tie goes to `y`, as in NumPy on x86, so that relu(-0.0) is 0.0."""
         if y.number == 0:
             return select(yields(x, y), y, x)
-        if x.dtype.kind != "f" or (y.number is not None and not math.isnan(y.number)):
+        if kind_of(x.dtype) != "f" or (y.number is not None and not math.isnan(y.number)):
             return select(beats(y, x), y, x)  # one instruction; ties are alike, but for zeros
         return select(x.not_equal(x), x, select(beats(x, y), x, y))
 
@@ -36,7 +37,7 @@ def _extreme(beats: Comparison, yields: Comparison) -> Callable[[Register, Regis
 
 
 def _truncated_division(x: Register, y: Register) -> Register:
-    if x.dtype.kind != "i":
+    if kind_of(x.dtype) != "i":
         return x / y
     is_negation = y.equal(-1)  # the lowest integer, divided by -1, would trap
     return select(is_negation, -x, x / select(is_negation, 1, y))
@@ -48,13 +49,13 @@ def _is_short(rest: Register, y: Register) -> Register:
 
 
 def _remainder(x: Register, y: Register) -> Register:
-    rest = x % y if x.dtype.kind == "f" else x - _truncated_division(x, y) * y
+    rest = x % y if kind_of(x.dtype) == "f" else x - _truncated_division(x, y) * y
     rest = select(_is_short(rest, y), rest + y, rest)
-    return select(rest.equal(0), intrinsic("copysign", 0.0, y), rest) if x.dtype.kind == "f" else rest
+    return select(rest.equal(0), intrinsic("copysign", 0.0, y), rest) if kind_of(x.dtype) == "f" else rest
 
 
 def _floor_divide(x: Register, y: Register) -> Register:
-    if x.dtype.kind != "f":
+    if kind_of(x.dtype) != "f":
         quotient = _truncated_division(x, y)
         return select(_is_short(x - quotient * y, y), quotient - 1, quotient)
     rest = x % y  # exact, where floor(x / y) would round first
@@ -67,7 +68,7 @@ def _floor_divide(x: Register, y: Register) -> Register:
 
 def _power(x: Register, y: Register) -> Register:
     x, y = align(x, y)
-    if x.dtype.kind == "f":
+    if kind_of(x.dtype) == "f":
         return FUNCTIONS["pow"](x, y)
     result, square, bits = Cell(x.like(1)), Cell(x), Cell(y)
     with x.function.loop(0, x.dtype.itemsize * 8):
@@ -78,7 +79,7 @@ def _power(x: Register, y: Register) -> Register:
 
 
 def _rounding(name: str) -> Callable[[Register], Register]:
-    return lambda x: intrinsic(name, x) if x.dtype.kind == "f" else x
+    return lambda x: intrinsic(name, x) if kind_of(x.dtype) == "f" else x
 
 
 SCALARS: dict[str, Callable[..., Register]] = {

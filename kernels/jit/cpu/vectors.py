@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from ....ir.access import extent_of, loop_variables, trip_count
 from ....ir.dims import Dim, Symbol, estimate
-from ....ir.types import size_of
+from ....ir.types import kind_of, size_of
 from ..loops import Apply, Constant, Let, Load, Nest, Node, Reduce, Store, walk
 from ..reindexing import stride_of
 from .machine import Target
@@ -38,7 +38,7 @@ def own_nodes(roots: Iterable[Node]) -> list[Node]:
 def native_lanes(roots: Iterable[Node], target: Target) -> int:
     """By the widest float, or else the widest element. Indices and masks may take more or fewer registers."""
     dtypes = {node.dtype for node in walk(roots)}
-    widest = max(dtype.itemsize for dtype in {dtype for dtype in dtypes if dtype.kind == "f"} or dtypes)
+    widest = max(dtype.itemsize for dtype in {dtype for dtype in dtypes if kind_of(dtype) == "f"} or dtypes)
     return target.vector_bytes // max(widest, 2)
 
 
