@@ -35,3 +35,7 @@ class CompilerError(Error):
 
 class AccuracyError(Error):
     """A compiled kernel differs from the library kernels by more than rounding explains: a fault in piragua."""
+
+
+class DeviceError(Error):
+    """A GPU was asked for that is not there, or it failed."""

@@ -1,0 +1,37 @@
+"""The way to a GPU, which is CuPy."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from typing import Any
+
+from ..ir.errors import DeviceError
+
+_INSTALL = 'install piragua with its "cuda12" or "cuda13" extra, whichever your driver supports'
+
+
+def load_cupy() -> Any:
+    """The `cupy` module. Having it does not mean that there is a GPU."""
+    try:
+        return importlib.import_module("cupy")
+    except ImportError as error:
+        raise DeviceError(f"running on a GPU needs CuPy, which cannot be imported ({error}); {_INSTALL}") from None
+
+
+def open_device(place: str) -> Any:
+    """The `cupy.cuda.Device` of a place such as "gpu:0"."""
+    cuda, number = load_cupy().cuda, int(place.partition(":")[2])
+    try:
+        count = cuda.runtime.getDeviceCount()
+    except RuntimeError as error:
+        needs = f"an NVIDIA GPU, its driver, and CuPy for that driver: {_INSTALL}"
+        raise DeviceError(f'there is no "{place}" ({error}). It needs {needs}') from None
+    if number >= count:
+        raise DeviceError(f'there is no "{place}": the number of GPUs that this process sees is {count}')
+    return cuda.Device(number)
+
+
+def is_on_device(array: object) -> bool:
+    """Whoever has a CuPy array has imported CuPy, so we need not."""
+    return (cupy := sys.modules.get("cupy")) is not None and isinstance(array, cupy.ndarray)
