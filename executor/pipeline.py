@@ -26,6 +26,7 @@ from ..ir.passes.outlining import dissolve_groups
 from ..ir.passes.placement import place_ops
 from ..ir.passes.reconstruction import convert_to_pd
 from ..ir.passes.simplification import simplify
+from ..ir.passes.widening import narrow_moves, widen_halves
 from ..ir.passes.winograd import use_winograd
 from ..ir.types import CPU, check_place
 from ..kernels.library import run_kernel
@@ -45,10 +46,12 @@ CLEAN_UP = Stage("clean_up", [fold_shape_arithmetic, drop_dead_ops, merge_duplic
 DECOMPOSE = Stage(
     "decompose",
     [
+        widen_halves,
         use_winograd,
         decompose,
         convert_to_cinn,
         simplify,
+        narrow_moves,
         partial(fold_constants, evaluate=_evaluate),
         make_broadcasts_explicit,
         simplify,

@@ -42,6 +42,15 @@ def is_half(dtype: np.dtype) -> bool:
     return dtype.itemsize == 2 and kind_of(dtype) == "f"
 
 
+def float_limits(dtype: np.dtype) -> np.finfo:
+    """NumPy's `finfo`, which does not know bfloat16."""
+    if dtype.kind == "f":
+        return np.finfo(dtype)
+    import ml_dtypes
+
+    return ml_dtypes.finfo(dtype)
+
+
 def element_type(dtype: DTypeLike) -> np.dtype:
     name = dtype if isinstance(dtype, str) else np.dtype(dtype).name
     if name not in SHORT_NAMES:

@@ -10,7 +10,7 @@ from ..core import Operation, Value
 from ..definition import PRIMITIVE, Trait, accepted_by
 from ..errors import UnsupportedError
 from ..rewriting import RuleSet
-from ..types import TensorType, is_half
+from ..types import TensorType
 
 _MOST_OPERANDS = 64  # each part of a concat is code of its own
 
@@ -19,14 +19,12 @@ convert_to_cinn = RuleSet("convert_to_cinn")
 make_broadcasts_explicit = RuleSet("make_broadcasts_explicit")
 
 
-def has_native_types(op: Operation) -> bool:
-    """The JIT has no float16 arithmetic; an op that touches one stays whole, for its library kernel."""
-    types = [value.type for value in (*op.operands, *op.results)]
-    return all(isinstance(type, TensorType) and not is_half(type.dtype) for type in types)
+def has_only_tensors(op: Operation) -> bool:
+    return all(isinstance(value.type, TensorType) for value in (*op.operands, *op.results))
 
 
 def is_fusable(op: Operation) -> bool:
-    return op.has(*PRIMITIVE) and has_native_types(op) and len(op.operands) <= _MOST_OPERANDS
+    return op.has(*PRIMITIVE) and has_only_tensors(op) and len(op.operands) <= _MOST_OPERANDS
 
 
 def require_primitives(holder: Operation) -> None:
@@ -37,7 +35,7 @@ def require_primitives(holder: Operation) -> None:
 
 
 def _apply(rule: Callable[..., Any] | None, op: Operation, b: Builder) -> Any:
-    if rule is None or op.symbols or not has_native_types(op):
+    if rule is None or op.symbols or not has_only_tensors(op):
         return None
     offered = op.attributes | {"result": op.results[0].type, "attributes": op.attributes}
     return rule(b, *op.arguments, **accepted_by(rule, offered))
@@ -56,7 +54,7 @@ def take_plain_form(op: Operation, b: Builder) -> Any:
 
 @make_broadcasts_explicit.rule()
 def broadcast_operands(op: Operation, b: Builder) -> Value | None:
-    if not op.has(Trait.ELEMENTWISE) or not has_native_types(op):
+    if not op.has(Trait.ELEMENTWISE) or not has_only_tensors(op):
         return None
     shape = op.result.shape
     if all(operand.shape == shape for operand in op.operands):

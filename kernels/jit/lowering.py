@@ -23,12 +23,14 @@ from ...ir.contents import as_element
 from ...ir.core import Operation, Value
 from ...ir.definition import Trait
 from ...ir.dialects import cinn_op
+from ...ir.dialects.pd_op.arithmetic import cast
 from ...ir.dialects.pd_op.creation import full
 from ...ir.dialects.pd_op.views import transpose
 from ...ir.dims import Dim, Expr, Symbol
 from ...ir.inference import replaced
-from ...ir.types import BOOL, INT64, Shape, extreme_of, kind_of
+from ...ir.types import BOOL, FLOAT32, INT64, Shape, extreme_of, is_half, kind_of
 from . import loops
+from .conversions import converted
 from .loops import Buffer, Checked, Choose, IndexValue, Kernel, Let, Nest, Node, Store, apply, constant
 from .specialization import Specialized
 
@@ -138,11 +140,15 @@ class _Lowering:
 
     def _number(self, number: float | Expr, like: Value) -> Node:
         if isinstance(number, Expr):
-            return apply("cast", IndexValue(INT64, (), (number,)), dtype=like.dtype)
+            return converted(IndexValue(INT64, (), (number,)), like.dtype)
         return constant(as_element(number, like.dtype), like.dtype)
 
     def _elementwise(self, op: Operation, operands: list[Node]) -> Node:
         function, dtype = op.name.partition(".")[2], op.result.dtype
+        if op.definition is cast:
+            return converted(operands[0], dtype)
+        if is_half(dtype):  # a `where`, since all else was widened before
+            return converted(apply(function, operands[0], *(converted(x, FLOAT32) for x in operands[1:])), dtype)
         if op.definition is cinn_op.scale:
             factor, bias = (self._number(op[name], op.result) for name in ("scale", "bias"))
             if op["bias_after_scale"]:

@@ -16,7 +16,7 @@ from ...core import Value
 from ...definition import Trait, pd_op
 from ...errors import ShapeError
 from ...inference import Inference, require_kind
-from ...types import FLOAT32, FLOAT64, INT32, INT64, Shape, TensorType, size_of
+from ...types import FLOAT32, FLOAT64, INT32, INT64, Shape, TensorType, float_limits, size_of
 
 STRIDE, FIRST_MULTIPLIER, SECOND_MULTIPLIER = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 
@@ -67,7 +67,7 @@ def uniform(
     check: Inference, *, shape: Dims, min: float = -1.0, max: float = 1.0, dtype: str = "float32", seed: int = 0
 ) -> TensorType:
     result = require_kind(TensorType(check.sizes(shape), dtype), "f", "the result")
-    largest = float(np.finfo(result.dtype).max)
+    largest = float(float_limits(result.dtype).max)
     if not -largest <= min <= max <= largest or max - min > float(np.finfo(working_type(result.dtype)).max):
         raise ShapeError(f"[{min}, {max}) is not a range that {dtype} can span")
     return result
@@ -75,8 +75,8 @@ def uniform(
 
 @uniform.decomposition
 def _(b: Builder, *, min: float, max: float, seed: int, result: TensorType) -> Value:
-    fractions = draw_fractions(b, result.shape, result.dtype, seed)
-    return b.minimum(fractions * (max - min) + min, last_below(max, min, result.dtype))
+    fractions = draw_fractions(b, result.shape, working_type(result.dtype), seed)
+    return b.cast(b.minimum(fractions * (max - min) + min, last_below(max, min, result.dtype)), result.dtype)
 
 
 @pd_op.define(Trait.EFFECT, Trait.RANDOM)
@@ -90,8 +90,10 @@ def gaussian(
 def _(b: Builder, *, mean: float, std: float, seed: int, result: TensorType) -> Value:
     """Box and Muller's transform, of two fractions for each element."""
     key, even = b.builtin.random_key(seed), _positions(b, result.shape) * 2
-    depth, turn = (_fraction(b, _hashed(b, key, positions), result.dtype) for positions in (even, even + 1))
-    return b.sqrt(b.log(1 - depth) * -2) * b.cos(turn * math.tau) * std + mean
+    depth, turn = (
+        _fraction(b, _hashed(b, key, positions), working_type(result.dtype)) for positions in (even, even + 1)
+    )
+    return b.cast(b.sqrt(b.log(1 - depth) * -2) * b.cos(turn * math.tau) * std + mean, result.dtype)
 
 
 @pd_op.define(Trait.EFFECT, Trait.RANDOM)

@@ -71,7 +71,7 @@ def render(schedule: Schedule, buffers: Sequence[Buffer], parameters: Sequence[S
         if buffer.role == "local":
             pointers[buffer] = function.allocate(f"[{buffer.size * buffer.dtype.itemsize} x i8], align 64")
     integers = {symbol: argument(2 * len(buffers) + number) for number, symbol in enumerate(parameters)}
-    renderer = Renderer(pointers, fail, native_lanes(schedule.nest.stores, target))
+    renderer = Renderer(pointers, fail, native_lanes(schedule.nest.stores, target), target)
     renderer.nest(schedule, Context(function, {WORKER: worker, **integers}), begin, end)
     return module
 

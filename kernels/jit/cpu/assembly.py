@@ -20,7 +20,7 @@ from ....ir.types import kind_of
 BOOL, U8, I32, I64, U64, F32, F64 = map(np.dtype, ["?", "u1", "i4", "i8", "u8", "f4", "f8"])
 POINTER = np.dtype(object)
 
-_FLOAT_NAMES = {4: "float", 8: "double"}
+_FLOAT_NAMES = {2: "half", 4: "float", 8: "double"}
 _ARITHMETIC = {  # instruction for floats, for signed and for unsigned integers
     "+": ("fadd", "add", "add"),
     "-": ("fsub", "sub", "sub"),

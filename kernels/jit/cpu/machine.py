@@ -33,6 +33,10 @@ class Target:
     def is_x86(self) -> bool:
         return llvm.get_process_triple().startswith("x86_64")
 
+    @property
+    def converts_float16(self) -> bool:
+        return not self.is_x86 or "+f16c" in self.features.split(",")
+
 
 @functools.cache
 def host() -> Target:

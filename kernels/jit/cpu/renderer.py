@@ -7,15 +7,18 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+import numpy as np
+
 from ....ir import dims
 from ....ir.access import extent_of
 from ....ir.dims import Dim, Symbol
-from ....ir.types import kind_of, size_of
+from ....ir.types import is_half, kind_of, size_of
 from ..loops import Apply, Buffer, Checked, Choose, Constant, Let, Load, Node, Prefetch, Reduce, Store, unguarded
 from ..lowering import identity_of
-from . import access
+from . import access, halves
 from .assembly import I32, I64, Cell, Register, fma, select
 from .context import Context
+from .machine import Target
 from .scalars import SCALARS, cast
 from .schedule import Schedule
 
@@ -26,9 +29,11 @@ _LONGEST_UNROLLED = 5  # such as a row of a convolution's taps
 
 
 class Renderer:
-    def __init__(self, buffers: Mapping[Buffer, Register], fail: Callable[[int], None], width: int) -> None:
+    def __init__(
+        self, buffers: Mapping[Buffer, Register], fail: Callable[[int], None], width: int, target: Target
+    ) -> None:
         """`fail(code)` emits the report of a failed check; `width` is the number of lanes in a native vector."""
-        self.buffers, self.fail, self.width = buffers, fail, width
+        self.buffers, self.fail, self.width, self.target = buffers, fail, width, target
 
     def nest(self, schedule: Schedule, context: Context, begin: Register, end: Register) -> None:
         """Units count through the parallel loops. The last is a real loop; the others are found by division."""
@@ -182,22 +187,31 @@ class Renderer:
             return self.value(node.operands[1], context.bind(node.variable, self.value(node.operands[0], context)))
         operands = [self.value(operand, context) for operand in node.operands]
         match node:
+            case Constant() if is_half(node.dtype):
+                return halves.constant(context.function, node.value, node.dtype)
             case Constant():
                 return context.function.constant(node.value, node.dtype)
             case Load():
-                return access.load(self.buffers[node.buffer], node.dtype, node.dims[0], context)
+                return access.load(self.buffers[node.buffer], halves.in_register(node.dtype), node.dims[0], context)
             case Store():
                 access.store(self.buffers[node.buffer], node.dims[0], operands[0], context)
                 return operands[0]
             case Prefetch():
                 access.prefetch(self.buffers[node.buffer], node.dims[0], context)
                 return operands[0]
+            case Apply(function="cast"):
+                return self._cast(operands[0], node.operands[0].dtype, node.dtype)
             case Apply():
-                return cast(operands[0], node.dtype) if node.function == "cast" else SCALARS[node.function](*operands)
+                return SCALARS[node.function](*operands)
             case Checked():
                 return self._check(node, operands[0], context)
             case _:
                 return context.integer(node.dims[0])
+
+    def _cast(self, value: Register, source: np.dtype, dtype: np.dtype) -> Register:
+        if is_half(source):
+            return halves.widen(value, source, self.target.converts_float16)
+        return halves.narrow(value, dtype, self.target.converts_float16) if is_half(dtype) else cast(value, dtype)
 
     def _check(self, node: Checked, value: Register, context: Context) -> Register:
         if node.dims:
@@ -214,7 +228,7 @@ class Renderer:
     def _choose(self, node: Choose, context: Context) -> Register:
         tests = [_for_all_lanes(context.resolve(test), context) for test in node.dims]
         holds = functools.reduce(operator.and_, (context.compute(test) >= 0 for test in tests))
-        result = Cell(context.function.constant(0, node.dtype, self._lanes_of(node, context)))
+        result = Cell(context.function.constant(0, halves.in_register(node.dtype), self._lanes_of(node, context)))
         for operand, wanted in zip(node.operands, (holds, ~holds), strict=True):
             inner = context.nested() if holds.lanes == 1 else context.only(wanted)
             with context.function.when((wanted if holds.lanes == 1 or inner.mask is None else inner.mask).any()):
