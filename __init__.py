@@ -3,7 +3,7 @@
 from . import executor, ir
 from .executor import Executor
 from .frontend import ops as _ops
-from .frontend.files import load
+from .frontend.files import load, save
 from .frontend.ops import *  # noqa: F403
 from .frontend.randomness import dropout, gaussian, randint, seed, uniform
 from .frontend.static import InputSpec, to_static
@@ -11,6 +11,6 @@ from .ir import Program
 from .ir.errors import Error
 from .scope import Scope
 
-__all__ = ["Error", "Executor", "InputSpec", "Program", "Scope", "executor", "ir", "load", "to_static"]
+__all__ = ["Error", "Executor", "InputSpec", "Program", "Scope", "executor", "ir", "load", "save", "to_static"]
 __all__ += ["dropout", "gaussian", "randint", "seed", "uniform"]
 __all__ += _ops.__all__

@@ -17,6 +17,14 @@ class FormatError(Error):
     """A file or a text is not what it should be."""
 
 
+class LimitError(UnsupportedError):
+    """A program is larger, in some way, than `limits` allows."""
+
+
+class WriteError(Error):
+    """A file could not be written."""
+
+
 class FeedError(Error):
     """A feed is missing, unknown or of the wrong type."""
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ...ir.errors import FormatError, UnsupportedError
+from ..disk import read_text
 
 NEWEST_VERSION = 4
 ABSENT = 0  # the id of an optional operand that is left out
@@ -55,10 +56,8 @@ class SavedBlock:
 
 
 def read_document(path: Path) -> SavedBlock:
-    content = path.read_bytes()
-    refuse_lfs_pointer(content[:64], "this")
     try:
-        document = json.loads(content)
+        document = json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise FormatError(f"this is not JSON: {error}") from None
     header = document.get("base_code") if isinstance(document, dict) else None
@@ -72,11 +71,6 @@ def read_document(path: Path) -> SavedBlock:
         return _block(document["program"]["regions"][0])
     except (LookupError, TypeError, OverflowError, ValueError, AttributeError, RecursionError) as error:
         raise FormatError(f"this Paddle program is malformed ({type(error).__name__}: {error})") from None
-
-
-def refuse_lfs_pointer(start: bytes, subject: str) -> None:
-    if start.startswith(b"version https://git-lfs"):
-        raise FormatError(f"{subject} is a Git LFS pointer, not the file itself; run `git lfs pull`")
 
 
 def _block(region: Any) -> SavedBlock:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ...ir.errors import FormatError, UnsupportedError
-from .document import refuse_lfs_pointer
+from ..disk import refuse_foreign
 
 _DTYPES = {0: "?", 1: "<i2", 2: "<i4", 3: "<i8", 4: "<f2", 5: "<f4", 6: "<f8", 20: "u1", 21: "i1"}
 _HEADER = struct.Struct("<IQII")  # version, LoD levels, tensor version, length of the description
@@ -22,7 +22,7 @@ def read_parameters(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
         raise FormatError(f"the program has {len(names)} parameters, but {path.name} is not beside it")
     weights, length = {}, path.stat().st_size
     with path.open("rb") as file:
-        refuse_lfs_pointer(file.peek(64), path.name)
+        refuse_foreign(file.peek(64), path.name)
         for name in names:
             header = file.read(_HEADER.size)
             if len(header) < _HEADER.size:

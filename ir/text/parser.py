@@ -16,6 +16,7 @@ from ..errors import CompilerError, FormatError
 from ..types import SHORT_NAMES, ArrayType, TensorType, Type, element_type
 from ..verifier import verify
 from .tokens import Tokens
+from .versions import check_format, check_release
 
 _DTYPES = {short: name for name, short in SHORT_NAMES.items()}
 _KEYWORDS = {"true": True, "false": False, "none": None}
@@ -42,6 +43,10 @@ class _Parser:
         self.values: dict[str, Value] = {}
 
     def program(self) -> Program:
+        if self.tokens.accept("format"):
+            check_format(self.tokens.take("integer"))
+        elif self.tokens.accept("piragua"):
+            check_release(self._string())
         self.tokens.expect("program")
         self._ops()
         if self.tokens.kind != "end":

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..core import Block, Operation, Program, Value
+from .versions import RELEASE, is_lasting
 
 
 def to_text(program: Program, *, locations: bool = False) -> str:
-    return "\n".join(["program {", *Printer(locations).block(program.block, "  "), "}"])
+    header = [] if is_lasting(program) else [f"piragua {attribute_text(RELEASE)}"]
+    return "\n".join([*header, "program {", *Printer(locations).block(program.block, "  "), "}"])
 
 
 def attribute_text(value: Any) -> str:
@@ -19,7 +21,8 @@ def attribute_text(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{name} = {attribute_text(entry)}" for name, entry in value.items()) + "}"
     if isinstance(value, str):
-        return json.dumps(value, ensure_ascii=False)
+        # Half a surrogate pair, as in a file name that is not Unicode, has no UTF-8 but has an escape.
+        return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
     return repr(value).lower() if value is None or isinstance(value, bool) else repr(value)
 
 

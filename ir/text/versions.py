@@ -1,0 +1,42 @@
+"""Which text lasts.
+
+A program as users build or load it is written in the lasting format, which every later release reads. What only passes
+make may change in any release, so text that holds any of it names the release that wrote it.
+"""
+
+from __future__ import annotations
+
+from ..core import Program
+from ..definition import OpDefinition, Trait
+from ..errors import FormatError
+
+FORMAT = 1  # and, for good, the format of text that names none
+RELEASE = "0.1.0"
+
+_MADE_BY_PASSES = ("cinn_runtime.", "pd_kernel.", "pd_op.accuracy_check", "pd_op.memcpy")
+
+
+def op_lasts(definition: OpDefinition) -> bool:
+    return Trait.ISOLATED not in definition.traits and not definition.name.startswith(_MADE_BY_PASSES)
+
+
+def is_lasting(program: Program) -> bool:
+    return all(
+        op_lasts(op.definition) and all(result.type == result.type.on(None) for result in op.results)
+        for op in program.block.walk()
+    )
+
+
+def check_format(version: str) -> None:
+    if version != str(FORMAT):
+        raise FormatError(
+            f"it is in format version {version}, and piragua {RELEASE} reads versions up to {FORMAT}; upgrade piragua"
+        )
+
+
+def check_release(release: str) -> None:
+    if release != RELEASE:
+        raise FormatError(
+            f"this is a compiler stage that piragua {release} wrote, which piragua {RELEASE} cannot read; "
+            "compile the original program again"
+        )
