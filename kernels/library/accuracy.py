@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...ir.errors import AccuracyError
-from .registry import Array, ArrayModule, kernel
+from .registry import Array, ArrayModule, host_only, kernel
 
 
 @kernel()
+@host_only
 def accuracy_check(
     xp: ArrayModule, actual: Array, expected: Array, low: Array, high: Array, *, fn_name: str, sources: Sequence[str]
 ) -> Array:

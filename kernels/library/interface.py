@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from .registry import Array, ArrayModule, kernel
+from .registry import Array, ArrayModule, host_only, kernel
 
 
 @kernel()
+@host_only
 def print_(xp: ArrayModule, x: Array, *, message: str, summarize: int) -> Array:
     shown = x.ravel()[: summarize if summarize >= 0 else None]
     ellipsis = ", ..." if shown.size < x.size else ""
@@ -14,5 +15,6 @@ def print_(xp: ArrayModule, x: Array, *, message: str, summarize: int) -> Array:
 
 
 @kernel("builtin.read_dims")
+@host_only
 def read_dims(xp: ArrayModule, x: Array) -> Array:
     return x.astype(xp.int64)

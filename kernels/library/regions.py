@@ -8,7 +8,7 @@ import numpy as np
 
 from ...ir.errors import KernelError
 from ...ir.types import TensorType
-from .registry import Array, ArrayModule, kernel
+from .registry import Array, ArrayModule, host_only, kernel
 from .sampling import read_between_pixels
 
 _LEVEL_NUDGE = 1e-6  # keeps a box of exactly a level's size from rounding down to the level below
@@ -72,6 +72,7 @@ def roi_align(
 
 
 @kernel()
+@host_only
 def distribute_fpn_proposals(
     xp: ArrayModule,
     boxes: Array,

@@ -15,6 +15,7 @@ ArrayModule = Any
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 KERNELS: dict[OpDefinition, Callable[..., Any]] = {}
+_HOST_ONLY: set[Callable[..., Any]] = set()
 
 
 def kernel(*names: str) -> Callable[[Kernel], Kernel]:
@@ -31,6 +32,16 @@ def kernel(*names: str) -> Callable[[Kernel], Kernel]:
         return function
 
     return register
+
+
+def host_only(function: Kernel) -> Kernel:
+    """Marks a kernel that is only ever given NumPy: it prints, or its Python loops turn on the data."""
+    _HOST_ONLY.add(function)
+    return function
+
+
+def has_gpu_kernel(definition: OpDefinition) -> bool:
+    return definition in KERNELS and KERNELS[definition] not in _HOST_ONLY
 
 
 def find_kernel(definition: OpDefinition) -> Callable[..., Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...ir.attributes import Ints
 from ...ir.types import TensorType
-from .registry import Array, ArrayModule, kernel
+from .registry import Array, ArrayModule, host_only, kernel
 
 
 def stable_order(xp: ArrayModule, rows: Array, *, descending: bool) -> Array:
@@ -53,6 +53,7 @@ def kthvalue(xp: ArrayModule, x: Array, *, k: int, axis: int, result: TensorType
 
 
 @kernel()
+@host_only
 def unique(
     xp: ArrayModule, x: Array, *, return_index: bool, return_inverse: bool, return_counts: bool, axis: Ints, dtype: str
 ) -> list[Array]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from .boxes import decoded
 from .regions import areas, spans
-from .registry import Array, ArrayModule, kernel
+from .registry import Array, ArrayModule, host_only, kernel
 from .sorting import stable_order
 
 _MOST_GROWTH = math.log(1000 / 16)  # Paddle's limit on the logarithm of a proposal's size over its anchor's
@@ -77,6 +77,7 @@ def _suppress_image(xp: ArrayModule, boxes: Array, scores: Array, attributes: di
 
 
 @kernel()
+@host_only
 def multiclass_nms3(
     xp: ArrayModule, boxes: Array, scores: Array, rois_num: Array | None, *, attributes: dict[str, Any]
 ) -> list[Array]:
@@ -105,6 +106,7 @@ def _decay(xp: ArrayModule, boxes: Array, attributes: dict[str, Any]) -> Array:
 
 
 @kernel()
+@host_only
 def matrix_nms(xp: ArrayModule, boxes: Array, scores: Array, *, attributes: dict[str, Any]) -> list[Array]:
     images = []
     for image, (own, rows) in enumerate(zip(boxes, scores, strict=True)):
@@ -139,6 +141,7 @@ def _propose(
 
 
 @kernel()
+@host_only
 def generate_proposals(
     xp: ArrayModule,
     scores: Array,

@@ -1,0 +1,54 @@
+"""An emulated GPU behind a stand-in for the `cupy` module. What runs on it has not run on a GPU.
+
+`device` runs streams out of step and finds races, `memory` has the pools, and `arrays`, `routines` and `cuda` offer a
+part of CuPy 14's interface, with its restrictions.
+"""
+
+import contextlib
+import functools
+import importlib
+import importlib.util
+import sys
+from types import ModuleType
+
+from . import arrays, cuda, device, memory, routines
+from .device import Misuse, Race, counting
+
+__all__ = ["Misuse", "Race", "counting", "installed", "stand_in"]
+
+
+def _module(name, **contents):
+    module = ModuleType(name)
+    vars(module).update(contents)
+    return module
+
+
+def _offered(source):
+    return {name: getattr(source, name) for name in source.__all__}
+
+
+@functools.cache
+def stand_in():
+    tricks = _module("cupy.lib.stride_tricks", as_strided=routines.as_strided)
+    cupy = _module("cupy", ndarray=arrays.ndarray, **routines.OFFERED)
+    cupy.lib = _module("cupy.lib", stride_tricks=tricks)
+    cupy.cuda = _module("cupy.cuda", **_offered(cuda), **_offered(memory))
+    cupy.cuda.runtime = _module("cupy.cuda.runtime", **cuda.RUNTIME)
+    cupy.cuda.memory = _module("cupy.cuda.memory", OutOfMemoryError=memory.OutOfMemoryError, alloc=memory.alloc)
+    if importlib.util.find_spec(f"{__name__}.host_cuda_api"):
+        importlib.import_module(f"{__name__}.host_cuda_api").install(cupy)
+    return cupy
+
+
+@contextlib.contextmanager
+def installed():
+    """Within the block, `import cupy` gives the stand-in."""
+    cupy, previous = stand_in(), sys.modules.get("cupy")
+    sys.modules["cupy"] = cupy
+    try:
+        yield cupy
+    finally:
+        del sys.modules["cupy"]
+        if previous is not None:
+            sys.modules["cupy"] = previous
+        device.drain()
