@@ -10,16 +10,17 @@ from ...definition import pd_op
 from ...dims import Dim
 from ...errors import ShapeError, UnsupportedError
 from ...inference import Inference, common_dtype, normal_axis, replaced, require_kind
-from ...types import TensorType, size_of
+from ...types import FLOAT32, TensorType, is_half, size_of
 from .sliding import DataFormat, channel_axis
 from .views import along_axis
 
 
 def check_per_element(check: Inference, x: TensorType, size: Dim, *vectors: TensorType | None) -> TensorType:
-    """`vectors` hold one number for each of `size` channels or features."""
+    """`vectors` hold one number for each of `size` channels or features. Beside halves they may be float32."""
     for vector in filter(None, vectors):
         check.equal(vector.size, size, "a normalisation has one scale and one bias for each feature")
-        common_dtype(x, vector)
+        if not (is_half(x.dtype) and vector.dtype == FLOAT32):
+            common_dtype(x, vector)
     return require_kind(x, "f")
 
 

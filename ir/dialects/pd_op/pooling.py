@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ... import dims
 from ...attributes import Ints
 from ...builder import Builder
 from ...core import Value
@@ -42,6 +43,9 @@ class Pool:
         return dict(zip(axes, self.kernel_size, strict=True)) if self.adaptive else None
 
     def slides(self, shape: Shape) -> list[Slide]:
+        return [slide.with_lone_window() for slide in self.declared_slides(shape)]
+
+    def declared_slides(self, shape: Shape) -> list[Slide]:
         ones = (1,) * len(self.kernel_size)
         moves = slides(
             shape, self.data_format, self.kernel_size, self.strides, ones, self.paddings, self.padding_algorithm
@@ -74,6 +78,10 @@ def _pool(
     )
     require_kind(x, "f")
     if (bins := pool.bins(x.rank)) is None:
+        for slide in pool.declared_slides(x.shape):
+            check.at_most(
+                slide.reach - slide.step + 1, slide.padded_extent, "a window may overhang by less than a step"
+            )
         return x.with_shape(slid_shape(check, x.shape, pool.slides(x.shape)))
     return x.with_shape(check.sizes(bins.get(axis, size) for axis, size in enumerate(x.shape)))
 
@@ -87,15 +95,16 @@ def _reduce_windows(b: Builder, x: Value, *, attributes: dict[str, Any]) -> Valu
     if pool.pooling_type == "max":
         return b.cinn.reduce_max(padded_windows(b, x, moves, -math.inf), window_axes)
     total = b.cinn.reduce_sum(padded_windows(b, x, moves, 0), window_axes)
-    return total / math.prod(_counted(b, pool, slide, total) for slide in moves)
+    return total / math.prod(_counted(b, pool, slide, total) for slide in pool.declared_slides(x.shape))
 
 
 def _counted(b: Builder, pool: Pool, slide: Slide, total: Value) -> Any:
     """How many of the elements of each window along this axis count towards its average."""
     if slide.before == slide.after == 0:
-        return slide.size
+        return dims.minimum(slide.size, slide.extent)
     low, high = pool.counted_range(slide)
-    start = b.cinn.iota(replaced((1,) * total.rank, slide.axis, slide.count), slide.axis) * slide.step - slide.before
+    windows = b.cinn.iota(replaced((1,) * total.rank, slide.axis, total.shape[slide.axis]), slide.axis)
+    start = windows * slide.step - slide.before
     return b.cast(b.minimum(start + slide.size, high) - b.maximum(start, low), total.dtype)
 
 

@@ -61,6 +61,12 @@ class Slide:
         """Padded further, so that a last window that overhangs the end is counted."""
         return replace(self, after=self.after + self.step - 1)
 
+    def with_lone_window(self) -> Slide:
+        """Padded further, for a first window that overhangs by less than a step: Paddle's count rounds towards zero."""
+        if self.step == 1 or dims.at_most(self.reach, self.before + 1 + self.after):
+            return self  # only an empty axis could be too short, which is not worth a harder dim
+        return replace(self, after=dims.maximum(self.padded_extent, self.reach) - self.before - self.extent)
+
 
 def slides(
     shape: Shape, data_format: str, sizes: Ints, strides: Ints, dilations: Ints, paddings: Ints, algorithm: str

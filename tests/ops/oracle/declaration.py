@@ -26,6 +26,19 @@ def case(*makers):
     return register
 
 
+def model(*makers):
+    """Like `case`, for a class of layers, which is exported with its weights."""
+
+    def register(layer_class):
+        generator = np.random.default_rng(zlib.crc32(layer_class.__name__.encode()))
+        names = list(inspect.signature(layer_class.forward).parameters)[1:]
+        feeds = {name: make(generator) for name, make in zip(names, makers, strict=True)}
+        CASES[layer_class.__name__] = layer_class, feeds
+        return layer_class
+
+    return register
+
+
 def drawn(draw, shape, dtype):
     """A negative size is that many elements along an axis that the program declares as dynamic."""
     declared = [max(size, -1) for size in shape]

@@ -13,7 +13,7 @@ import numpy as np
 import paddle
 from declaration import CASES
 
-SUITES = ("detection", "images", "numbers", "positions")
+SUITES = ("detection", "images", "models", "numbers", "positions")
 
 
 def build(function, feeds, folder):
@@ -28,13 +28,25 @@ def build(function, feeds, folder):
     return executor.run(program, feed=arrays, fetch_list=fetches, return_numpy=False)
 
 
+def export(layer_class, feeds, folder):
+    """Save a model as `paddle.jit.save` does, and return the outputs of the layer itself."""
+    specs = [paddle.static.InputSpec(feed.declared_shape, feed.array.dtype.name, name) for name, feed in feeds.items()]
+    with paddle.base.dygraph.guard():
+        paddle.seed(0)
+        layer = layer_class()
+        layer.eval()
+        outputs = paddle.utils.flatten(layer(*(paddle.to_tensor(feed.array) for feed in feeds.values())))
+        paddle.jit.save(paddle.jit.to_static(layer, specs, full_graph=True), str(folder / "model"))
+    return outputs
+
+
 def files_of(function, feeds):
     with tempfile.TemporaryDirectory() as name:
-        outputs = build(function, feeds, Path(name))
-        model = (Path(name) / "model.json").read_bytes()
+        outputs = (export if isinstance(function, type) else build)(function, feeds, Path(name))
+        saved = {path.name: path.read_bytes() for path in sorted(Path(name).iterdir()) if path.suffix != ".info"}
     data, arrays = io.BytesIO(), {f"in:{name}": feed.array for name, feed in feeds.items()}
     np.savez(data, **arrays, **{f"out:{index}": np.array(output) for index, output in enumerate(outputs)})
-    return {"model.json": model, "data_0.npz": data.getvalue()}
+    return saved | {"data_0.npz": data.getvalue()}
 
 
 def main():

@@ -114,3 +114,17 @@ def rnn_tanh_with_lengths(x, state, matrices, biases, lengths):
         x, [state], weights, lengths, paddle.zeros([1], "uint8"), 0.0, True, 2, 2, 2, "RNN_TANH", 0, True
     )
     return outputs, final
+
+
+@case(floats(1, 2, -2, -2), floats(1, 2, 1, 7))
+def pools_that_overhang_their_input(dynamic, fixed):
+    pools = paddle.nn.functional
+    return [
+        pools.max_pool2d(dynamic, 3, 2, return_mask=True),
+        pools.avg_pool2d(dynamic, 3, 2),
+        pools.avg_pool2d(dynamic, 3, 2, exclusive=False),
+        pools.avg_pool2d(dynamic, 4, 2, ceil_mode=True),
+        pools.max_pool2d(fixed, 2, 2),
+        pools.avg_pool2d(fixed, (4, 5), 4, padding=1),
+        pools.avg_pool2d(fixed, (4, 5), 4, padding=1, exclusive=False),
+    ]
