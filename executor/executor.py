@@ -11,8 +11,9 @@ import numpy as np
 
 from ..ir import Program
 from ..ir.errors import Error
-from ..ir.types import CPU
+from ..ir.types import CPU, check_place
 from ..scope import Scope
+from ..scope.device import open_device
 from .generator import SHARED, Generator
 from .instructions import Instruction
 from .interpreter import InterpreterCore
@@ -50,20 +51,23 @@ class Executor:
         if accuracy_check and check_nan:
             raise Error("use accuracy_check and check_nan one at a time: the bounds of the first may be infinite")
         self.program, self.place, self._use_cinn = program, place, use_cinn
+        if check_place(place) != CPU:
+            open_device(place)  # before a compile that may be long
         self.kernel_program = lower(program, place, use_cinn, accuracy_check)
         options: dict[str, Any] = {"threads": threads, "profile": profile, "check_nan": check_nan}
         self._options = options | {"seed": seed, "accuracy_check": accuracy_check}
         generator = SHARED if seed is None else Generator(seed)
-        self._core = InterpreterCore(self.kernel_program, scope, **options, _generator=generator)
+        self._core = InterpreterCore(self.kernel_program, scope, **options, _generator=generator, _place=place)
 
     def run(
         self, feed: Mapping[str, Any] | None = None, fetch_list: Iterable[str] | None = None, return_numpy: bool = True
-    ) -> list[np.ndarray]:
+    ) -> list[Any]:
         """The fetches, in the program's order or in that of `fetch_list`. They are the caller's to keep or change.
 
-        `return_numpy=False` leaves them on the executor's place; on the CPU they are NumPy arrays either way.
+        `return_numpy=False` leaves them on the executor's place: on a GPU they are CuPy arrays, and may still be in
+        the making on CuPy's current stream.
         """
-        return self._core.run(feed, fetch_list)
+        return self._core.run(feed, fetch_list, return_numpy)
 
     @property
     def scope(self) -> Scope:

@@ -11,7 +11,10 @@ from ..ir import Program
 from ..ir.dims import Atom, Expr, Symbol, symbols_in
 from ..ir.errors import FeedError, ShapeError
 from ..ir.types import TensorType, kind_of
+from ..scope.device import is_on_device, load_cupy, to_host
 from .sizes import Sizes, demands_of
+
+_DLPACK_CUDA = 2
 
 
 class Feeds:
@@ -25,7 +28,7 @@ class Feeds:
             if constraint.symbols <= symbols
         }
 
-    def convert_all(self, feed: Mapping[str, Any]) -> list[np.ndarray]:
+    def convert_all(self, feed: Mapping[str, Any]) -> list[Any]:
         if not isinstance(feed, Mapping):
             raise FeedError(f"the feed must be a dict from names to arrays, not a {type(feed).__name__}")
         expected = ", ".join(f"{name}: {type}" for name, type in self._types.items()) or "nothing"
@@ -35,7 +38,7 @@ class Feeds:
         for name in self._types:
             if name not in feed:
                 raise FeedError(f"feed {name!r} is missing; the program takes {expected}")
-        return [_convert(name, feed[name], type) for name, type in self._types.items()]
+        return [_convert(name, feed[name], self.values[name].tensor) for name in self._types]
 
     def sizes(self, shapes: Sequence[tuple[int, ...]]) -> Sizes:
         """Check all that the feeds' shapes decide, before anything runs."""
@@ -62,10 +65,14 @@ class Feeds:
         return ", ".join(f"{name!r}: {list(shape)}" for name, shape in zip(self._types, shapes, strict=True))
 
 
-def _convert(name: str, given: Any, type: TensorType) -> np.ndarray:
+def _convert(name: str, given: Any, placed: TensorType) -> Any:
+    """A device's array stays there if it is on the right one, and needs no conversion."""
+    type = placed.on(None)
     try:
-        is_foreign = hasattr(given, "__dlpack__") and not isinstance(given, np.ndarray)
-        array = np.from_dlpack(given) if is_foreign else np.asarray(given)
+        array = _as_array(given)
+        if is_on_device(array) and (f"gpu:{array.device.id}", array.dtype) == (placed.place, type.dtype):
+            return array
+        array = to_host(array)
     except (TypeError, ValueError, BufferError, RuntimeError) as error:
         raise FeedError(f"feed {name!r} must be {type}, but cannot be read as an array: {error}") from None
     if array.dtype == type.dtype:
@@ -82,3 +89,9 @@ def _convert(name: str, given: Any, type: TensorType) -> np.ndarray:
     if not fits.all():
         raise FeedError(f"feed {name!r} must be {type}, but it holds {array[~fits].flat[0]}, which does not fit")
     return converted
+
+
+def _as_array(given: Any) -> Any:
+    if isinstance(given, np.ndarray) or is_on_device(given) or not hasattr(given, "__dlpack__"):
+        return given
+    return (load_cupy() if given.__dlpack_device__()[0] == _DLPACK_CUDA else np).from_dlpack(given)

@@ -9,13 +9,14 @@ from .sizes import Sizes
 
 
 class Frame:
-    __slots__ = ("areas", "native", "sizes", "values")
+    __slots__ = ("areas", "device", "native", "sizes", "values")
 
     def __init__(self, values: list[Any]) -> None:
         self.values = values  # by register
         self.areas: dict[int, Any] = {}  # arenas and scratch memory, by register; they outlive the call
         self.sizes = Sizes({})
         self.native: Any = None  # the JIT's view of this frame
+        self.device: Any = None  # on a GPU, a `DeviceCall`
 
 
 Step = Callable[[Frame], None]

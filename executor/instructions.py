@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..ir.core import Block, Operation, Value
 from ..ir.definition import Trait
-from ..ir.dialects import builtin, cinn_runtime
+from ..ir.dialects import builtin, cinn_runtime, pd_kernel
 from ..ir.dims import Dim
-from ..ir.types import TensorType
+from ..ir.types import CPU, TensorType
 
 FETCH_SUFFIX = "@fetch"
 
@@ -35,6 +36,17 @@ class Instruction:
         return self.op.definition is cinn_runtime.jit_kernel
 
     @property
+    def is_copy(self) -> bool:
+        return self.op.definition in (pd_kernel.memcpy_h2d, pd_kernel.memcpy_d2h)
+
+    @property
+    def place(self) -> str:
+        """A copy counts as on its GPU, and control flow as on the host."""
+        if self.op.regions and not self.is_jit:
+            return CPU
+        return self.op.attributes.get("place") or place_among((*self.op.operands, *self.op.results))
+
+    @property
     def sources(self) -> list[str]:
         """Where the user wrote the ops that this instruction stands for."""
         ops = self.op.regions[0].ops[:-1] if self.is_jit else [self.op]
@@ -43,6 +55,12 @@ class Instruction:
     @property
     def source_names(self) -> list[str]:
         return list(dict.fromkeys(source.partition(" ")[0].partition(".")[2] for source in self.sources))
+
+
+def place_among(values: Iterable[Value]) -> str:
+    """The GPU that any of them is on, or else the CPU."""
+    places = (value.type.place for value in values if isinstance(value.type, TensorType))
+    return next((place for place in places if place and place != CPU), CPU)
 
 
 def bytes_of(value: Value) -> Dim:

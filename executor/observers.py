@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..ir.errors import KernelError
-from ..ir.types import kind_of
+from ..ir.types import TensorType, kind_of
+from ..scope.device import to_host
 from .frame import Frame, Step
 from .instructions import Instruction, Registers, bytes_of
 
@@ -92,12 +93,12 @@ def _summary(instruction: Instruction) -> str:
 
 
 def checked_for_nan(step: Step, instruction: Instruction, registers: Registers) -> Step:
-    results = [registers[value] for value in instruction.op.results]
+    results = [registers[value] for value in instruction.op.results if isinstance(value.type, TensorType)]
 
     def run(frame: Frame) -> None:
         step(frame)
-        for array in (frame.values[register] for register in results):
-            if isinstance(array, np.ndarray) and kind_of(array.dtype) == "f" and not np.isfinite(array).all():
+        for array in (to_host(frame.values[register]) for register in results):
+            if kind_of(array.dtype) == "f" and not np.isfinite(array).all():
                 index = tuple(map(int, np.argwhere(~np.isfinite(array))[0]))
                 sources = "\n  in ".join(instruction.sources)
                 raise KernelError(

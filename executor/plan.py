@@ -15,6 +15,7 @@ class BlockPlan:
     def __init__(self, block: Block, registers: Registers, *, use_arena: bool = True) -> None:
         self.block = block
         self.kept = {value for op in block.ops if op.name in ("pd_op.fetch", "cf.yield") for value in op.operands}
+        self.only_fetched = self.kept - {value for op in block.ops if op.name != "pd_op.fetch" for value in op.reads()}
         instructions = instructions_of(block, registers)
         data_flow = dependency_graph(instructions)
         self.waves = form_waves(choose_order(data_flow), data_flow)

@@ -11,9 +11,10 @@ from ..ir.core import Block, map_leaves
 from ..ir.definition import find_definition
 from ..ir.dims import symbols_in
 from ..ir.errors import CompilerError, KernelError, ShapeError
-from ..ir.types import TensorType
+from ..ir.types import CPU, TensorType
 from ..kernels.library import find_kernel, run_kernel
 from ..scope import Scope
+from ..scope.device import is_on_device, load_cupy, to_host
 from .frame import Frame, Step
 from .generator import Generator
 from .instructions import Instruction, Registers
@@ -25,6 +26,7 @@ class _PythonStep:
 
     def __init__(self, instruction: Instruction, registers: Registers, cache: SizesCache) -> None:
         self.op = op = instruction.op
+        self.place = instruction.place
         self.operands = [registers[value] for value in op.operands]
         self.results = [registers[value] for value in op.results]
         self.frees = [registers[value] for value in instruction.frees]
@@ -70,6 +72,7 @@ class LibraryCall(_PythonStep):
         super().__init__(instruction, registers, cache)
         self._definition = find_definition(self.op["op"])
         self._arguments = map_leaves(registers.__getitem__, self.op.arguments[0])
+        self.xp = np if self.place == CPU else load_cupy()
         find_kernel(self._definition)
 
     def bind(self, sizes: Sizes) -> Any:
@@ -82,7 +85,7 @@ class LibraryCall(_PythonStep):
 
     def compute(self, frame: Frame, bound: Any) -> Sequence[Any]:
         try:
-            return run_kernel(self._definition, map_leaves(frame.values.__getitem__, self._arguments), *bound)
+            return run_kernel(self._definition, map_leaves(frame.values.__getitem__, self._arguments), *bound, self.xp)
         except (KernelError, ArithmeticError, LookupError, MemoryError, ValueError) as error:
             raise KernelError(f"{error}\n  in {self.op.location}") from error
 
@@ -96,7 +99,7 @@ class Draw(LibraryCall):
         self._arguments += (self._key,)
 
     def compute(self, frame: Frame, bound: Any) -> Sequence[Any]:
-        frame.values[self._key] = self._generator.next_key()
+        frame.values[self._key] = self.xp.asarray(self._generator.next_key())
         return super().compute(frame, bound)
 
 
@@ -106,10 +109,14 @@ class GetVariable(_PythonStep):
         self._scope = scope
 
     def compute(self, frame: Frame, bound: Any) -> Sequence[Any]:
-        array = np.asarray(self._scope[self.op["name"]]).view()  # a view, so that a fetch of it is copied
-        if array.ndim != self.op.result.rank:
-            self.refuse(array, self.op.result.tensor.on(None))
-        return [array]
+        array, type = self._scope[self.op["name"]], self.op.result.tensor
+        if not is_on_device(array) or f"gpu:{array.device.id}" != self.place:
+            array = to_host(array)
+        if (array.ndim, array.dtype) != (type.rank, type.dtype):
+            self.refuse(array, type.on(None))
+        if self.place != CPU and not is_on_device(array):
+            array = frame.device.streams.finish(frame.device.streams.upload(array))
+        return [array.view()]  # a view, so that a fetch of it is copied
 
     def refuse(self, array: np.ndarray, type: TensorType) -> None:
         raise ShapeError(f"variable {self.op['name']!r} must be {type}, but is {array.dtype}{list(array.shape)}")
@@ -117,6 +124,8 @@ class GetVariable(_PythonStep):
 
 class SetVariable(GetVariable):
     def compute(self, frame: Frame, bound: Any) -> Sequence[Any]:
+        if frame.device is not None:
+            frame.device.check()
         self._scope[self.op["name"]] = frame.values[self.operands[0]].copy()
         return []
 

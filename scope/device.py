@@ -6,6 +6,8 @@ import importlib
 import sys
 from typing import Any
 
+import numpy as np
+
 from ..ir.errors import DeviceError
 
 _INSTALL = 'install piragua with its "cuda12" or "cuda13" extra, whichever your driver supports'
@@ -35,3 +37,23 @@ def open_device(place: str) -> Any:
 def is_on_device(array: object) -> bool:
     """Whoever has a CuPy array has imported CuPy, so we need not."""
     return (cupy := sys.modules.get("cupy")) is not None and isinstance(array, cupy.ndarray)
+
+
+def to_host(array: Any) -> np.ndarray:
+    """Whatever is not on a device is taken as `np.asarray` takes it."""
+    if not is_on_device(array):
+        return np.asarray(array)
+    with array.device:
+        return array.get()
+
+
+def to_device(array: np.ndarray, device: Any) -> Any:
+    """A finished copy, which any stream may read."""
+    cupy = load_cupy()
+    try:
+        with device:
+            copy = cupy.asarray(array)
+            cupy.cuda.get_current_stream().synchronize()
+    except (RuntimeError, MemoryError) as error:
+        raise DeviceError(f"gpu:{device.id} failed: {error}") from error
+    return copy

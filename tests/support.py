@@ -38,7 +38,7 @@ def kernels(executor):
 
 
 def library_calls(executor):
-    return [each.name for each in executor.instructions if each.op.name.startswith("pd_kernel")]
+    return [each.name for each in executor.instructions if each.op.name.startswith("pd_kernel.call")]
 
 
 def assert_matches_eager(program, feed, rtol=1e-5, atol=1e-5, executor=None):

@@ -6,7 +6,6 @@ import pytest
 from piragua.executor import pipeline
 from piragua.ir.builder import clone
 from piragua.ir.pass_manager import run_pipeline
-from piragua.ir.passes.placement import place_ops
 from support import build, kernels, library_calls, random
 
 
@@ -29,6 +28,12 @@ def source(request):
     return Sources(request.param)
 
 
+@pytest.fixture
+def place():
+    """`gpu/test_reference_programs.py` repeats these tests on another."""
+    return "cpu"
+
+
 def softmax(b, x):
     peak = b.cinn.broadcast(b.cinn.reduce_max(x, axis=-1, keepdim=True), [16, 16])
     weights = b.exp(b.subtract(x, peak))
@@ -49,21 +54,21 @@ def after_grouping(program):
     return grouped
 
 
-def test_softmax_through_the_pipeline(source):
-    executor = pg.Executor(build(lambda b: softmax(b, source(b, [16, 16], 1))))
+def test_softmax_through_the_pipeline(place, source):
+    executor = pg.Executor(build(lambda b: softmax(b, source(b, [16, 16], 1))), place)
     executor.run(source.feed)
     assert (len(kernels(executor)), library_calls(executor)) == (1, [])
     np.testing.assert_array_equal(executor.scope["out@fetch"], np.full((16, 16), 1 / 16, np.float32), strict=True)
 
 
-def test_softmax_by_hand(source):
+def test_softmax_by_hand(place, source):
     def as_one_group(b):
         if source.is_fed:
             return group(b, lambda x: [softmax(b, x)], source(b, [16, 16], 1))
         return group(b, lambda: [softmax(b, source(b, [16, 16], 1))])
 
     first = build(as_one_group)
-    run_pipeline(first, [pipeline.SPLIT, pipeline.COMPILE])
+    run_pipeline(first, pipeline.stages(place, use_cinn=True)[-3:-1])
     (jit_kernel,) = first.ops_named("cinn_runtime.jit_kernel")
 
     def around_the_kernel(b):
@@ -71,19 +76,19 @@ def test_softmax_by_hand(source):
         return b.copy(jit_kernel, inputs).results
 
     second, scope = build(around_the_kernel), pg.Scope()
-    place_ops(second, "cpu")
+    run_pipeline(second, pipeline.stages(place, use_cinn=True)[-1:])
     pg.executor.InterpreterCore(second, scope).run(source.feed)
     np.testing.assert_array_equal(scope["out@fetch"], np.full((16, 16), 1 / 16, np.float32), strict=True)
 
 
 @pytest.mark.parametrize(("value", "expected"), [(1, 74.686), (2, 0)])
-def test_tan_relu_chain(source, value, expected):
-    executor = pg.Executor(build(lambda b: tan_relu_twice(b, source(b, [64, 128], value))))
+def test_tan_relu_chain(place, source, value, expected):
+    executor = pg.Executor(build(lambda b: tan_relu_twice(b, source(b, [64, 128], value))), place)
     np.testing.assert_allclose(executor.run(source.feed)[0], np.full((64, 128), expected), rtol=1e-5)
     assert (len(kernels(executor)), library_calls(executor)) == (1, [])
 
 
-def test_tan_relu_chain_in_three_groups(source):
+def test_tan_relu_chain_in_three_groups(place, source):
     def grouped(b, value):
         if source.is_fed:
             return group(b, lambda x: [b.abs(x)], source(b, [64, 128], value))[0]
@@ -93,22 +98,22 @@ def test_tan_relu_chain_in_three_groups(source):
         return group(b, lambda x, y: [tan_relu_twice(b, x) + tan_relu_twice(b, y)], grouped(b, 1), grouped(b, 2))
 
     program = build(three_groups)
-    executor = pg.Executor(program)
+    executor = pg.Executor(program, place)
     assert len(kernels(executor)) == 3
-    for each in (executor, pg.Executor(program, use_cinn=False)):
+    for each in (executor, pg.Executor(program, place, use_cinn=False)):
         np.testing.assert_allclose(each.run(source.feed)[0], np.full((64, 128), 74.686), rtol=1e-5)
 
 
-def test_one_group_of_two_kernels(source):
+def test_one_group_of_two_kernels(place, source):
     program = build(lambda b: [b.cos(source(b, [16, 16], 0)), b.sin(source(b, [8, 8], 0))])
-    executor = pg.Executor(program)
+    executor = pg.Executor(program, place)
     executor.run(source.feed)
     assert (len(after_grouping(program).ops_named("cinn_op.group")), len(kernels(executor))) == (1, 2)
     np.testing.assert_array_equal(executor.scope["out@fetch"], np.ones((16, 16), np.float32), strict=True)
     np.testing.assert_array_equal(executor.scope["out2@fetch"], np.zeros((8, 8), np.float32), strict=True)
 
 
-def test_results_in_another_order_than_the_kernels(source):
+def test_results_in_another_order_than_the_kernels(place, source):
     def swapped(b):
         def body(x, y):
             first, second, third = b.cos(x), b.sin(y), b.exp(x) + 1
@@ -116,22 +121,22 @@ def test_results_in_another_order_than_the_kernels(source):
 
         return group(b, body, source(b, [16, 16], 0), source(b, [8, 8], 0))
 
-    results = pg.Executor(build(swapped)).run(source.feed)
+    results = pg.Executor(build(swapped), place).run(source.feed)
     assert [(result.shape, *np.unique(result)) for result in results] == [((16, 16), 2), ((8, 8), 0), ((16, 16), 1)]
 
 
-def test_first_kernel_feeds_only_the_second(source):
+def test_first_kernel_feeds_only_the_second(place, source):
     program = build(lambda b: b.cinn.broadcast(b.cos(source(b, [16], 0)), [8, 16]) * 3)
-    executor = pg.Executor(program)
+    executor = pg.Executor(program, place)
     (only_group,) = after_grouping(program).ops_named("cinn_op.group")
     first, second = kernels(executor)
     assert (len(only_group.results), second.operands) == (1, first.results)
     np.testing.assert_array_equal(executor.run(source.feed)[0], np.full((8, 16), 3, np.float32), strict=True)
 
 
-def test_reciprocal_compiles_once_for_all_sizes(monkeypatch):
+def test_reciprocal_compiles_once_for_all_sizes(place, monkeypatch):
     program = build(lambda b, x: b.reciprocal(x), [None, 32])
-    executor, eager = pg.Executor(program), pg.Executor(program, use_cinn=False)
+    executor, eager = pg.Executor(program, place), pg.Executor(program, place, use_cinn=False)
     monkeypatch.delattr("piragua.kernels.jit.cpu.machine.compile_object")
     assert len(kernels(executor)) == 1
     for rows in (32, 1, 7, 0):
@@ -145,34 +150,37 @@ def layer_norm(b, x, scale, bias):
     return (x - mean) / b.sqrt(variance + 1e-5) * scale + bias
 
 
-def test_layer_norm_is_one_kernel(source):
+def test_layer_norm_is_one_kernel(place, source):
     executor = pg.Executor(
-        build(lambda b: layer_norm(b, source(b, [8, 32], 2), source(b, [32], 3), source(b, [32], 5)))
+        build(lambda b: layer_norm(b, source(b, [8, 32], 2), source(b, [32], 3), source(b, [32], 5))), place
     )
     assert (len(kernels(executor)), library_calls(executor)) == (1, [])
     np.testing.assert_array_equal(executor.run(source.feed)[0], np.full((8, 32), 5))
 
 
-def test_layer_norm_of_varied_rows():
+def test_layer_norm_of_varied_rows(place):
     x, scale, bias = random(9, 32), random(32), random(32, seed=1)
-    executor = pg.Executor(build(layer_norm, [None, 32], [32], [32]))
+    executor = pg.Executor(build(layer_norm, [None, 32], [32], [32]), place)
     expected = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5) * scale + bias
     np.testing.assert_allclose(executor.run({"x0": x, "x1": scale, "x2": bias})[0], expected, rtol=1e-5, atol=1e-6)
     assert len(kernels(executor)) == 1
 
 
 @pytest.mark.parametrize("power", [lambda b, x: b.pow(x, 2), lambda b, x: b.elementwise_pow(x, x)])
-def test_two_squared(source, power):
-    executor = pg.Executor(build(lambda b: power(b, source(b, [16, 16], 2))))
+def test_two_squared(place, source, power):
+    executor = pg.Executor(build(lambda b: power(b, source(b, [16, 16], 2))), place)
     np.testing.assert_array_equal(executor.run(source.feed)[0], np.full((16, 16), 4, np.float32), strict=True)
     assert len(kernels(executor)) == 1
 
 
-def test_print_relu_add(capsys):
+def test_print_relu_add(place, capsys):
     executor = pg.Executor(
-        build(lambda b, x: x + b.relu(b.print(b.full([16, 16], 1, place="cpu"), message="y")), [16, 16])
+        build(lambda b, x: x + b.relu(b.print(b.full([16, 16], 1, place="cpu"), message="y")), [16, 16]), place
     )
     x = random(16, 16)
     for _ in range(2):
         np.testing.assert_array_equal(executor.run({"x0": x})[0], x + 1)
     assert (len(kernels(executor)), capsys.readouterr().out.count("y float32[16, 16]: [1.0")) == (1, 2)
+    (kernel,), uploads = kernels(executor), executor.kernel_program.ops_named("pd_kernel.memcpy_h2d")
+    assert [upload.result in kernel.operands for upload in uploads] == [True] * (place != "cpu")
+    assert any(instruction.is_copy for instruction in executor.instructions) == (place != "cpu")

@@ -77,7 +77,7 @@ def test_state_lasts_from_run_to_run_and_is_shared_through_the_scope(use_cinn):
     with pytest.raises(pg.Error, match="no variable 'history'"):
         writer.run(feed_of([1]))
     scope["history"] = np.zeros(0)
-    with pytest.raises(ShapeError, match=r"variable 'history' must be f32\[0\], but is float64\[0\]"):
+    with pytest.raises(ShapeError, match=r"variable 'history' must be f32\[\w+\], but is float64\[0\]"):
         writer.run(feed_of([1]))
     scope["history"] = np.zeros(0, np.float32)
     assert [writer.run(feed_of([step]))[0].tolist() for step in (1, 2, 3)] == [[], [2], [2, 4]]

@@ -129,7 +129,7 @@ def test_the_pool_is_sized_from_affinity_and_quota(tmp_path, monkeypatch, files,
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"threads": 0}, "threads must be"), ({"place": "gpu:0"}, "no GPU"), ({"place": "tpu"}, "a place is")],
+    [({"threads": 0}, "threads must be"), ({"place": "gpu:99"}, "GPU"), ({"place": "tpu"}, "a place is")],
 )
 def test_bad_options(options, message):
     with pytest.raises(pg.Error, match=message):

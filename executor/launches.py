@@ -1,0 +1,120 @@
+"""Consecutive JIT instructions on a GPU, replayed as one CUDA graph."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..ir.core import Operation, Value
+from ..scope.streams import Streams
+from .frame import Frame
+from .instructions import Instruction, Registers
+from .memory import ArenaPlan
+from .sizes import Sizes, demands_of
+
+_VECTOR_BYTES = 16
+_MOST_GRAPHS = 16  # for one set of shapes
+
+Spot = tuple[int, int]  # the number of an array among those that the run touches, and an offset in bytes
+Addresses = tuple[int, ...]  # of those arrays, then of the scratch memory and the status
+
+
+class _Call(NamedTuple):
+    kernel: Any
+    inputs: list[Spot]
+    outputs: list[Spot]
+    tag: int
+
+
+class _Bound(NamedTuple):
+    calls: list[_Call]
+    outputs: list[tuple[int, tuple[int, ...], np.dtype]]
+    areas: list[tuple[int, int]]  # register and bytes
+    suspects: dict[int, Operation]  # the kernels that can fail, by tag
+    graphs: dict[Addresses, Any] | None  # None if there is only one launch
+
+
+class DeviceRun:
+    def __init__(
+        self, instructions: Sequence[Instruction], arena: ArenaPlan, registers: Registers, device: Any
+    ) -> None:
+        self._instructions, self._arena, self._registers, self._device = instructions, arena, registers, device
+        self._tags = [registers[instruction] for instruction in instructions]  # any number that is theirs alone
+        made = dict.fromkeys(value for instruction in instructions for value in instruction.op.results)
+        read = dict.fromkeys(value for instruction in instructions for value in instruction.inputs)
+        self._inputs = [registers[value] for value in read if value not in made and value not in arena.slot_of]
+        self._outputs = [value for value in made if value not in arena.slot_of]
+        self._areas = [registers[arena], registers["scratch"]]
+        self._arrays = [*self._inputs, *map(registers.__getitem__, self._outputs), *self._areas]
+        self._numbers = {register: number for number, register in enumerate(self._arrays)}
+        freed = (value for instruction in instructions for value in instruction.frees)
+        self._frees = [registers[value] for value in freed if value not in arena.slot_of]
+        self._demands = demands_of(instruction.op for instruction in instructions)
+        for kernel in (instruction.op.kernel for instruction in instructions):
+            kernel.variant(kernel.usual_pattern).load(device)
+
+    def __call__(self, frame: Frame) -> None:
+        bound = frame.sizes.bound.get(self) or self._bind(frame.sizes)
+        values, streams = frame.values, frame.device.streams
+        self._prepare(values, bound, streams.cupy)
+        status = frame.device.status_address(bound.suspects) if bound.suspects else 0
+        _replay(bound, (*(values[register].data.ptr for register in self._arrays), status), streams)
+        for register in self._frees:
+            values[register] = None
+
+    def _prepare(self, values: list[Any], bound: _Bound, cupy: Any) -> None:
+        for register in self._inputs:
+            if not values[register].flags.c_contiguous or values[register].data.ptr % _VECTOR_BYTES:
+                values[register] = values[register].copy()
+        for register, shape, dtype in bound.outputs:
+            values[register] = cupy.empty(shape, dtype)
+        for register, size in bound.areas:
+            if values[register] is None or values[register].size < size:
+                values[register] = cupy.empty(size, np.uint8)
+
+    def _bind(self, sizes: Sizes) -> _Bound:
+        sizes.check(self._demands)
+        *starts, arena_size = self._arena.offsets(sizes)
+        calls, suspects = [], {}
+        for tag, op in zip(self._tags, (instruction.op for instruction in self._instructions), strict=True):
+            variant = op.kernel.variant(op.kernel.pattern(sizes.evaluate))
+            inputs, outputs = ([self._spot(value, starts) for value in side] for side in (op.operands, op.results))
+            calls.append(_Call(variant.bind(sizes.evaluate, self._device), inputs, outputs, tag))
+            suspects |= {tag: op} if variant.may_fail else {}
+        outputs = [(self._registers[value], sizes.concrete(value.shape), value.dtype) for value in self._outputs]
+        areas = list(zip(self._areas, [arena_size, max(call.kernel.scratch_bytes for call in calls)], strict=True))
+        graphs = {} if sum(call.kernel.launch_count for call in calls) > 1 else None
+        bound = sizes.bound[self] = _Bound(calls, outputs, areas, suspects, graphs)
+        return bound
+
+    def _spot(self, value: Value, starts: Sequence[int]) -> Spot:
+        if value in self._arena.slot_of:
+            return self._numbers[self._areas[0]], starts[self._arena.slot_of[value]]
+        return self._numbers[self._registers[value]], 0
+
+
+def _replay(bound: _Bound, addresses: Addresses, streams: Streams) -> None:
+    """A graph knows only addresses, so it serves whichever arrays have them now. CuPy's pool soon repeats itself.
+
+    Capturing costs more than launching, and so waits until the same addresses come a second time.
+    """
+    graphs = bound.graphs
+    if graphs is None or addresses not in graphs:
+        _launch(bound.calls, addresses)
+        if graphs is not None:
+            if len(graphs) >= _MOST_GRAPHS:
+                graphs.clear()
+            graphs[addresses] = None
+        return
+    if (graph := graphs.get(addresses)) is None:
+        graph = graphs[addresses] = streams.captured(lambda: _launch(bound.calls, addresses))
+    graph.launch(streams.compute)
+
+
+def _launch(calls: Sequence[_Call], addresses: Addresses) -> None:
+    scratch, status = addresses[-2:]
+    for kernel, *sides, tag in calls:
+        inputs, outputs = ([addresses[number] + offset for number, offset in side] for side in sides)
+        kernel.launch(inputs, outputs, scratch, status, tag)
