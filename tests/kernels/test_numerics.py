@@ -29,11 +29,17 @@ ELEMENTWISE = {
     "minimum": (lambda b, x, y: b.minimum(x, y), floats(NAN, 2, 1), floats(2, NAN, 3), floats(NAN, NAN, 1)),
     "clip": (lambda b, x: b.clip(x, 0, 1), floats(NAN, INF, -1), floats(NAN, 1, 0)),
     "relu": (lambda b, x: b.relu(x), floats(NAN, -INF, 2), floats(NAN, 0, 2)),
-    "saturating": (lambda b, x: b.tanh(x) + b.relu6(x) + b.hardsigmoid(x), floats(NAN, 60, -60), floats(NAN, 8, -1)),
+    "tanh": (lambda b, x: b.tanh(x), floats(NAN, 60, -60, 1e-8), floats(NAN, 1, -1, 1e-8)),
+    "relu6": (lambda b, x: b.relu6(x), floats(NAN, 60, -60), floats(NAN, 6, 0)),
+    "hardsigmoid": (lambda b, x: b.hardsigmoid(x), floats(NAN, 60, -60), floats(NAN, 1, 0)),
+    "softplus": (lambda b, x: b.softplus(x), floats(NAN, 200, -200), floats(NAN, 200, 0)),
     "sigmoid": (lambda b, x: b.sigmoid(x), floats(-200, 200, 0), floats(0, 1, 0.5)),
     "adding zero is no identity": (lambda b, x: 1 / (x + 0.0), floats(-0.0), floats(INF)),
     "relu of negative zero": (lambda b, x: 1 / b.relu(x), floats(-0.0), floats(INF)),
     "negative zero": (lambda b, x: 1 / x, floats(-0.0, 0), floats(-INF, INF)),
+    "products keep the sign of zero": (lambda b, x: 1 / -(x * 2), floats(0, -0.0), floats(-INF, INF)),
+    "log of a power": (lambda b, x: b.log(b.pow(x, 2)), floats(-1, 1e-30, 1e30), floats(0, -INF, INF)),
+    "log of a product": (lambda b, x: b.log(x * b.abs(x)), floats(-1, 1e-30, 1e30), floats(NAN, -INF, INF)),
     "infinity times zero": (lambda b, x: x * 0, floats(INF, 1), floats(NAN, 0)),
     "log of exp": (lambda b, x: b.log(b.exp(x)), floats(95, 0), floats(INF, 0)),
     "division is no reciprocal": (lambda b, x: b.floor(x / 41), floats(41), floats(1)),
@@ -42,6 +48,13 @@ ELEMENTWISE = {
     "through float16": (lambda b, x: b.cast(b.cast(x, "float16"), "float32"), floats(2049, 70000), floats(2048, INF)),
     "casts that do not fit": (lambda b, x: b.cast(x, "int32"), floats(NAN, 3e9, -INF), ints(INT_MIN, INT_MIN, INT_MIN)),
     "ties round to even": (lambda b, x: b.rint(x), floats(0.5, 1.5, 2.5), floats(0, 2, 2)),
+    "round": (lambda b, x: b.round(x), floats(0.5, 1.5, 2.5), floats(0, 2, 2)),
+    "the scalar power 0.5": (lambda b, x: b.pow(x, 0.5), floats(-INF, -3, 4), floats(NAN, NAN, 2)),
+    "dropout that scales at inference": (
+        lambda b, x: b.dropout(x, p=0.2, mode="downgrade_in_infer"),
+        floats(20),
+        floats(16),
+    ),
     "select": (lambda b, x: b.where(x > 0, b.log(x), x), floats(-2, 1), floats(-2, 0)),
     "pow": (
         lambda b, x, y: b.elementwise_pow(x, y),
@@ -72,6 +85,12 @@ def test_a_nan_anywhere_reaches_the_extreme(name, use_cinn):
         assert np.isnan(result).all()
 
 
+def test_a_nan_anywhere_is_found_before_a_later_one(use_cinn):
+    x = np.where(np.tri(45).T, NAN, random(45, 45)).astype(np.float32)
+    for result in run(lambda b, x: [b.argmax(x, 1), b.argmin(x, 1)], x, use_cinn=use_cinn):
+        np.testing.assert_array_equal(result, np.arange(45))
+
+
 def test_extremes_start_from_infinity(use_cinn):
     assert run(lambda b, x: b.max(x), floats(-INF, -INF), use_cinn=use_cinn) == -INF
 
@@ -99,6 +118,20 @@ def test_a_long_contraction_is_summed_in_blocks():
 def test_sums_widen(use_cinn):
     assert run(lambda b, x: b.sum(x), ints(INT_MAX, 1), use_cinn=use_cinn) == 2**31
     assert run(lambda b, x: b.sum(x), np.ones(5000, np.float16), use_cinn=use_cinn) == 5000
+    assert run(lambda b, x: b.mean(x), np.full(1000, 100, np.float16), use_cinn=use_cinn) == 100
+
+
+def test_variance_centres_before_it_squares(use_cinn):
+    assert pg.to_static(lambda x: x.var(), use_cinn=use_cinn)(floats(10000, 10001, 10002)) == pytest.approx(2 / 3)
+
+
+def test_large_angles_are_reduced_exactly(use_cinn):
+    results = run(lambda b, x: [b.sin(x), b.cos(x), b.tan(x)], np.full(43, 3e9, np.float32), use_cinn=use_cinn)
+    np.testing.assert_allclose(np.transpose(results), [[0.9870049, -0.16069025, -6.1422825]] * 43, rtol=5e-7)
+
+
+def test_an_open_side_of_a_clip_lets_infinity_through(use_cinn):
+    assert (pg.to_static(lambda x: pg.clip(x, min=0), use_cinn=use_cinn)(np.full(43, INF, np.float32)) == INF).all()
 
 
 def test_layer_norm_centres_before_it_squares(use_cinn):
@@ -134,6 +167,24 @@ def test_two_unknown_sizes_need_not_be_equal(use_cinn):
     np.testing.assert_array_equal(result, [[1, 22], [31, 42]])
 
 
+def test_one_row_broadcasts_to_none(use_cinn):
+    assert run(lambda b, x, y: x + y, np.ones((0, 2)), np.ones((1, 2)), use_cinn=use_cinn).shape == (0, 2)
+
+
+def test_negative_axes_mean_the_same_to_every_pass(use_cinn):
+    def function(b, x):
+        turned = b.transpose(b.transpose(x, [-1, 0, -2]), [-2, -1, 0])
+        return b.sum(b.concat([b.flip(turned, [-3]), x], -2), [-1])
+
+    x = np.arange(24.0).reshape(2, 3, 4)
+    np.testing.assert_array_equal(run(function, x, use_cinn=use_cinn), np.concatenate([x[::-1], x], 1).sum(2))
+
+
+def test_reshape_and_squeeze_are_paddles(use_cinn):
+    results = run(lambda b, x: [b.reshape(x, [0, -1]), b.squeeze(x, [1])], np.ones((2, 3, 4)), use_cinn=use_cinn)
+    assert [result.shape for result in results] == [(2, 12), (2, 3, 4)]
+
+
 def test_a_0d_tensor_has_an_axis_to_sum(use_cinn):
     np.testing.assert_array_equal(
         run(lambda b, x: b.sum(x, -1), np.array(3.0), use_cinn=use_cinn), np.array(3.0), strict=True
@@ -150,6 +201,17 @@ def test_bad_indices_and_divisors_raise(position, use_cinn):
     index[position] = 0
     with pytest.raises(KernelError, match="divided by zero"):
         run(lambda b, x: 5 * x // x, index, use_cinn=use_cinn)
+    with pytest.raises(KernelError, match="divided by zero"):
+        run(lambda b, x: 5 * x % x, index, use_cinn=use_cinn)
+
+
+def test_an_embedding_gives_zeros_for_its_padding_index(use_cinn):
+    def function(b, ids):
+        table = b.constant(floats(10, 20, INF)[:, None])
+        return [b.embedding(ids, table), b.embedding(b.abs(ids), table, padding_idx=2)]
+
+    results = run(function, np.array([0, -1, 2]), use_cinn=use_cinn)
+    np.testing.assert_array_equal(np.squeeze(results), [[10, 0, INF], [10, 20, 0]])
 
 
 def test_a_constant_index_is_checked_too(use_cinn):
@@ -163,6 +225,31 @@ def test_offsets_past_32_bits():
         return b.slice(numbers, [-1, -2], [50_000, 50_000], axes=[0, 1])
 
     np.testing.assert_array_equal(run(corner), [[2_499_999_998, 2_499_999_999]])
+
+
+def test_the_last_element_of_a_huge_feed(use_cinn):
+    def last(b, x, index):
+        return [b.slice(x, [-1, -2], [50_000, 50_000], axes=[0, 1]) + 1, b.gather_nd(x, index)]
+
+    x = np.zeros((50_000, 50_000), np.uint8)  # the system maps only the pages that are touched
+    x[-1, -1] = 7
+    results = run(last, x, ints(49_999, 49_999)[None], use_cinn=use_cinn)
+    assert [result.tolist() for result in results] == [[[1, 8]], [7]]
+
+
+def test_sizes_divide_towards_minus_infinity(use_cinn):
+    executor = pg.Executor(build(lambda b, x: b.sum(x) + (3 - x.shape[0]) // 2, [None]), use_cinn=use_cinn)
+    assert [executor.run(feed_of(np.zeros(size)))[0] for size in range(8)] == [1, 1, 0, 0, -1, -1, -2, -2]
+
+
+def test_indices_divide_towards_minus_infinity(use_cinn):
+    """Reversed and padded, the position in a repeated tensor is (3 - i) // 2, and inside while that is not negative."""
+
+    def function(b, x):
+        twice = b.reshape(b.expand(b.unsqueeze(x, 1), [-1, 2]), [-1])
+        return b.flip(b.cinn.pad(twice, [4], [0], -1), [0]) * 1
+
+    assert run(function, floats(10, 20), use_cinn=use_cinn).tolist() == [20, 20, 10, 10, -1, -1, -1, -1]
 
 
 def test_results_do_not_depend_on_the_number_of_threads():
