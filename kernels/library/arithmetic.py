@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from ...ir.contents import as_element
 from ...ir.errors import KernelError
-from ...ir.types import kind_of
-from .registry import Array, ArrayModule, by_array_function, kernel
+from ...ir.types import element_type, is_half, kind_of
+from .registry import Array, ArrayModule, by_array_function, keeps_halves, kernel
 
 by_array_function(add="add", subtract="subtract", multiply="multiply", maximum="maximum", minimum="minimum")
 by_array_function(atan2="arctan2", fmax="fmax", fmin="fmin")
@@ -52,9 +52,12 @@ def pow_(xp: ArrayModule, x: Array, *, y: float) -> Array:
 
 
 @kernel()
+@keeps_halves
 def cast(xp: ArrayModule, x: Array, *, dtype: str) -> Array:
     """A float that an integer type cannot hold gives the lowest int32 or int64, truncated to that type."""
-    target = xp.dtype(dtype)
+    target = element_type(dtype)
+    if x.dtype != target and (is_half(x.dtype) or target.name == "bfloat16"):
+        x = x.astype(xp.float32, copy=False)
     if kind_of(x.dtype) == "f" and target.kind in "iu":
         through = xp.iinfo(xp.int64 if target.itemsize == 8 else xp.int32)
         fits = xp.abs(x.astype(xp.float64)) < -float(through.min)

@@ -8,10 +8,11 @@ from ...ir.attributes import Ints
 from ...ir.contents import as_element
 from ...ir.inference import replaced
 from ...ir.types import TensorType
-from .registry import Array, ArrayModule, kernel
+from .registry import Array, ArrayModule, keeps_halves, kernel
 
 
 @kernel("full", "full_batch_size_like")
+@keeps_halves
 def full(xp: ArrayModule, *shape_donors: Array, value: float, result: TensorType) -> Array:
     return xp.full(result.shape, as_element(value, result.dtype), result.dtype)
 
@@ -22,6 +23,7 @@ def full_int_array(xp: ArrayModule, *, value: Ints, dtype: str) -> Array:
 
 
 @kernel()
+@keeps_halves
 def assign_value(xp: ArrayModule, *, values: tuple[Any, ...], result: TensorType) -> Array:
     return xp.asarray([as_element(value, result.dtype) for value in values], result.dtype).reshape(result.shape)
 
@@ -45,16 +47,19 @@ def iota(xp: ArrayModule, *, shape: Ints, axis: int, dtype: str) -> Array:
 
 
 @kernel("shape", "shape64")
+@keeps_halves
 def shape(xp: ArrayModule, x: Array, *, result: TensorType) -> Array:
     return xp.asarray(x.shape, result.dtype)
 
 
 @kernel()
+@keeps_halves
 def numel(xp: ArrayModule, x: Array) -> Array:
     return xp.asarray(x.size, xp.int64)
 
 
 @kernel()
+@keeps_halves
 def assign(xp: ArrayModule, x: Array) -> Array:
     return x
 

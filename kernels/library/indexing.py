@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ...ir.errors import KernelError
 from ...ir.types import TensorType
-from .registry import Array, ArrayModule, kernel
+from .registry import Array, ArrayModule, keeps_halves, kernel
 
 
 def checked(index: Array, size: int) -> Array:
@@ -17,19 +17,23 @@ def checked(index: Array, size: int) -> Array:
 
 
 @kernel("cinn_op.gather")
+@keeps_halves
 def gather_on_axes(xp: ArrayModule, x: Array, indices: Sequence[Array], *, axis: int) -> Array:
     axis %= x.ndim
     return x[(*[slice(None)] * axis, *map(checked, indices, x.shape[axis:]), ...)]
 
 
 @kernel("gather", "index_select")
+@keeps_halves
 def gather(xp: ArrayModule, x: Array, index: Array, *, axis: int, result: TensorType) -> Array:
     return x.take(checked(index, x.shape[axis]), axis).reshape(result.shape)
 
 
 @kernel()
+@keeps_halves
 def embedding(xp: ArrayModule, ids: Array, weight: Array, *, padding_idx: int) -> Array:
-    return xp.where((ids == padding_idx)[..., None], 0, weight[checked(ids, len(weight))])
+    rows = xp.where((ids == padding_idx)[..., None], weight.dtype.type(0), weight[checked(ids, len(weight))])
+    return rows.astype(weight.dtype, copy=False)  # CuPy's `where` widens bfloat16
 
 
 def coordinates_in_rows(xp: ArrayModule, x: Array, index: Array) -> tuple[Array, ...]:
@@ -44,10 +48,12 @@ def coordinates_along(xp: ArrayModule, x: Array, indices: Array, axis: int) -> t
 
 
 @kernel()
+@keeps_halves
 def gather_nd(xp: ArrayModule, x: Array, index: Array) -> Array:
     return x[None][coordinates_in_rows(xp, x, index)]
 
 
 @kernel("take_along_axis", "index_sample")
+@keeps_halves
 def take_along_axis(xp: ArrayModule, x: Array, indices: Array, *, axis: int = 1) -> Array:
     return x[coordinates_along(xp, x, indices, axis)]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from .registry import Array, ArrayModule, host_only, kernel
+from .registry import Array, ArrayModule, host_only, keeps_halves, kernel
 
 
 @kernel()
 @host_only
+@keeps_halves
 def print_(xp: ArrayModule, x: Array, *, message: str, summarize: int) -> Array:
     shown = x.ravel()[: summarize if summarize >= 0 else None]
     ellipsis = ", ..." if shown.size < x.size else ""

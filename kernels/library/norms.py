@@ -11,7 +11,7 @@ from .registry import Array, ArrayModule, kernel
 
 
 def _norm(xp: ArrayModule, x: Array, order: float, axes: Ints, keepdims: bool) -> Array:
-    sizes = xp.abs(x).astype(xp.promote_types(x.dtype, xp.float32), copy=False)
+    sizes = xp.abs(x)
     if order == math.inf:
         return sizes.max(axes, keepdims=keepdims, initial=0)
     if order == -math.inf:

@@ -6,7 +6,7 @@ from ...ir.contents import as_element
 from ...ir.errors import KernelError
 from ...ir.types import TensorType
 from .arithmetic import cast
-from .registry import Array, ArrayModule, kernel
+from .registry import Array, ArrayModule, keeps_halves, kernel
 
 
 @kernel()
@@ -39,6 +39,7 @@ def sequence_mask(xp: ArrayModule, x: Array, *, max_len: int, out_dtype: str) ->
 
 
 @kernel()
+@keeps_halves
 def diagonal(xp: ArrayModule, x: Array, *, offset: int, axis1: int, axis2: int) -> Array:
     return x.diagonal(offset, axis1, axis2)
 

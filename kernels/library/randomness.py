@@ -15,16 +15,16 @@ from ...ir.dialects.pd_op.randomness import (
     working_type,
 )
 from ...ir.types import TensorType
-from .registry import Array, ArrayModule, kernel
+from .registry import Array, ArrayModule, keeps_halves, kernel
 
 
 @kernel("builtin.random_key")
 def random_key(xp: ArrayModule, key: Array, *, seed: int) -> Array:
-    return xp.asarray(seed, xp.int64) if seed else key
+    return xp.asarray(seed, xp.int64) if seed else xp.asarray(key)
 
 
 def _words(xp: ArrayModule, key: Array, count: int) -> Array:
-    key = key.astype(xp.uint64)
+    key = xp.asarray(key).astype(xp.uint64)
     words = xp.arange(count, dtype=xp.uint64) * STRIDE + key
     words = ((words ^ words >> 30) * FIRST_MULTIPLIER) ^ key
     words = (words ^ words >> 27) * SECOND_MULTIPLIER
@@ -39,12 +39,14 @@ def fractions(xp: ArrayModule, key: Array, seed: int, count: int, dtype: np.dtyp
 
 
 @kernel()
+@keeps_halves
 def uniform(xp: ArrayModule, key: Array, *, min: float, max: float, seed: int, result: TensorType) -> Array:
     numbers = fractions(xp, key, seed, int(result.size), result.dtype) * (max - min) + min
-    return xp.minimum(numbers.astype(result.dtype), last_below(max, min, result.dtype)).reshape(result.shape)
+    return xp.minimum(numbers, last_below(max, min, result.dtype)).astype(result.dtype).reshape(result.shape)
 
 
 @kernel()
+@keeps_halves
 def gaussian(xp: ArrayModule, key: Array, *, mean: float, std: float, seed: int, result: TensorType) -> Array:
     pairs = fractions(xp, key, seed, 2 * int(result.size), result.dtype)
     standard = xp.sqrt(-2 * xp.log(1 - pairs[::2])) * xp.cos(math.tau * pairs[1::2])

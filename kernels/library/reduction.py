@@ -11,8 +11,8 @@ from .registry import Array, ArrayModule, kernel
 
 
 def _wide_sum(xp: ArrayModule, x: Array, axes: Ints, keepdims: bool) -> Array:
-    """NumPy sums pairwise only along contiguous memory; elsewhere, and in float16, it needs a wider accumulator."""
-    is_pairwise = x.dtype.itemsize >= 4 and x.flags.c_contiguous and axes == tuple(range(x.ndim - len(axes), x.ndim))
+    """NumPy sums pairwise only along contiguous memory; elsewhere it needs a wider accumulator."""
+    is_pairwise = x.flags.c_contiguous and axes == tuple(range(x.ndim - len(axes), x.ndim))
     return x.sum(axes, x.dtype if kind_of(x.dtype) != "f" or is_pairwise else xp.float64, keepdims=keepdims)
 
 

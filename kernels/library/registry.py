@@ -7,8 +7,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ...ir.core import flatten, map_leaves
 from ...ir.definition import OpDefinition, accepted_by, find_definition
 from ...ir.errors import UnsupportedError
+from ...ir.types import FLOAT32, is_half, kind_of
 
 Array = Any  # of the array module in use
 ArrayModule = Any
@@ -16,6 +18,7 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 KERNELS: dict[OpDefinition, Callable[..., Any]] = {}
 _HOST_ONLY: set[Callable[..., Any]] = set()
+_KEEP_HALVES: set[Callable[..., Any]] = set()
 
 
 def kernel(*names: str) -> Callable[[Kernel], Kernel]:
@@ -40,6 +43,12 @@ def host_only(function: Kernel) -> Kernel:
     return function
 
 
+def keeps_halves(function: Kernel) -> Kernel:
+    """Marks a kernel that is given float16 and bfloat16 as they are: it only moves them, or rounds by itself."""
+    _KEEP_HALVES.add(function)
+    return function
+
+
 def has_gpu_kernel(definition: OpDefinition) -> bool:
     return definition in KERNELS and KERNELS[definition] not in _HOST_ONLY
 
@@ -53,14 +62,41 @@ def find_kernel(definition: OpDefinition) -> Callable[..., Any]:
 def run_kernel(
     definition: OpDefinition, operands: Sequence[Any], attributes: dict[str, Any], result: Any, xp: ArrayModule = np
 ) -> list[Any]:
+    """The operands are arrays of `xp`, but for a draw's key, which may be on the host."""
     function = find_kernel(definition)
-    keywords = accepted_by(function, attributes | {"result": result, "attributes": attributes})
     with np.errstate(all="ignore"):  # NaN and infinity are results like any other
-        results = function(xp, *operands, **keywords)
+        if function in _KEEP_HALVES or not _touches_halves(operands, result):
+            return _call(function, xp, operands, attributes, result)
+        return _call_in_float32(function, xp, operands, attributes, result)
+
+
+def _call(
+    function: Callable[..., Any], xp: ArrayModule, operands: Sequence[Any], attributes: dict[str, Any], result: Any
+) -> list[Any]:
+    results = function(
+        xp, *operands, **accepted_by(function, attributes | {"result": result, "attributes": attributes})
+    )
     # NumPy hands back a scalar where we need a 0-d array.
     return [
         np.asarray(r) if isinstance(r, np.generic) else r for r in (results if type(results) is list else [results])
     ]
+
+
+def _touches_halves(operands: Sequence[Any], result: Any) -> bool:
+    return (result is not None and is_half(result.dtype)) or any(is_half(x.dtype) for x in flatten(operands))
+
+
+def _call_in_float32(
+    function: Callable[..., Any], xp: ArrayModule, operands: Sequence[Any], attributes: dict[str, Any], result: Any
+) -> list[Any]:
+    """An op's float results have one type: that of its first result, or failing that of its first float operand."""
+    narrow = next(x.dtype for x in flatten([result, operands]) if kind_of(x.dtype) == "f")
+    operands = map_leaves(lambda x: x.astype(FLOAT32) if is_half(x.dtype) else x, operands)
+    if result is not None and is_half(result.dtype):
+        result = result.with_dtype(FLOAT32)
+        attributes = attributes | {name: FLOAT32.name for name in attributes if name.endswith("dtype")}
+    results = _call(function, xp, operands, attributes, result)
+    return [r.astype(narrow, copy=False) if r.dtype == FLOAT32 else r for r in results]
 
 
 def by_array_function(**functions: str) -> None:

@@ -40,7 +40,7 @@ def read_between_pixels(xp: ArrayModule, images: Array, numbers: Array, position
 
 @kernel()
 def grid_sample(xp: ArrayModule, x: Array, grid: Array, *, mode: str, padding_mode: str, align_corners: bool) -> Array:
-    coordinates = xp.moveaxis(grid, -1, 0)[::-1].astype(xp.promote_types(grid.dtype, xp.float32))
+    coordinates = xp.moveaxis(grid, -1, 0)[::-1]
     positions = [
         _in_pixels(xp, *pair, padding_mode, align_corners) for pair in zip(coordinates, x.shape[2:], strict=True)
     ]

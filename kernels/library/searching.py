@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ...ir.types import TensorType
-from .registry import Array, ArrayModule, kernel
+from .registry import Array, ArrayModule, keeps_halves, kernel
 
 
 @kernel()
@@ -24,6 +24,7 @@ def nonzero(xp: ArrayModule, x: Array) -> Array:
 
 
 @kernel()
+@keeps_halves
 def masked_select(xp: ArrayModule, x: Array, mask: Array) -> Array:
     x, mask = xp.broadcast_arrays(x, mask)
     return x[mask]

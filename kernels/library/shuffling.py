@@ -8,11 +8,12 @@ from typing import Any
 from ...ir.attributes import Ints
 from ...ir.dialects.pd_op.shuffling import unfold_slides
 from ...ir.types import TensorType
-from .registry import Array, ArrayModule, kernel
+from .registry import Array, ArrayModule, keeps_halves, kernel
 from .sliding import padded_windows
 
 
 @kernel()
+@keeps_halves
 def roll(xp: ArrayModule, x: Array, *, shifts: Ints, axis: Ints) -> Array:
     return xp.roll(x, shifts, axis) if axis and x.ndim else xp.roll(x, shifts[0])
 
@@ -28,6 +29,7 @@ def _phases(factor: int, data_format: str) -> list[tuple[Any, Any]]:
 
 
 @kernel()
+@keeps_halves
 def pixel_shuffle(xp: ArrayModule, x: Array, *, upscale_factor: int, data_format: str, result: TensorType) -> Array:
     image = xp.empty(result.shape, x.dtype)
     for large, small in _phases(upscale_factor, data_format):
@@ -36,6 +38,7 @@ def pixel_shuffle(xp: ArrayModule, x: Array, *, upscale_factor: int, data_format
 
 
 @kernel()
+@keeps_halves
 def pixel_unshuffle(xp: ArrayModule, x: Array, *, downscale_factor: int, data_format: str, result: TensorType) -> Array:
     image = xp.empty(result.shape, x.dtype)
     for large, small in _phases(downscale_factor, data_format):
@@ -44,12 +47,14 @@ def pixel_unshuffle(xp: ArrayModule, x: Array, *, downscale_factor: int, data_fo
 
 
 @kernel()
+@keeps_halves
 def channel_shuffle(xp: ArrayModule, x: Array, *, groups: int, data_format: str) -> Array:
     axis = data_format.index("C")
     return x.take(xp.arange(x.shape[axis]).reshape(groups, x.shape[axis] // groups).T.ravel(), axis)
 
 
 @kernel()
+@keeps_halves
 def unfold(xp: ArrayModule, x: Array, *, attributes: dict[str, Ints], result: TensorType) -> Array:
     patches = padded_windows(xp, x, unfold_slides(x.shape, **attributes), 0)
     return xp.moveaxis(patches, (2, 3), (4, 5)).reshape(result.shape)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ...ir.attributes import Ints
 from ...ir.contents import as_element
 from ...ir.dialects.pd_op.sliding import Slide
-from .registry import Array, ArrayModule, kernel
+from .registry import Array, ArrayModule, keeps_halves, kernel
 
 
 @kernel("cinn_op.pad")
@@ -18,6 +18,7 @@ def pad_with_value(xp: ArrayModule, x: Array, *, before: Ints, after: Ints, valu
 
 
 @kernel("cinn_op.windows")
+@keeps_halves
 def windows(xp: ArrayModule, x: Array, *, axes: Ints, sizes: Ints, steps: Ints, dilations: Ints) -> Array:
     reaches = [(size - 1) * dilation + 1 for size, dilation in zip(sizes, dilations, strict=True)]
     index = [slice(None)] * x.ndim + [slice(None, None, dilation) for dilation in dilations]

@@ -8,7 +8,7 @@ from ...ir.attributes import Ints
 from ...ir.dialects.pd_op.striding import aligned_shape
 from ...ir.types import TensorType
 from .creation import assign_value
-from .registry import Array, ArrayModule, kernel
+from .registry import Array, ArrayModule, keeps_halves, kernel
 
 
 def _index(rank: int, starts: Ints, ends: Ints, steps: Ints, axes: Ints) -> tuple[Any, ...]:
@@ -19,11 +19,13 @@ def _index(rank: int, starts: Ints, ends: Ints, steps: Ints, axes: Ints) -> tupl
 
 
 @kernel()
+@keeps_halves
 def strided_slice(xp: ArrayModule, x: Array, *, starts: Ints, ends: Ints, strides: Ints, axes: Ints) -> Array:
     return x[_index(x.ndim, starts, ends, strides, axes)]
 
 
 @kernel()
+@keeps_halves
 def set_value_with_tensor(xp: ArrayModule, x: Array, value: Array, *, attributes: dict[str, Any]) -> Array:
     index = _index(x.ndim, *(attributes[name] for name in ("starts", "ends", "steps", "axes")))
     result = x.copy()
