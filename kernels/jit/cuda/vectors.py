@@ -1,0 +1,55 @@
+"""Which accesses can move several elements at once. Every buffer starts on a boundary of 16 bytes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from ....ir.access import extent_of, loop_variables, trip_count
+from ....ir.dims import Dim, Symbol, substitute
+from ....ir.dims.polynomial import terms_of, total
+from ..loops import Load, Node, Store, walk
+
+PACK_BYTES = 16
+_MOST_LANE_BYTES = 32  # of the widest type that a thread takes side by side
+
+
+def accesses(roots: Iterable[Node]) -> list[Load | Store]:
+    return [node for node in walk(roots) if isinstance(node, Load | Store)]
+
+
+def traffic(access: Load | Store) -> int:
+    """An estimate of the bytes that it moves."""
+    return trip_count(access.free) * access.dtype.itemsize
+
+
+def alignment_needs(offset: Dim, count: int) -> list[Dim] | None:
+    """Dims of the parameters that make `offset` a multiple of `count` if each is one. None if that is unlikely."""
+    coefficients = defaultdict(list)
+    for monomial, coefficient in terms_of(offset).items():
+        if coefficient % count:
+            varying = tuple(atom for atom in monomial if loop_variables([atom.dim]))
+            coefficients[varying].append((tuple(atom for atom in monomial if atom not in varying), coefficient))
+    needs = list(map(total, coefficients.values()))
+    return None if any(() in terms_of(need) for need in needs) else needs
+
+
+def lanes_along(loop: Symbol, roots: Sequence[Node]) -> int:
+    """How many trips of `loop` a thread takes together: enough to fill a pack of the busiest access."""
+    moving = [access for access in accesses(roots) if loop in access.free]
+    if not moving:
+        return 1
+    busiest = max(moving, key=lambda access: (traffic(access), isinstance(access, Store)))
+    widest = max(access.dtype.itemsize for access in moving)
+    lanes = min(PACK_BYTES // busiest.dtype.itemsize, _MOST_LANE_BYTES // widest)
+    while lanes > 1 and not _moves_in_packs(busiest.dims[0], loop, lanes):
+        lanes //= 2
+    return lanes
+
+
+def _moves_in_packs(offset: Dim, loop: Symbol, lanes: int) -> bool:
+    if alignment_needs(extent_of(loop), lanes) is None:
+        return False
+    pack = Symbol("pack", extent=extent_of(loop) // lanes)
+    first, last = (substitute(offset, {loop: pack.dim * lanes + lane}) for lane in (0, lanes - 1))
+    return last - first == lanes - 1 and alignment_needs(first, lanes) is not None
