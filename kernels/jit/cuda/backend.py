@@ -51,7 +51,9 @@ class _Batch:
             return Step([self._stage(nest)], None)
         parameter = Symbol(f"parts{number}")
         part = Symbol("part", extent=parameter.dim * PARTS_STEP)
-        stages = [self._stage(each, part) for each in split(nest, part, kernel, is_across_rows=splitting.is_across_rows)]
+        stages = [
+            self._stage(each, part) for each in split(nest, part, kernel, is_across_rows=splitting.is_across_rows)
+        ]
         return Step([] if splitting.is_certain else [self._stage(nest)], Split(splitting, parameter, stages))
 
     def _stage(self, nest: Nest, part: Symbol | None = None) -> Stage:

@@ -59,7 +59,7 @@ class Bound:
         self._launches, self.launch_count, self.scratch_bytes = launches, len(launches), scratch_bytes
 
     def launch(self, inputs: Sequence[int], outputs: Sequence[int], scratch: int, status: int, tag: int) -> None:
-        """On the current stream. Addresses are multiples of 16. A failed check sets the int32 at `status` if it is 0."""
+        """On the current stream, at multiples of 16. A failed check sets the int32 at `status` if that is zero."""
         for function, grid, block, buffers, parameters, may_fail in self._launches:
             addresses = [
                 scratch + number if role == "scratch" else outputs[number] if role == "output" else inputs[number]

@@ -49,7 +49,9 @@ class _Accumulation:
     def run(self) -> Totals:
         totals = {node: self._start(node, is_wide=node in self._long_sums) for node in self._siblings}
         self._enter(0, totals, self._points)
-        narrowed = {node: [self._writer.define("f32", f"(f32){sum}") for sum in totals[node]] for node in self._long_sums}
+        narrowed = {
+            node: [self._writer.define("f32", f"(f32){sum}") for sum in totals[node]] for node in self._long_sums
+        }
         return totals | narrowed
 
     def _start(self, node: Reduce, *, is_wide: bool = False) -> list[str]:

@@ -42,7 +42,10 @@ def render(schedule: Schedule, *, may_assume: bool) -> Function:
         _TeamWork(schedule, values).write()
     written = {store.buffer for store in schedule.nest.stores}
     arguments = [
-        *(f"{'' if each in written else 'const '}{type_name(each.dtype)}* {name}" for each, name in writer.buffers.items()),
+        *(
+            f"{'' if each in written else 'const '}{type_name(each.dtype)}* {name}"
+            for each, name in writer.buffers.items()
+        ),
         *(f"i64 {name}_wide" for name in writer.parameters.values()),
         *(["int* status", "i64 code"] if values.may_fail else []),
     ]
@@ -137,7 +140,9 @@ def _write_tiles(schedule: Tiles, values: Values) -> None:
 
         def points(places: Iterator[tuple[Dim, Dim]]) -> list[Point]:
             down, across = schedule.down, schedule.across
-            return [corner | _at(writer, down, top * TILE + a) | _at(writer, across, left * TILE + b) for a, b in places]
+            return [
+                corner | _at(writer, down, top * TILE + a) | _at(writer, across, left * TILE + b) for a, b in places
+            ]
 
         reading = points((x, line) for line in lines)
         for load, tile in tiles.items():

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from ....ir.access import extent_of
-from ....ir.dims import Dim, Symbol, substitute
+from ....ir.dims import Dim
 from ....ir.dims.polynomial import terms_of, total
 from ..loops import Apply, Checked, Choose, Constant, IndexValue, Let, Load, Node, Reduce, Store, walk
 from . import scalars
@@ -34,7 +33,9 @@ class Values:
         return True
 
     def of(self, root: Node, points: Sequence[Point]) -> list[str]:
-        for node in walk([root], lambda node: not isinstance(node, Choose | Let | Reduce) and self._lacks(node, points)):
+        for node in walk(
+            [root], lambda node: not isinstance(node, Choose | Let | Reduce) and self._lacks(node, points)
+        ):
             if new := self._new(node, points):
                 self.remember(node, new, self._compute(node, new))
         return self._recall(root, points)

@@ -64,7 +64,10 @@ class Writer:
     @contextlib.contextmanager
     def loop(self, first: Dim, stop: Dim, step: Dim, extent: Dim, unrolling: int | None = None) -> Iterator[Dim]:
         """`stop` is at most `extent`."""
-        name, start, end, leap = self.fresh("i"), *(self.define("Index", self.index(dim)) for dim in (first, stop, step))
+        name, start, end, leap = (
+            self.fresh("i"),
+            *(self.define("Index", self.index(dim)) for dim in (first, stop, step)),
+        )
         self._reach(extent + step)
         if unrolling:
             self.line(f"#pragma unroll {unrolling}")
