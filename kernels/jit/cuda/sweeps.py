@@ -58,7 +58,7 @@ def clamped(writer: Writer, position: Dim, count: Dim) -> tuple[Dim, tuple[str, 
     if dims.at_most(position + 1, count):
         return position, ()
     wanted, last = writer.index(position), writer.index(count - 1)
-    return writer.below(count, f"least({wanted}, {last})"), (writer.define("bool", f"{wanted} <= {last}"),)
+    return writer.below(count, f"least({wanted}, {last})"), (f"{wanted} <= {last}",)
 
 
 def unflatten(writer: Writer, position: Dim, extents: Sequence[Dim]) -> list[Dim]:
@@ -67,7 +67,7 @@ def unflatten(writer: Writer, position: Dim, extents: Sequence[Dim]) -> list[Dim
         if isinstance(position, int) and isinstance(extents[axis], int):
             position, rest = position // extents[axis], position % extents[axis]
         else:
-            whole, extent = writer.index(position), writer.define("Index", writer.index(extents[axis]))
+            whole, extent = writer.index(position), writer.simple_index(extents[axis])
             position = writer.below(size_of(extents[:axis]), f"quotient({whole}, {extent})")
             rest = writer.below(extents[axis], f"{whole} - {writer.index(position)} * {extent}")
         index.append(rest)

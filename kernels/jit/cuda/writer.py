@@ -37,6 +37,7 @@ class Writer:
         self.line("}")
 
     def fresh(self, stem: str) -> str:
+        """The stems "i", "u" and "f" would give the names of types."""
         return f"{stem}{next(self._numbers)}"
 
     def define(self, type: str, expression: str) -> str:
@@ -44,7 +45,7 @@ class Writer:
         if expression.isidentifier():
             return expression
         if (type, expression) not in self.known:
-            name = self.known[type, expression] = self.fresh("i" if type == "Index" else "v")
+            name = self.known[type, expression] = self.fresh("j" if type == "Index" else "v")
             self.line(f"const {type} {name} = {expression};")
         return self.known[type, expression]
 
@@ -64,15 +65,16 @@ class Writer:
     @contextlib.contextmanager
     def loop(self, first: Dim, stop: Dim, step: Dim, extent: Dim, unrolling: int | None = None) -> Iterator[Dim]:
         """`stop` is at most `extent`."""
-        name, start, end, leap = (
-            self.fresh("i"),
-            *(self.define("Index", self.index(dim)) for dim in (first, stop, step)),
-        )
+        name, (start, end, leap) = self.fresh("j"), map(self.simple_index, (first, stop, step))
         self._reach(extent + step)
         if unrolling:
             self.line(f"#pragma unroll {unrolling}")
         with self.block(f"for (Index {name} = {start}; {name} < {end}; {name} += {leap})"):
             yield Symbol(name, extent=extent).dim
+
+    def simple_index(self, dim: Dim) -> str:
+        """A name or a number."""
+        return self.index(dim) if isinstance(dim, int) else self.define("Index", self.index(dim))
 
     def index(self, dim: Dim) -> str:
         self._reach(dim)
