@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ...ir.errors import ShapeError
-from ...ir.types import kind_of
+from ...ir.types import FLOAT32, float_limits, kind_of
 from ..tracing import Tensor, Traced, apply, as_tensor, cast, dims_of, rule
-from .promotion import is_weak, promoted, result_type
+from .promotion import is_weak, promoted, result_type, without_bfloat16
 from .shapes import as_shape
 
 rule(np.shape)(lambda a: a.shape)
@@ -52,9 +52,14 @@ def select(condlist: Sequence[Tensor], choicelist: Sequence[Any], default: Any =
 
 
 @rule(np.clip)
-def clip(a: Tensor, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Tensor:
-    a = as_tensor(a)
-    bounds = {"maximum": min if a_min is None else a_min, "minimum": max if a_max is None else a_max}
+def _(a: Tensor, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Tensor:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    clipped = clip(a, low, high)
+    return clipped if low is None or high is None else without_bfloat16(clipped, FLOAT32)
+
+
+def clip(a: Tensor, low: Any, high: Any) -> Tensor:
+    a, bounds = as_tensor(a), {"maximum": low, "minimum": high}
     bounds = {op: _within_type(bound, a.dtype) for op, bound in bounds.items() if bound is not None}
     result = cast(a, result_type(a, *bounds.values()))
     for op, bound in bounds.items():
@@ -96,7 +101,7 @@ def array_equal(a1: Tensor, a2: Tensor) -> Tensor:
 def nan_to_num(x: Tensor, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None) -> Tensor:
     if kind_of(x.dtype) != "f":
         return copy(x)
-    limits = np.finfo(x.dtype)
+    limits = float_limits(x.dtype)
     stand_ins = [nan, limits.max if posinf is None else posinf, limits.min if neginf is None else neginf]
     return select([np.isnan(x), x == np.inf, x == -np.inf], [cast(each, x.dtype) for each in stand_ins], x)
 

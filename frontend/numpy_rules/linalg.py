@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...ir.errors import ShapeError, UnsupportedError
+from ...ir.types import FLOAT64
 from ..tracing import Tensor, Traced, apply, as_tensor, rule
-from .promotion import floating, promoted
+from .promotion import floating, promoted, without_bfloat16
 from .shapes import as_axes, flattened
 
 
@@ -37,12 +38,17 @@ def tensordot(a: Tensor, b: Tensor, axes: Any = 2) -> Tensor:
     return einsum(f"{left},{''.join(right)}->{kept}", a, b)
 
 
+def _product(a: Tensor, b: Tensor) -> Tensor:
+    """Unlike `@`, this keeps bfloat16."""
+    return apply("matmul", *promoted(a, b))
+
+
 @rule(np.dot)
 def dot(a: Tensor, b: Tensor) -> Tensor:
     a, b = as_tensor(a), as_tensor(b)
     if not a.ndim or not b.ndim:
         return a * b
-    return a @ b if b.ndim <= 2 else tensordot(a, b, (-1, -2))
+    return _product(a, b) if b.ndim <= 2 else tensordot(a, b, (-1, -2))
 
 
 @rule(np.inner)
@@ -52,12 +58,12 @@ def inner(a: Tensor, b: Tensor) -> Tensor:
 
 
 rule(np.outer)(lambda a, b: flattened(as_tensor(a))[:, None] * flattened(as_tensor(b)))
-rule(np.vdot)(lambda a, b: flattened(as_tensor(a)) @ flattened(as_tensor(b)))
+rule(np.vdot)(lambda a, b: _product(flattened(as_tensor(a)), flattened(as_tensor(b))))
 
 
 @rule(np.linalg.norm)
 def norm(x: Traced, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tensor:
-    x, axes = floating(x), as_axes(axis, x.ndim)
+    x, axes = without_bfloat16(floating(x), FLOAT64), as_axes(axis, x.ndim)
     if ord is None or (ord, len(axes)) in (("fro", 2), (2, 1)):
         return np.sqrt((x * x).sum(axes, keepdims=keepdims))
     if len(axes) != 1 or isinstance(ord, str):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ...ir.errors import ShapeError
-from ...ir.types import kind_of
+from ...ir.types import FLOAT32, is_half, kind_of
 from ..tracing import Size, Tensor, as_tensor, cast
 
 
@@ -45,6 +46,21 @@ def for_ufunc(ufunc: np.ufunc, operands: tuple[Any, ...], dtype: Any = None) -> 
     except TypeError as error:
         raise ShapeError(f"{ufunc.__name__} cannot take these element types: {error}") from None
     return [cast(operand, type) for operand, type in zip(operands, types, strict=False)]
+
+
+def rounding_once(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """A formula of several ops, for floats of one type. Like a single op, it computes on halves in float32."""
+
+    def compute(*operands: Tensor) -> Tensor:
+        dtype = operands[0].dtype
+        return cast(formula(*(cast(x, FLOAT32) if is_half(dtype) else x for x in operands)), dtype)
+
+    return compute
+
+
+def without_bfloat16(x: Tensor, stand_in: np.dtype) -> Tensor:
+    """For the functions of NumPy's that have no loop for it."""
+    return cast(x, stand_in) if x.dtype.name == "bfloat16" else x
 
 
 def floating(x: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.types import INT64, kind_of, size_of
+from ...ir.types import INT64, SHORT_NAMES, element_type, kind_of, size_of
 from ..tracing import Tensor, Traced, apply, as_tensor, cast, dims_of, rule
 from .promotion import floating
 from .shapes import as_axes, flattened, reshaped
@@ -27,7 +27,9 @@ def _count(x: Tensor, axis: Any) -> Any:
 def accumulator(x: Tensor, dtype: Any) -> Tensor:
     """NumPy widens uint8 to uint64, which we lack."""
     x = as_tensor(x)
-    return cast(x, dtype if dtype is not None else x.dtype if kind_of(x.dtype) == "f" else INT64)
+    if dtype is None:
+        return x if kind_of(x.dtype) == "f" else cast(x, INT64)
+    return cast(x, element_type(dtype) if dtype in SHORT_NAMES else dtype)  # NumPy may not know bfloat16 by name yet
 
 
 @rule(np.sum)

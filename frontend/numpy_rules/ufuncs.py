@@ -12,7 +12,7 @@ import numpy as np
 from ...ir.errors import ShapeError
 from ...ir.types import kind_of
 from ..tracing import Size, Tensor, apply, as_tensor, cast, rule
-from .promotion import for_ufunc, is_weak
+from .promotion import for_ufunc, is_weak, rounding_once
 
 _SAME_NAME = """
     add subtract multiply divide floor_divide remainder maximum minimum fmax fmin matmul
@@ -101,12 +101,12 @@ for _ufunc, _op in _COMPARISONS.items():
 for _op in ("abs", "floor", "ceil", "trunc"):
     _define(getattr(np, _op), functools.partial(_unless_boolean, _op))
 for _ufunc in (np.deg2rad, np.radians):
-    _define(_ufunc, lambda x: x * (math.pi / 180))
+    _define(_ufunc, rounding_once(lambda x: x * (math.pi / 180)))
 for _ufunc in (np.rad2deg, np.degrees):
-    _define(_ufunc, lambda x: x * (180 / math.pi))
+    _define(_ufunc, rounding_once(lambda x: x * (180 / math.pi)))
 _define(np.negative, _negative)
 _define(np.reciprocal, lambda x: apply("divide", cast(1, x.dtype), x))
 _define(np.exp2, lambda x: 2**x)
 _define(np.divmod, lambda x, y: (x // y, x % y))
-_define(np.logaddexp, _logaddexp)
-_define(np.hypot, _hypot)
+_define(np.logaddexp, rounding_once(_logaddexp))
+_define(np.hypot, rounding_once(_hypot))
