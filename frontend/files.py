@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ..ir import Program
+from ..ir import Program, limits
 from ..ir.errors import Error, FormatError
 from .disk import AnyPath, reading, writing_atomically
 from .paddle import load_paddle
@@ -84,6 +84,5 @@ def _programs_in(folder: Path) -> list[Path]:
 
 
 def _is_paddle(file: Path) -> bool:
-    """Paddle writes its header first, and so does a tool that sorts keys."""
     with file.open("rb") as opened:
-        return b'"base_code"' in opened.read(4096).replace(b"\0", b"")  # UTF-16 pads ASCII with zeros
+        return b'"base_code"' in opened.read(limits.TEXT_BYTES.most).replace(b"\0", b"")  # UTF-16 pads with zeros

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..ir import Program, limits, parse, verify
 from ..ir.builder import clone
+from ..ir.core import Block
 from ..ir.errors import Error, FormatError, NotFoundError, UnsupportedError
 from ..ir.passes.outlining import dissolve_groups
 from ..ir.text import to_text
@@ -95,9 +96,14 @@ def _lasting(program: Program) -> Program:
 def _readable_text(program: Program, *, locations: bool) -> str:
     """Nothing is written that a reader would refuse for its size."""
     limits.OPS.check(sum(1 for _ in program.block.walk()))
+    limits.REGION_DEPTH.check(_depth_of(program.block))
     text = to_text(program, locations=locations) + "\n"
     limits.TEXT_BYTES.check(len(text.encode()))
     return text
+
+
+def _depth_of(block: Block) -> int:
+    return max((1 + _depth_of(region) for op in block.ops for region in op.regions), default=0)
 
 
 def _key(name: str, role: str = "") -> str:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 import types
 import typing
 from typing import Any, Literal
 
 import numpy as np
 
+from . import limits
 from .dims import Dim, Expr
 from .errors import UnsupportedError
 
@@ -24,7 +26,9 @@ def conform(name: str, value: Any, hint: Any) -> Any:
     if conformed is _REFUSED:
         choices = [repr(choice) for choice in typing.get_args(hint)] if typing.get_origin(hint) is Literal else []
         expected = f"one of {', '.join(choices)}" if choices else getattr(hint, "__name__", hint)
-        raise UnsupportedError(f"attribute {name} cannot be {value!r}; it must be {expected}")
+        raise UnsupportedError(f"attribute {name} cannot be {value!r:.200}; it must be {expected}")
+    if isinstance(conformed, tuple) and hint != tuple[Scalar, ...]:  # those are a tensor's elements, however many
+        limits.LIST.check(len(conformed))
     return conformed
 
 
@@ -33,6 +37,10 @@ def _plain(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, np.dtype):
         return value.name
+    if isinstance(value, int) and limits.INTEGER.most < abs(value) <= sys.float_info.max:
+        return float(value)  # only a float can hold it
+    if isinstance(value, int | Expr):
+        limits.check_dim(value)
     return tuple(map(_plain, value)) if isinstance(value, list | tuple | range) else value
 
 
@@ -46,11 +54,11 @@ def _conform(value: Any, hint: Any) -> Any:
     if origin in (typing.Union, types.UnionType):
         return _conform_to_any(value, options)
     if origin is Literal:
-        return value if value in options else _REFUSED
+        return next((option for option in options if option == value), _REFUSED)
     if isinstance(value, tuple) and len(value) == 1:  # Paddle passes a scalar as a tensor of one element
         return _conform(value[0], hint)
     if hint in (bool, int, float) and isinstance(value, int | float):
-        is_exact = hint is float or (float(value).is_integer() and hint(value) == value)
+        is_exact = hint is float or (abs(value) <= limits.INTEGER.most and hint(value) == value)
         return hint(value) if is_exact else _REFUSED
     return _REFUSED
 

@@ -8,19 +8,22 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, get_origin
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from . import limits
 from .attributes import conform
 from .contents import attach_contents
 from .core import Block, Operation, Program, Value, flatten, map_leaves
 from .definition import OpDefinition, find_definition
 from .dims import Dim, Expr, Symbol
-from .errors import ShapeError, UnsupportedError
+from .errors import LimitError, ShapeError, UnsupportedError
 from .inference import Inference
 from .types import INT64, TensorType, Type, element_type, kind_of
+
+_VALUE_WORDS = frozenset(["true", "false", "none", "inf", "nan"])  # in text, a dim of such a name would read as these
 
 
 class Builder:
@@ -60,15 +63,16 @@ class Builder:
 
     def new_symbol(self, hint: str = "u", *, signed: bool = False) -> Symbol:
         stem = re.sub(r"\W|^(?=\d)", "_", hint, flags=re.ASCII)
-        numbered = (f"{stem}{number}" for number in itertools.count(len(self.symbol_names)))
-        name = next(name for name in itertools.chain([stem], numbered) if name not in self.symbol_names)
+        plain = [] if stem in _VALUE_WORDS or not stem else [stem]
+        numbered = (f"{stem or 'u'}{number}" for number in itertools.count(len(self.symbol_names)))
+        name = next(name for name in itertools.chain(plain, numbered) if name not in self.symbol_names)
         self.symbol_names.add(name)
         return Symbol(name, signed=signed)
 
     def _feed_dim(self, dim: Dim | str | None, hint: str) -> Dim:
         if isinstance(dim, str):
-            if not re.fullmatch(r"[A-Za-z_]\w*", dim, flags=re.ASCII):
-                raise ShapeError(f"a dim's name must be an identifier, not {dim!r}")
+            if not re.fullmatch(r"[A-Za-z_]\w*", dim, flags=re.ASCII) or dim in _VALUE_WORDS:
+                raise ShapeError(f"a dim's name must be an identifier that names no value, not {dim!r}")
             self.symbol_names.add(dim)
             return Symbol(dim).dim
         return self.new_symbol(hint).dim if dim is None or dim == -1 else dim
@@ -110,7 +114,7 @@ class Builder:
             results = self._infer(operation, symbols)
         except (ShapeError, UnsupportedError) as error:
             types = ", ".join(str(value.type) for value in flatten(arguments) if isinstance(value, Value))
-            raise type(error)(f"{error}\n  in {definition.name}({types}), from {location}") from None
+            raise type(error)(f"{error}\n  in {definition.name}({types:.1000}), from {location}") from error.__cause__
         self.block.ops.append(operation)
         return results
 
@@ -136,6 +140,7 @@ class Builder:
         return twin
 
     def _operands(self, definition: OpDefinition, given: Sequence[Any]) -> tuple[Any, ...]:
+        limits.LIST.check(sum(1 for _ in flatten(given)))
         operands = []
         for parameter, operand in itertools.zip_longest(definition.operands, given):
             if operand is None and parameter.default is parameter.empty:
@@ -168,6 +173,8 @@ class Builder:
                 raise ShapeError(f"attribute {name} is missing")
             else:
                 attributes[name] = parameter.default
+        if isinstance(shape := attributes.get("shape"), tuple):  # before a shape rule multiplies it out
+            limits.check_shape(shape)
         return attributes
 
     def _read_values(self, attribute: Any) -> Any:
@@ -181,12 +188,55 @@ class Builder:
         return attribute
 
     def _infer(self, op: Operation, symbols: Iterable[Symbol]) -> Any:
-        types, check = infer_types(op, Inference(lambda signed: self.new_symbol(signed=signed), symbols))
+        types, check = infer_types(op, _NamedInference(self, symbols))
         results = map_leaves(lambda type: Value(type, self, op), types)
         op.results, op.symbols = tuple(flatten(results)), tuple(check.symbols)
         op.constraints = tuple(dict.fromkeys(check.constraints))
-        attach_contents(op)
+        limits.LIST.check(len(op.results))
+        for result in op.results:
+            check_type(result.type)
+        with _refusing_misfits():
+            attach_contents(op)
+        _forget_unwieldy_contents(op)
         return results
+
+
+class _NamedInference(Inference):
+    """Takes the symbols that were given for an op, as far as they go, and then makes new ones."""
+
+    def __init__(self, builder: Builder, given: Iterable[Symbol]) -> None:
+        super().__init__(lambda signed: builder.new_symbol(signed=signed), given)
+
+    def unknown(self, *, signed: bool = False) -> Dim:
+        dim = super().unknown(signed=signed)
+        if signed and not self.symbols[-1].signed:  # checks would be dropped as proved
+            raise ShapeError(f"dim {dim} may be negative, so it must be written ${dim}")
+        return dim
+
+
+def check_type(type: Type) -> None:
+    shape = type.shape if isinstance(type, TensorType) else [1 if size is None else size for size in type.sizes]
+    if any(isinstance(size, int) and size < 0 for size in shape):
+        raise ShapeError(f"a size cannot be negative, as in {type}")
+    limits.check_shape(shape, 1 if type.dtype is None else type.dtype.itemsize)
+
+
+def _forget_unwieldy_contents(op: Operation) -> None:
+    """A kernel can still compute what is too long to be followed as a dim."""
+    for result in op.results:
+        try:
+            limits.check_factors(() if result.contents is None else result.contents.flat)
+        except LimitError:
+            result.contents = None
+
+
+@contextmanager
+def _refusing_misfits() -> Iterator[None]:
+    """A rule names the mistakes that people make. A file can hold any other, on which the rule's arithmetic fails."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ShapeError(f"the operands and attributes do not fit together ({error})") from error
 
 
 def infer_types(op: Operation, check: Inference) -> tuple[Any, Inference]:
@@ -194,18 +244,26 @@ def infer_types(op: Operation, check: Inference) -> tuple[Any, Inference]:
     types = map_leaves(lambda value: value.type.on(None), op.arguments)
     for parameter, type in zip(definition.operands, types, strict=True):
         _check_operand(parameter.name, type, definition.hints[parameter.name])
+    if any(not region.ops for region in op.regions):
+        raise ShapeError("a region must end in cf.yield")
     if op.regions and not definition.takes_regions:
         raise ShapeError("this op has no regions")
     leading = (check,) if definition.takes_inference else ()
     regions = {"regions": op.regions} if definition.takes_regions else {}
-    return definition.infer(*leading, *types, **op.attributes, **regions), check
+    with _refusing_misfits():
+        return definition.infer(*leading, *types, **op.attributes, **regions), check
 
 
 def _check_operand(name: str, type: Any, hint: Any) -> None:
-    if hint is TensorType and not isinstance(type, TensorType):
-        raise ShapeError(f"operand {name} must be one tensor")
-    if getattr(hint, "__origin__", None) is tuple and not isinstance(type, tuple):
-        raise ShapeError(f"operand {name} must be a list")
+    if not _is_of(type, hint):
+        wanted = "a list of tensors" if get_origin(hint) is tuple else "one tensor"
+        raise ShapeError(f"operand {name} must be {wanted}")
+
+
+def _is_of(type: Any, hint: Any) -> bool:
+    if get_origin(hint) is tuple:
+        return isinstance(type, tuple) and all(_is_of(element, hint.__args__[0]) for element in type)
+    return hint is Any or isinstance(type, hint)
 
 
 def clone(program: Program) -> Program:

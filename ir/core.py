@@ -143,11 +143,14 @@ class Operation:
         needed: set[Symbol] = set()
         for op in self.walk():
             dims = [dim for value in (*op.operands, *op.results) for dim in dims_of(value.type)]
-            settings = op.attributes.get("attributes") or op.attributes  # a placed op wraps those of the op it runs
-            for holder in (*dims, *flatten(tuple(settings.values())), *op.constraints):
+            for holder in (*dims, *op.attribute_leaves(), *op.constraints):
                 if isinstance(holder, Expr | Constraint):
                     needed |= holder.symbols
         return needed.difference(*(op.symbols for op in self.walk()))
+
+    def attribute_leaves(self) -> Iterator[Any]:
+        settings = self.attributes.get("attributes") or self.attributes  # a placed op wraps those of the op it runs
+        return flatten(tuple(settings.values()))
 
 
 @dataclass(eq=False, repr=False)

@@ -7,10 +7,10 @@ A limit may rise in a later release and never fall, since files that were saved 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-from .dims import Dim
+from .dims import Dim, Expr
 from .errors import LimitError
 
 
@@ -25,11 +25,42 @@ class Limit(NamedTuple):
 
 TEXT_BYTES = Limit(1 << 26, "bytes in a program's text or JSON")
 OPS = Limit(250_000, "ops in a program")
+REGION_DEPTH = Limit(32, "regions, one inside another")
+BRACKET_DEPTH = Limit(128, "brackets, one inside another")
+LOOP_READINGS = Limit(256, "readings of one op, as the shapes of the loops around it settle")
+LIST = Limit(1 << 14, "operands or results of an op, or entries in an attribute")
+INTEGER = Limit(1 << 64, "as the magnitude of an integer")
 RANK = Limit(32, "axes in a tensor")
 TENSOR_BYTES = Limit(1 << 44, "bytes in a tensor")
+DIM_TERMS = Limit(1024, "terms in a dim, or in the product of a tensor's dims")
+DIM_OPERANDS = Limit(256, "operands of a function in a dim")
+DIM_LETTERS = Limit(1 << 14, "characters in the symbols and functions of a dim")
+DIM_DEPTH = Limit(48, "functions and divisions in a dim, one inside another")
 
 
-def check_shape(shape: Sequence[Dim], itemsize: int) -> None:
+def check_shape(shape: Sequence[Dim], itemsize: int = 1) -> None:
     """An axis that is empty or unknown counts as 1: the strides of the others must still fit."""
     RANK.check(len(shape))
+    check_factors(shape)
     TENSOR_BYTES.check(itemsize * math.prod(abs(dim) for dim in shape if isinstance(dim, int) and dim))
+
+
+def check_factors(dims: Iterable[Any]) -> None:
+    """Dims that may come to be multiplied. Each product of sums has all their terms multiplied out."""
+    terms = 1
+    for dim in dims:
+        if isinstance(dim, Expr):
+            check_dim(dim)
+            terms *= len(dim.terms)
+    DIM_TERMS.check(terms)
+
+
+def check_dim(dim: Dim) -> None:
+    """Each op can double the size of a dim, so a short program could ask for any amount."""
+    if not isinstance(dim, Expr):
+        return INTEGER.check(abs(dim))
+    atoms = [atom for monomial in dim.terms for atom in monomial]
+    DIM_TERMS.check(len(dim.terms))
+    DIM_LETTERS.check(sum(len(atom.key) for atom in atoms))
+    DIM_DEPTH.check(max(atom.depth for atom in atoms) - 1)
+    INTEGER.check(max(map(abs, dim.terms.values())))

@@ -11,5 +11,5 @@ from .translation import check_supported, translate
 def load_paddle(path: Path) -> Program:
     block = read_document(path)
     check_supported(block, path.name)
-    names = sorted(op.attributes["name"] for op in block.walk() if op.name == "builtin.parameter" and op.is_stored)
+    names = sorted({op.attributes["name"] for op in block.walk() if op.is_stored})
     return translate(block, read_parameters(path.with_suffix(".pdiparams"), names) if names else {}, path.name)

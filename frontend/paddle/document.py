@@ -12,7 +12,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ...ir import limits
 from ...ir.errors import FormatError, UnsupportedError
+from ...ir.types import CPU
 from ..disk import read_text
 
 NEWEST_VERSION = 4
@@ -58,19 +60,30 @@ class SavedBlock:
 def read_document(path: Path) -> SavedBlock:
     try:
         document = json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise FormatError(f"this is not JSON: {error}") from None
+    except json.JSONDecodeError as error:
+        is_cut = error.pos == len(error.doc) or error.msg.startswith("Unterminated")
+        raise FormatError(f"this is not JSON{', or is truncated' * is_cut}: {error}") from None
+    except (ValueError, RecursionError):
+        raise FormatError("this JSON has a number too long or brackets too deep for a Paddle program") from None
     header = document.get("base_code") if isinstance(document, dict) else None
     if not isinstance(header, dict) or header.get("magic") != "pir":
         raise FormatError("this JSON is not a Paddle program")
     if header.get("version") not in range(1, NEWEST_VERSION + 1):
         raise FormatError(
-            f"its format version is {header.get('version')!r}; versions 1 to {NEWEST_VERSION} can be read"
+            f"its format version is {header.get('version')!r:.20}; versions 1 to {NEWEST_VERSION} can be read"
         )
     try:
-        return _block(document["program"]["regions"][0])
+        outermost = document["program"]["regions"][0]
+        limits.OPS.check(_count_ops(outermost))
+        return _block(outermost)
     except (LookupError, TypeError, OverflowError, ValueError, AttributeError, RecursionError) as error:
         raise FormatError(f"this Paddle program is malformed ({type(error).__name__}: {error})") from None
+
+
+def _count_ops(region: Any, depth: int = 0) -> int:
+    limits.REGION_DEPTH.check(depth)
+    ops = region["blocks"][0]["ops"]
+    return len(ops) + sum(_count_ops(inner, depth + 1) for op in ops for inner in op.get("regions", ()))
 
 
 def _block(region: Any) -> SavedBlock:
@@ -115,8 +128,13 @@ def _attribute(attribute: Any) -> Any:
     if kind == "a_dtype":
         return None if attribute["D"].startswith("Undefined") else attribute["D"]
     if kind == "a_place":
-        return {1: "cpu", 2: f"gpu:{attribute['D'][1]}", 3: "cpu"}.get(attribute["D"][0])
+        return _place(*attribute["D"][:2])
     return attribute["D"] if kind in _PLAIN_ATTRIBUTES else UnknownAttribute(attribute["#"])
+
+
+def _place(kind: int, number: int) -> str | None:
+    """Pinned memory is the host's. An undefined place, or another maker's device, is left to the executor."""
+    return {1: CPU, 2: f"gpu:{max(int(number), 0)}", 3: CPU}.get(kind)
 
 
 def known(name: str, attribute: Any) -> Any:

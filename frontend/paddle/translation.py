@@ -6,13 +6,13 @@ Paddle's ids names a variable, a write gives the variable a new value, and regio
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ...ir import Builder, Program
+from ...ir import Builder, Program, limits
 from ...ir.core import Value
 from ...ir.definition import REGISTRY, OpDefinition
 from ...ir.dialects.pd_op.control import build_if, build_while
@@ -52,18 +52,23 @@ def check_supported(block: SavedBlock, source: str) -> None:
 def translate(block: SavedBlock, weights: Mapping[str, np.ndarray], source: str) -> Program:
     translator = _Translator(block, weights, source)
     translator.block(block)
+    names: set[str] = set()
     for _, name, value in sorted(translator.fetches, key=lambda fetch: fetch[0]):
-        if name in translator.builder.program.fetch_names:  # one feed, returned twice
-            name = f"{name}_{len(translator.builder.program.fetch_names)}"
+        while name in names:  # one feed, returned twice
+            name = f"{name}_{len(names)}"
+        names.add(name)
         with translator.builder.at(f"pd_op.fetch in {source}"):
             translator.builder.fetch(value, name)
+    if repeated := [name for name, count in Counter(translator.builder.program.feed_names).items() if count > 1]:
+        raise FormatError(f"there is more than one feed named {repeated[0]!r}")
     return translator.builder.program
 
 
 class _Translator:
     def __init__(self, block: SavedBlock, weights: Mapping[str, np.ndarray], source: str) -> None:
         self.builder, self.weights, self.source = Builder(), weights, source
-        self.values: dict[int, Any] = {ABSENT: None}
+        self.values: ChainMap[int, Any] = ChainMap({ABSENT: None})
+        self.readings: Counter[int] = Counter()
         self.fetches: list[tuple[int, str, Value]] = []
         self.variables: dict[int, int] = {}  # the result of an in-place op names the variable that it overwrote
         for op in block.walk():
@@ -80,15 +85,27 @@ class _Translator:
             values.append(value)
         return values
 
+    def read_all(self, ids: Iterable[int], kind: type[Value | tuple[Any, ...]]) -> list[Any]:
+        """Each must be one value, or each a list."""
+        values = self.read(ids)
+        if not all(isinstance(value, kind) for value in values):
+            wanted = "a list of tensors" if kind is tuple else "one tensor"
+            raise FormatError(f"each operand of {self.builder.location} must be {wanted}")
+        return values
+
     def write(self, ids: Sequence[int], values: Sequence[Any]) -> None:
         if len(ids) != len(values):
             raise FormatError(f"{self.builder.location} has {len(ids)} results where {len(values)} are expected")
         self.values.update(zip((self.variables.get(number, number) for number in ids), values, strict=True))
 
     def block(self, block: SavedBlock) -> None:
+        self.readings[id(block)] += 1
+        limits.LOOP_READINGS.check(self.readings[id(block)])
         for op in block.ops:
             layer = op.attributes.get("struct_name")
-            place = f"op {self.numbers[id(op)]} of {self.source}" + (f", layer {layer}" if layer else "")
+            place = f"op {self.numbers[id(op)]} of {self.source}" + (
+                f", layer {layer}" if layer and isinstance(layer, str) else ""
+            )
             with self.builder.at(f"{op.name} at {place}"):
                 _SPECIAL.get(op.name, _Translator.ordinary)(self, op)
 
@@ -107,9 +124,9 @@ class _Translator:
         self.write(op.results, results + [unmade] * (len(op.results) - len(results)))
 
     def parameter(self, op: SavedOp) -> None:
-        name, declared = op.attributes["name"], (op.attributes["dtype"], op.attributes["shape"])
         if not op.is_stored:  # a recurrent layer's dropout state, which inference never reads
             return self.write(op.results, [None])
+        name, declared = op.attributes["name"], (op.attributes["dtype"], op.attributes["shape"])
         stored = (self.weights[name].dtype.name, list(self.weights[name].shape))
         if stored != declared:
             raise FormatError(
@@ -118,19 +135,29 @@ class _Translator:
         self.write(op.results, [self.builder.parameter(name, self.weights[name])])
 
     def feed(self, op: SavedOp) -> None:
-        self.write(op.results, [self.builder.data(*(_required(op, name) for name in ("name", "shape", "dtype")))])
+        name, shape, dtype = _required(op, "name", str), _required(op, "shape", list), _required(op, "dtype", str)
+        if not all(type(size) is int for size in shape):
+            raise FormatError(f"the shape of feed {name!r} is not a list of integers")
+        limits.RANK.check(len(shape))
+        self.write(op.results, [self.builder.data(name, shape, dtype)])
 
     def fetch(self, op: SavedOp) -> None:
-        self.fetches += [(_required(op, "col"), _required(op, "name"), value) for value in self.read(op.operands)]
+        column, name = _required(op, "col", int), _required(op, "name", str)
+        if len(op.operands) != 1:
+            raise FormatError(f"{self.builder.location} needs one operand")
+        self.fetches.append((column, name, *self.read_all(op.operands, Value)))
 
     def combine(self, op: SavedOp) -> None:
-        self.write(op.results, [tuple(self.read(op.operands))])
+        self.write(op.results, [tuple(self.read_all(op.operands, Value))])
 
     def split(self, op: SavedOp) -> None:
-        self.write(op.results, [value for values in self.read(op.operands) for value in values])
+        self.write(op.results, [value for values in self.read_all(op.operands[:1], tuple) for value in values])
 
     def pick(self, op: SavedOp) -> None:
-        self.write(op.results, [values[_required(op, "index")] for values in self.read(op.operands)])
+        index, lists = _required(op, "index", int), self.read_all(op.operands, tuple)
+        if not all(0 <= index < len(values) for values in lists):
+            raise FormatError(f"the index of {self.builder.location} is out of range")
+        self.write(op.results, [values[index] for values in lists])
 
     def skip(self, op: SavedOp) -> None:
         pass
@@ -141,7 +168,7 @@ class _Translator:
         written, (if_true, if_false) = self._written_inside(op), op.regions
         results = build_if(
             self.builder,
-            self.read(op.operands)[0],
+            self.read_all(op.operands, Value)[0],
             lambda: self._region(if_true, written, self.read(written)),
             lambda: self._region(if_false, written, self.read(written)),
         )
@@ -151,7 +178,7 @@ class _Translator:
         if len(op.regions) != 1 or not op.operands:
             raise FormatError(f"{self.builder.location} needs a condition and one region")
         written = self._written_inside(op)
-        condition, *initial = self.read(op.operands + written)
+        condition, *initial = self.read_all(op.operands + written, Value)
         results = build_while(self.builder, condition, initial, lambda *now: self._region(op.regions[0], written, now))
         self.write(op.results + written, results)
 
@@ -162,20 +189,19 @@ class _Translator:
         return [variable for variable in dict.fromkeys(variables) if variable in self.values]
 
     def _region(self, block: SavedBlock, written: list[int], current: Sequence[Value]) -> list[Value]:
-        outer, self.values = self.values, dict(self.values)
+        outer, self.values = self.values, self.values.new_child()
         self.write(block.arguments + written, current)
         self.block(block)
-        results = self.read(
-            [number for op in block.ops[-1:] if op.name == "cf.yield" for number in op.operands] + written
-        )
+        yielded = [number for op in block.ops[-1:] if op.name == "cf.yield" for number in op.operands]
+        results = self.read_all(yielded + written, Value)
         self.values = outer
         return results
 
 
-def _required(op: SavedOp, name: str) -> Any:
-    if name not in op.attributes:
-        raise FormatError(f"{op.name} lacks its attribute {name}")
-    return known(name, op.attributes[name])
+def _required(op: SavedOp, name: str, kind: type) -> Any:
+    if not isinstance(attribute := known(name, op.attributes.get(name)), kind):
+        raise FormatError(f"{op.name} lacks its attribute {name}, or has one of another kind")
+    return attribute
 
 
 _SPECIAL = {

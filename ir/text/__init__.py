@@ -1,6 +1,7 @@
 """A program as text, and back."""
 
-from .parser import parse, parse_dim
+from .dims import parse_dim
+from .parser import parse
 from .printer import to_text
 
 __all__ = ["parse", "parse_dim", "to_text"]

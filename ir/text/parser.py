@@ -8,39 +8,44 @@ from typing import Any
 
 import numpy as np
 
-from ..builder import Builder
-from ..core import Block, Program, Value
-from ..dims import Dim, Symbol
-from ..dims.extrema import FUNCTIONS
-from ..errors import CompilerError, FormatError
+from .. import limits
+from ..builder import Builder, check_type
+from ..core import Block, Operation, Program, Value
+from ..definition import Trait, find_definition
+from ..dims import Dim, Expr, Symbol, estimate
+from ..errors import CompilerError, FormatError, LimitError
 from ..types import SHORT_NAMES, ArrayType, TensorType, Type, element_type
-from ..verifier import verify
-from .tokens import Tokens
+from ..verifier import verify_structure
+from .dims import DimReader
+from .tokens import Tokens, least_op_count
 from .versions import check_format, check_release
 
 _DTYPES = {short: name for name, short in SHORT_NAMES.items()}
 _KEYWORDS = {"true": True, "false": False, "none": None}
+_TRIAL_SIZES = (2, 37, 1024)
 
 
 def parse(text: str, weights: Mapping[str, np.ndarray] | None = None) -> Program:
     """The program that printed as `text`. `weights` holds the arrays of its parameters, by name."""
-    program = _Parser(text).program()
-    program.weights.update(weights or {})
+    limits.TEXT_BYTES.check(len(text))
+    limits.OPS.check(least_op_count(text, limits.OPS.most + 1))
     try:
-        verify(program)
+        program = _Parser(text).program()
+        verify_structure(program)
     except CompilerError as error:
         raise FormatError(str(error)) from None
+    except RecursionError:  # the limits leave room on Python's stack, unless the caller has taken much of it
+        raise LimitError("the text is nested too deeply") from None
+    program.weights.update(weights or {})
     return program
-
-
-def parse_dim(text: str) -> Dim:
-    return _Parser(text).dim()
 
 
 class _Parser:
     def __init__(self, text: str) -> None:
         self.tokens, self.builder = Tokens(text), Builder()
+        self.dims = DimReader(self.tokens, self.builder.symbol_names)
         self.values: dict[str, Value] = {}
+        self.op_count = 0
 
     def program(self) -> Program:
         if self.tokens.accept("format"):
@@ -48,45 +53,69 @@ class _Parser:
         elif self.tokens.accept("piragua"):
             check_release(self._string())
         self.tokens.expect("program")
-        self._ops()
+        self._ops(depth=0)
         if self.tokens.kind != "end":
             self.tokens.refuse("the end of the text")
         return self.builder.program
 
-    def _ops(self) -> None:
+    def _ops(self, depth: int) -> None:
         self.tokens.expect("{")
         while not self.tokens.accept("}"):
-            self._op()
+            self._op(depth)
 
-    def _op(self) -> None:
+    def _op(self, depth: int) -> None:
         tokens, line = self.tokens, self.tokens.line
-        names = tokens.separated(lambda: tokens.take("value")) if tokens.kind == "value" else []
-        if names:
-            tokens.expect("=")
-        name, arguments = tokens.take("name"), tokens.enclosed("()", self._argument)
-        settings = self._dictionary() if tokens.current == "{" else {}
-        settings["symbols"] = tokens.enclosed("()", self._symbol) if tokens.accept("binds") else ()
-        types = tokens.separated(self._type) if tokens.accept(":") else None
+        with tokens.locating():
+            self.op_count += 1
+            limits.OPS.check(self.op_count)
+            limits.REGION_DEPTH.check(depth)
+            names = tokens.separated(lambda: tokens.take("value")) if tokens.kind == "value" else []
+            if names:
+                tokens.expect("=")
+            definition = find_definition(tokens.current) if tokens.kind == "name" else tokens.refuse("an op")
+            name, arguments = tokens.advance(), tokens.enclosed("()", self._argument)
+            settings = self._dictionary() if tokens.current == "{" else {}
+            symbols = tokens.enclosed("()", self.dims.symbol) if tokens.accept("binds") else []
+            types = tokens.separated(self._type) if tokens.accept(":") else None
         location = self._string() if tokens.accept("from") else f"{name} at line {line}"
-        settings["regions"] = self._regions()
+        settings |= {"regions": self._regions(depth + 1), "symbols": symbols}
         with self.builder.at(location):
-            self.builder.create(name, *arguments, **settings)
-        self._name_results(names, types, line)
-
-    def _name_results(self, names: list[str], types: list[Type] | None, line: int) -> None:
+            is_call = definition.name.startswith("pd_kernel.call")
+            called = self._called(arguments, settings) if is_call else None
+            self.builder.create(definition, *arguments, **settings)
         op = self.builder.block.ops[-1]
-        inferred = [result.type.on(None) for result in op.results]
-        if len(names) != len(inferred) or (types is not None and [type.on(None) for type in types] != inferred):
-            raise FormatError(f"line {line}: the results of {op.name} are ({', '.join(map(str, inferred))})")
-        for result, type in zip(op.results, types or (), strict=False):
-            result.type = type
+        if called:
+            _adopt(op, called)
+        self._name_results(op, names, types, line)
+
+    def _called(self, arguments: list[Any], settings: dict[str, Any]) -> Operation:
+        """Build the op that a placed one runs, for the checks that any op gets. The call takes it as it was built."""
+        name, attributes = settings.get("op"), settings.get("attributes", {})
+        if not isinstance(name, str) or not isinstance(attributes, dict) or [*map(type, arguments)] != [tuple]:
+            raise FormatError(f"{self.builder.location} needs a list of operands, an op and its attributes")
+        with self.builder.inside(Block()) as block:
+            self.builder.create(name, *arguments[0], **attributes | {"regions": (), "symbols": settings["symbols"]})
+        (called,) = block.ops
+        arguments[0] = called.arguments
+        settings |= {"op": called.name, "attributes": called.attributes, "symbols": called.symbols}
+        return called
+
+    def _name_results(self, op: Operation, names: list[str], types: list[Type] | None, line: int) -> None:
+        inferred = [result.type for result in op.results]
+        written = inferred if types is None else types
+        if not len(names) == len(written) == len(inferred) or not all(map(_agree, written, inferred)):
+            raise FormatError(f"line {line}: the results of {op.name} are ({', '.join(map(str, inferred)):.1000})")
+        for result, type in zip(op.results, written, strict=True):
+            result.type = result.type.on(type.place if isinstance(type, TensorType) else None)
         self.values.update(zip(names, op.results, strict=True))
 
-    def _regions(self) -> list[Block]:
+    def _regions(self, depth: int) -> list[Block]:
         regions = []
         while self.tokens.accept("region"):
-            with self.builder.inside(Block(tuple(self.tokens.enclosed("()", self._block_argument)))) as block:
-                self._ops()
+            with self.tokens.locating():
+                arguments = tuple(self.tokens.enclosed("()", self._block_argument))
+            with self.builder.inside(Block(arguments)) as block:
+                self._ops(depth)
             if not block.ops:
                 self.tokens.fail("a region must end in cf.yield")
             regions.append(block)
@@ -104,16 +133,21 @@ class _Parser:
         if self.tokens.accept("none"):
             return None
         if self.tokens.kind == "value" and self.tokens.current not in self.values:
-            self.tokens.fail(f"{self.tokens.current} is not defined")
+            self.tokens.fail(f"{self.tokens.current:.60} is not defined")
         return self.values[self.tokens.take("value")]
 
     def _type(self) -> Type:
         tokens = self.tokens
         if tokens.accept("array"):
-            elements = tokens.enclosed("<>", lambda: ArrayType(self._dtype(), tuple(tokens.enclosed("[]", self._size))))
-            return elements[0] if elements else ArrayType()
-        dtype, shape = self._dtype(), tokens.enclosed("[]", self.dim)
-        return TensorType(shape, dtype, tokens.advance()[1:] if tokens.kind == "place" else None)
+            tokens.expect("<")
+            is_empty = tokens.current == ">"
+            type = ArrayType() if is_empty else ArrayType(self._dtype(), tuple(tokens.enclosed("[]", self._size)))
+            tokens.expect(">")
+        else:
+            dtype, shape = self._dtype(), tokens.enclosed("[]", self.dims.dim)
+            type = TensorType(shape, dtype, tokens.advance()[1:] if tokens.kind == "place" else None)
+        check_type(type)
+        return type
 
     def _dtype(self) -> np.dtype:
         if self.tokens.current not in _DTYPES:
@@ -121,15 +155,20 @@ class _Parser:
         return element_type(_DTYPES[self.tokens.advance()])
 
     def _size(self) -> Dim | None:
-        return None if self.tokens.accept("?") else self.dim()
+        return None if self.tokens.accept("?") else self.dims.dim()
 
     def _dictionary(self) -> dict[str, Any]:
-        def entry() -> tuple[str, Any]:
+        entries: dict[str, Any] = {}
+
+        def entry() -> None:
+            if self.tokens.current in entries:
+                self.tokens.fail(f"attribute {self.tokens.current:.60} is given twice")
             name = self.tokens.take("name")
             self.tokens.expect("=")
-            return name, self._attribute()
+            entries[name] = self._attribute()
 
-        return dict(self.tokens.enclosed("{}", entry))
+        self.tokens.enclosed("{}", entry)
+        return entries
 
     def _string(self) -> str:
         try:
@@ -148,36 +187,31 @@ class _Parser:
         if tokens.current in _KEYWORDS:
             return _KEYWORDS[tokens.advance()]
         sign = -1 if tokens.accept("-") else 1
-        return sign * float(tokens.advance()) if tokens.kind == "float" else self.dim(sign)
+        return sign * float(tokens.advance()) if tokens.kind == "float" else self.dims.dim(sign)
 
-    def dim(self, sign: int = 1) -> Dim:
-        result = self._product(-sign if self.tokens.accept("-") else sign)
-        while self.tokens.current in ("+", "-"):
-            result = result + self._product(1 if self.tokens.advance() == "+" else -1)
-        return result
 
-    def _product(self, sign: int) -> Dim:
-        result = sign * self._factor()
-        while self.tokens.current in ("*", "//"):
-            result = result * self._factor() if self.tokens.advance() == "*" else result // self._factor()
-        return result
+def _adopt(call: Operation, called: Operation) -> None:
+    if called.has(Trait.INTERFACE) or called.name.startswith("pd_kernel."):
+        raise FormatError(f"{called.name} has no kernel to call\n  in {call.location}")
+    if called.has(Trait.EFFECT) and not call.has(Trait.EFFECT):
+        raise FormatError(f"{called.name} has an effect, and must be called in order\n  in {call.location}")
+    if called.symbols:  # the run finds a revealed dim among the contents
+        for result, twin in zip(call.results, called.results, strict=True):
+            result.contents = twin.contents
 
-    def _factor(self) -> Dim:
-        tokens = self.tokens
-        if tokens.kind == "integer":
-            return int(tokens.advance())
-        if tokens.accept("("):
-            inner = self.dim()
-            tokens.expect(")")
-            return inner
-        if tokens.current not in FUNCTIONS:
-            return self._symbol().dim
-        name, operands = tokens.advance(), tokens.enclosed("()", self.dim)
-        if not operands or (name == "select" and len(operands) != 3):
-            tokens.fail(f"{name} has the wrong number of operands")
-        return FUNCTIONS[name](*operands)
 
-    def _symbol(self) -> Symbol:
-        name = self.tokens.take("name")
-        self.builder.symbol_names.add(name.removeprefix("$"))
-        return Symbol(name.removeprefix("$"), signed=name.startswith("$"))
+def _agree(written: Type, inferred: Type) -> bool:
+    """The inferred type is the one that counts, so this only has to tell a mistake from another spelling."""
+    if type(written) is not type(inferred) or (written.dtype is None) != (inferred.dtype is None):
+        return False
+    first, second = (each.shape if isinstance(each, TensorType) else each.sizes for each in (written, inferred))
+    return written.dtype == inferred.dtype and len(first) == len(second) and all(map(_is_same_dim, first, second))
+
+
+def _is_same_dim(written: Dim | None, inferred: Dim | None) -> bool:
+    """Another release may simplify a dim in another way, and its text must still be read."""
+    if written == inferred or written is None or inferred is None:
+        return written == inferred
+    if all(not isinstance(dim, Expr) or isinstance(dim.atom, Symbol) for dim in (written, inferred)):
+        return False
+    return all(estimate(written, size) == estimate(inferred, size) for size in _TRIAL_SIZES)

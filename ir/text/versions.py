@@ -30,13 +30,13 @@ def is_lasting(program: Program) -> bool:
 def check_format(version: str) -> None:
     if version != str(FORMAT):
         raise FormatError(
-            f"it is in format version {version}, and piragua {RELEASE} reads versions up to {FORMAT}; upgrade piragua"
+            f"its format version is {version:.20}, and piragua {RELEASE} reads up to {FORMAT}; upgrade piragua"
         )
 
 
 def check_release(release: str) -> None:
     if release != RELEASE:
         raise FormatError(
-            f"this is a compiler stage that piragua {release} wrote, which piragua {RELEASE} cannot read; "
+            f"this is a compiler stage that piragua {release:.40} wrote, which piragua {RELEASE} cannot read; "
             "compile the original program again"
         )

@@ -186,7 +186,7 @@ def test_a_group_made_by_hand_is_saved_as_its_ops(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"piragua.format": "2", "piragua.program": "?"}, "format version 2, .* up to 1; upgrade piragua"),
+        ({"piragua.format": "2", "piragua.program": "?"}, "format version is 2, .* up to 1; upgrade piragua"),
         ({"piragua.seed": "1e3"}, "seed is not an integer"),
         ({"piragua.program": "program {"}, "line 1, column 10"),
     ],

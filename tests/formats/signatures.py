@@ -1,0 +1,60 @@
+"""What saved text may count on of each op: `1/ops.txt`. Run this file to add new ops, attributes and choices to it.
+
+A line is an op's name and its promises. None is ever taken out: an op that must change gets a new format version.
+"""
+
+import types
+import typing
+from pathlib import Path
+
+from piragua.ir.definition import REGISTRY
+from piragua.ir.text.printer import attribute_text
+from piragua.ir.text.versions import FORMAT, op_lasts
+
+FILE = Path(__file__).with_name(str(FORMAT)) / "ops.txt"
+SEPARATOR = "; "
+
+
+def _forms(hint):
+    """Each kind of value that an annotation allows."""
+    origin, options = typing.get_origin(hint), typing.get_args(hint)
+    if origin is typing.Literal:
+        return list(map(attribute_text, options))
+    if origin in (typing.Union, types.UnionType):
+        return [form for option in options for form in _forms(option)]
+    if origin is tuple:
+        return [f"[{form}]" for form in _forms(options[0])]
+    return [
+        {"TensorType": "tensor", "ArrayType": "array", "Expr": "dim", "NoneType": "none"}.get(
+            hint.__name__, hint.__name__
+        )
+    ]
+
+
+def parameters_of(definition):
+    """Text gives operands by their position, and attributes by their name."""
+    return {f"%{number}": operand for number, operand in enumerate(definition.operands)} | definition.attributes
+
+
+def promises_of(definition):
+    promises = []
+    for name, parameter in parameters_of(definition).items():
+        promises += [f"{name}: {form}" for form in _forms(definition.hints[parameter.name])]
+        if parameter.default is not parameter.empty:
+            promises.append(f"{name} = {attribute_text(parameter.default)}")
+    return promises
+
+
+def current():
+    return {name: promises_of(definition) for name, definition in REGISTRY.items() if op_lasts(definition)}
+
+
+def recorded():
+    lines = [line.split(SEPARATOR) for line in FILE.read_text().splitlines()]
+    return {name: promises for name, *promises in lines}
+
+
+if __name__ == "__main__":
+    before, now = recorded(), current()
+    lines = [dict.fromkeys([name, *before.get(name, ()), *now.get(name, ())]) for name in sorted(before | now)]
+    FILE.write_text("".join(SEPARATOR.join(line) + "\n" for line in lines))
