@@ -4,14 +4,23 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-
-import networkx as nx
+from typing import TYPE_CHECKING
 
 from .instructions import Instruction
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+def must_keep_order(earlier: Instruction, later: Instruction) -> bool:
+    shares_a_name = bool(earlier.writes & (later.reads | later.writes) or earlier.reads & later.writes)
+    return shares_a_name or (earlier.is_effect and later.is_effect)
 
 
 def dependency_graph(instructions: Sequence[Instruction]) -> nx.DiGraph:
     """`instructions` come in an order that is right. Each edge has its `kind`, and none is implied by the others."""
+    import networkx as nx  # it takes longer to import than a model takes to start from the cache
+
     needs: dict[Instruction, dict[Instruction, str]] = {instruction: {} for instruction in instructions}
     for earlier, later, kind in _hazards(instructions):
         needs[later].setdefault(earlier, kind)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import networkx as nx
 import numpy as np
 
 from ..ir import Program
@@ -17,8 +16,11 @@ from ..scope.device import open_device
 from .generator import SHARED, Generator
 from .instructions import Instruction
 from .interpreter import InterpreterCore
+from .lowering import kernel_program_of
 from .observers import Profile
-from .pipeline import lower
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 _KEPT_EXECUTORS = 8
 
@@ -53,7 +55,7 @@ class Executor:
         self.program, self.place, self._use_cinn = program, place, use_cinn
         if check_place(place) != CPU:
             open_device(place)  # before a compile that may be long
-        self.kernel_program = lower(program, place, use_cinn, accuracy_check)
+        self.kernel_program = kernel_program_of(program, place, use_cinn, accuracy_check)
         options: dict[str, Any] = {"threads": threads, "profile": profile, "check_nan": check_nan}
         self._options = options | {"seed": seed, "accuracy_check": accuracy_check}
         generator = SHARED if seed is None else Generator(seed)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import networkx as nx
 import numpy as np
 
 from ..ir import Program
@@ -23,6 +22,9 @@ from .instructions import FETCH_SUFFIX, Instruction, place_among
 from .observers import Profile
 from .threads import thread_count
 from .transfers import DeviceCall
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 class InterpreterCore:

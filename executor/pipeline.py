@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-import importlib
-from collections.abc import Sequence
 from functools import partial
-from types import ModuleType
-from typing import Any
-
-import numpy as np
 
 from ..ir import Program, verify
 from ..ir.builder import clone
-from ..ir.core import Operation
 from ..ir.dialects import cinn_runtime
 from ..ir.pass_manager import Stage, run_pipeline
 from ..ir.passes.accuracy import insert_accuracy_checks
 from ..ir.passes.cleanup import drop_dead_ops, fold_shape_arithmetic, merge_duplicates
 from ..ir.passes.compilation import compile_fusions
-from ..ir.passes.constant_folding import fold_constants
+from ..ir.passes.constant_folding import Evaluate, fold_constants
 from ..ir.passes.decomposition import convert_to_cinn, decompose, decompose_but_products, make_broadcasts_explicit
 from ..ir.passes.fusion import split_groups
 from ..ir.passes.grouping import group_primitives
@@ -31,64 +24,61 @@ from ..ir.passes.widening import narrow_moves, widen_halves
 from ..ir.passes.winograd import use_winograd
 from ..ir.types import CPU, check_place
 from ..kernels import jit
-from ..kernels.library import has_gpu_kernel, run_kernel
+from ..kernels.library import has_gpu_kernel
+from . import folding
+from .schedule import schedule_ops
 
 
-def _evaluate(op: Operation, operands: Sequence[Any]) -> list[np.ndarray]:
-    return run_kernel(op.definition, operands, op.attributes, op.results[0].type)
+def _decomposing(place: str, evaluate: Evaluate) -> Stage:
+    expanding = [use_winograd, decompose, convert_to_cinn] if place == CPU else [decompose_but_products]
+    shrinking = [simplify, narrow_moves, partial(fold_constants, evaluate=evaluate)]
+    tidying = [make_broadcasts_explicit, simplify, drop_dead_ops, merge_duplicates]
+    return Stage("decompose", [widen_halves, *expanding, *shrinking, *tidying])
 
 
-def _target(place: str) -> ModuleType:
-    """Imported late: LLVM is loaded only for a program that needs it."""
-    return importlib.import_module(f"..kernels.jit.{'cpu' if place == CPU else 'cuda'}", __package__)
+def _compiling(place: str) -> Stage:
+    return Stage("compile", [partial(compile_fusions, compile_all=partial(jit.compile_for, place))])
 
 
-def _compile_all(fusions: Sequence[Operation], place: str) -> Sequence[Any]:
-    return jit.compile_all(fusions, _target(place).compile_variants)
+def _placing(place: str) -> Stage:
+    placing = partial(place_ops, place=place, has_gpu_kernel=has_gpu_kernel)
+    return Stage("place", [placing, *([] if place == CPU else [drop_dead_ops]), schedule_ops])
 
 
-_AFTER_EXPANDING = [
-    simplify,
-    narrow_moves,
-    partial(fold_constants, evaluate=_evaluate),
-    make_broadcasts_explicit,
-    simplify,
-    drop_dead_ops,
-    merge_duplicates,
-]
 CLEAN_UP = Stage("clean_up", [forget_places, fold_shape_arithmetic, drop_dead_ops, merge_duplicates])
-DECOMPOSE = Stage("decompose", [widen_halves, use_winograd, decompose, convert_to_cinn, *_AFTER_EXPANDING])
+DECOMPOSE = _decomposing(CPU, folding.evaluate)
 GROUP = Stage("group", [group_primitives, drop_dead_ops])
 SPLIT = Stage("split", [split_groups, choose_layouts])
 CHECK = Stage("check", [insert_accuracy_checks, convert_to_pd, drop_dead_ops])
-COMPILE = Stage("compile", [partial(compile_fusions, compile_all=partial(_compile_all, place=CPU))])
-
-GPU_DECOMPOSE = Stage("decompose", [widen_halves, decompose_but_products, *_AFTER_EXPANDING])
-GPU_SPLIT = Stage("split", [split_groups])
-GPU_COMPILE = Stage("compile", [partial(compile_fusions, compile_all=partial(_compile_all, place="gpu"))])
+COMPILE = _compiling(CPU)
 
 
-def stages(place: str, use_cinn: bool, accuracy_check: bool = False) -> list[Stage]:
-    checks, placing = [CHECK] if accuracy_check else [], partial(place_ops, place=place, has_gpu_kernel=has_gpu_kernel)
+def stages(
+    place: str, use_cinn: bool, accuracy_check: bool = False, evaluate: Evaluate = folding.evaluate
+) -> list[Stage]:
     if not use_cinn:
-        middle = [Stage("dissolve", [dissolve_groups])]
-    elif place == CPU:
-        middle = [DECOMPOSE, GROUP, SPLIT, *checks, COMPILE]
-    else:
-        middle = [GPU_DECOMPOSE, GROUP, GPU_SPLIT, *checks, GPU_COMPILE]
-    return [CLEAN_UP, *middle, Stage("place", [placing] if place == CPU else [placing, drop_dead_ops])]
+        return [CLEAN_UP, Stage("dissolve", [dissolve_groups]), _placing(place)]
+    split, checks = SPLIT if place == CPU else Stage("split", [split_groups]), [CHECK] if accuracy_check else []
+    return [CLEAN_UP, _decomposing(place, evaluate), GROUP, split, *checks, _compiling(place), _placing(place)]
 
 
-def lower(program: Program, place: str = CPU, use_cinn: bool = True, accuracy_check: bool = False) -> Program:
+def lower(
+    program: Program,
+    place: str = CPU,
+    use_cinn: bool = True,
+    accuracy_check: bool = False,
+    *,
+    evaluate: Evaluate = folding.evaluate,
+    weights: folding.Weights | None = None,
+) -> Program:
     """The kernel program, which needs no GPU to be made. `program` itself is left as it is."""
     check_place(place)
     verify(program)
     lowered = clone(program)
-    run_pipeline(lowered, stages(place, use_cinn, accuracy_check))
+    lowered.weights.update(weights or {})
+    run_pipeline(lowered, stages(place, use_cinn, accuracy_check, evaluate))
     return lowered
 
 
 def generated_source(kernel_program: Program, place: str) -> str:
-    """The code of its JIT kernels as one file: LLVM IR for the CPU, CUDA C for a GPU."""
-    kernels = kernel_program.ops_named(cinn_runtime.jit_kernel.name)
-    return _target(place).source_file(jit.distinct_requests(list(map(jit.usual_request, kernels))))
+    return jit.source_for(place, kernel_program.ops_named(cinn_runtime.jit_kernel.name))

@@ -1,14 +1,19 @@
-"""All that is worked out once for a block: instructions, their graph and order, and where values live."""
+"""All that is worked out once for a block: its instructions, their graph, and where values live."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ..ir.core import Block
 from .dependencies import dependency_graph
 from .instructions import Instruction, Registers, instructions_of
 from .memory import ArenaPlan, arena_candidates
-from .schedule import choose_order, form_waves
+from .schedule import form_waves
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 class BlockPlan:
@@ -17,17 +22,20 @@ class BlockPlan:
         self.kept = {value for op in block.ops if op.name in ("pd_op.fetch", "cf.yield") for value in op.operands}
         self.only_fetched = self.kept - {value for op in block.ops if op.name != "pd_op.fetch" for value in op.reads()}
         instructions = instructions_of(block, registers)
-        data_flow = dependency_graph(instructions)
-        self.waves = form_waves(choose_order(data_flow), data_flow)
+        self.waves = form_waves(instructions)
         self.arena = ArenaPlan(self.waves, arena_candidates(instructions, self.kept) if use_arena else ())
         for instruction in instructions:
             self.arena.declare_slots(instruction)
-        self.graph = dependency_graph(self.instructions)
         self._mark_last_uses()
 
     @property
     def instructions(self) -> list[Instruction]:
         return [instruction for wave in self.waves for instruction in wave]
+
+    @functools.cached_property
+    def graph(self) -> nx.DiGraph:
+        """With the edges that sharing the arena's slots adds."""
+        return dependency_graph(self.instructions)
 
     def reorder(self, order: Sequence[Instruction]) -> None:
         """Take another topological order of the graph. The arena's plan holds for any."""

@@ -5,12 +5,16 @@ from __future__ import annotations
 import heapq
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-import networkx as nx
-
-from ..ir.core import Value
+from ..ir.core import Block, Program, Value
+from ..ir.definition import Trait
 from ..ir.dims import estimate
-from .instructions import Instruction, bytes_of
+from .dependencies import dependency_graph, must_keep_order
+from .instructions import Instruction, Registers, bytes_of, instructions_of
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 _SMALL_BYTES = 1 << 17  # an instruction that writes less is not worth ordering by memory, and may not fill the pool
 _WIDEST_WAVE = 16
@@ -20,6 +24,21 @@ Wave = list[Instruction]
 
 def _bytes(values: Sequence[Value]) -> int:
     return sum(estimate(bytes_of(value)) for value in values)
+
+
+def schedule_ops(program: Program) -> None:
+    """Put the ops of a kernel program in the order in which they are to run."""
+    holders = (op for op in program.block.walk() if not op.has(Trait.ISOLATED))
+    for block in [program.block, *(region for op in holders for region in op.regions)]:
+        _schedule_block(block)
+
+
+def _schedule_block(block: Block) -> None:
+    """Feeds and fetches keep their own order, which is part of the program's interface."""
+    order = choose_order(dependency_graph(instructions_of(block, Registers())))
+    interface = [op for op in block.ops if op.has(Trait.INTERFACE)]
+    kernels = [instruction.op for instruction in order if not instruction.op.has(Trait.INTERFACE)]
+    block.ops = [*(op for op in interface if op.results), *kernels, *(op for op in interface if not op.results)]
 
 
 def choose_order(graph: nx.DiGraph) -> list[Instruction]:
@@ -64,12 +83,12 @@ def choose_order(graph: nx.DiGraph) -> list[Instruction]:
     return list(order)
 
 
-def form_waves(order: Sequence[Instruction], graph: nx.DiGraph) -> list[Wave]:
+def form_waves(order: Sequence[Instruction]) -> list[Wave]:
     """Runs of small kernels that do not depend on each other: the pool takes such a run as one job."""
     waves: list[Wave] = []
     for instruction in order:
         wave = waves[-1] if waves else []
-        is_independent = len(wave) < _WIDEST_WAVE and not any(graph.has_edge(other, instruction) for other in wave)
+        is_independent = len(wave) < _WIDEST_WAVE and not any(must_keep_order(other, instruction) for other in wave)
         if wave and is_independent and _is_small_kernel(instruction) and _is_small_kernel(wave[0]):
             wave.append(instruction)
         else:

@@ -29,11 +29,19 @@ def fold_constants(program: Program, evaluate: Evaluate) -> None:
 
     def compute_now(op: Operation, b: Builder) -> list[Value] | None:
         try:
-            return [b.constant(array) for array in evaluate(op, map_leaves(array_of, op.arguments))]
+            return [_parameter_of(b, array) for array in evaluate(op, map_leaves(array_of, op.arguments))]
         except KernelError:
             return None  # the op may lie on a branch that is never taken, so only a run may report this
 
     rewrite(program, lambda op: [compute_now] if _pays_to_fold(op) else [])
+
+
+def _parameter_of(b: Builder, array: np.ndarray) -> Value:
+    """It holds that very object, by which `evaluate` may know it again."""
+    value = b.constant(array)
+    assert value.producer is not None
+    b.program.weights[value.producer["name"]] = array
+    return value
 
 
 def _is_constant(value: Value) -> bool:
@@ -47,6 +55,8 @@ def _pays_to_fold(op: Operation) -> bool:
     """A `full` is never expanded, nor a parameter made much larger: inside a kernel both cost nothing."""
     if not is_pure(op) or not all(map(_is_constant, op.operands)) or op.needed_symbols():
         return False
+    if op.definition is assign_value:  # or each run would build it from a list
+        return True
     stored = [value for value in op.operands if value.made_by(parameter)]
     types = [result.type for result in op.results]
     if not stored or not all(isinstance(type, TensorType) for type in types):

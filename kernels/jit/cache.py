@@ -1,4 +1,4 @@
-"""Keeps compiled code on disk. Whatever goes wrong here costs a compile, and no more."""
+"""Keeps compiled code and lowered programs on disk. Whatever goes wrong here costs a compile, and no more."""
 
 from __future__ import annotations
 
@@ -18,20 +18,34 @@ _DIGEST_BYTES = 32
 
 
 def cached(recipe: str, produce: Callable[[], bytes]) -> bytes:
-    """What `produce()` gave before for this recipe, which names all but the compiler that shaped it, or gives now."""
-    key = hashlib.sha256(_compiler_digest() + recipe.encode(errors="backslashreplace"))
+    """What `produce()` gave before for this recipe, or gives now."""
+    if (content := find_entry(recipe)) is None:
+        store_entry(recipe, content := produce())
+    return content
+
+
+def find_entry(recipe: str) -> bytes | None:
+    """A recipe names all that shaped the entry, but for the compiler itself."""
+    key = _key_of(recipe)
     with contextlib.suppress(OSError, RuntimeError):  # RuntimeError: there is no home folder
-        path = _folder() / (key.hexdigest() + _SUFFIX)
+        path = _folder() / (key.hex() + _SUFFIX)
         entry = path.read_bytes()
-        if entry[:_DIGEST_BYTES] == _checksum(key.digest(), content := entry[_DIGEST_BYTES:]):
+        if entry[:_DIGEST_BYTES] == _checksum(key, content := entry[_DIGEST_BYTES:]):
             with contextlib.suppress(OSError):
                 path.touch()  # the least recently used entries go first
             return content
-    content = produce()
+    return None
+
+
+def store_entry(recipe: str, content: bytes) -> None:
+    key = _key_of(recipe)
     with contextlib.suppress(OSError, RuntimeError):
-        _write(_folder() / (key.hexdigest() + _SUFFIX), _checksum(key.digest(), content) + content)
+        _write(_folder() / (key.hex() + _SUFFIX), _checksum(key, content) + content)
         _trim(_folder())
-    return content
+
+
+def _key_of(recipe: str) -> bytes:
+    return hashlib.sha256(_compiler_digest() + recipe.encode(errors="backslashreplace")).digest()
 
 
 def _checksum(key: bytes, content: bytes) -> bytes:
@@ -48,7 +62,7 @@ def _folder() -> Path:
 def _compiler_digest() -> bytes:
     """Of our own source, which a version number would not tell apart while it is being worked on."""
     root, digest = Path(__file__).parents[2], hashlib.sha256(llvmlite.__version__.encode())
-    for path in sorted([*(root / "ir").rglob("*.py"), *(root / "kernels" / "jit").rglob("*.py")]):
+    for path in sorted(path for layer in ("ir", "kernels", "executor") for path in (root / layer).rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.digest()
 

@@ -75,7 +75,7 @@ def test_the_least_recently_used_entries_go_and_other_files_stay(folder, monkeyp
 
 def test_processes_share_a_folder(folder, tmp_path):
     script = "from support import *; assert (run(lambda b, x: x * 3, np.float32([1, 2])) == [3, 6]).all()"
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])}
     children = [subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, env=environment) for _ in range(3)]
     assert [child.wait() for child in children] == [0, 0, 0]
     assert len(list(folder.iterdir())) == 2  # the runtime and the kernel
