@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint fuzz gpu-check bench
 
 demo: .venv/has-test
 	$(BIN)/piragua demo
@@ -13,6 +13,18 @@ lint: .venv/has-test .venv/has-every-test .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/basedpyright
+
+fuzz: .venv/has-test
+	$(BIN)/python tests/fuzz.py
+	$(BIN)/python tests/fuzz_readers.py
+
+# In the environment at hand, which must have piragua's dependencies, its test extra, CuPy and PyTorch. It installs nothing.
+gpu-check: export PYTHONPATH := $(CURDIR)/build/checkout:$(PYTHONPATH)
+gpu-check:
+	mkdir -p build/checkout && ln -sfn "$(CURDIR)" build/checkout/piragua
+	nvidia-smi --list-gpus
+	PIRAGUA_TEST_DEVICE=real timeout 270 $(PYTHON) -m pytest --numprocesses=auto --maxprocesses=8 tests/gpu
+	timeout 200 $(PYTHON) benchmarks/gpu.py
 
 # The peers are several gigabytes, so they get an environment of their own.
 PEERS ?= build/peers

@@ -203,7 +203,7 @@ class TestTheEmulationNotices:
 
     @pytest.mark.parametrize("name", ["memcpy_h2d", "memcpy_d2h"])
     def test_a_missing_copy(self, emulated, name):
-        program = lower(build(lambda b, x: b.exp(b.print(b.sin(x))) + x, [64]), "gpu:0", use_cinn=name == "memcpy_h2d")
+        program = lower(build(mixed, [64]), "gpu:0", accuracy_check=name == "memcpy_d2h")
         copy = program.ops_named(f"pd_kernel.{name}")[0]
         program.block.ops.remove(copy)
         for op in program.block.ops:
