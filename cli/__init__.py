@@ -2,23 +2,42 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
-from ..ir.errors import Error
+from ..ir.errors import AccuracyError, Error
+from ..ir.text.versions import RELEASE
+from .batch import batch
+from .bench import bench
+from .convert import convert
 from .demo import demo
+from .inspect import inspect
+from .opt import opt
+from .output import BAD_INPUT, MISMATCH, explanation, report
 from .replay import replay
 
-BAD_INPUT = 2
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for _command in (replay, inspect, opt, bench, batch, convert, demo):
+    app.command()(_command)
 
-app = typer.Typer(
-    help="Compile tensor programs into fused kernels, and run them.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-)
-app.command()(replay)
-app.command()(demo)
+
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        print(f"piragua {RELEASE}")
+        raise typer.Exit
+
+
+@app.callback()
+def _piragua(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Compile tensor programs into fused kernels, and run them.
+
+    The exit status is 0, or 1 if results do not match, or 2 for bad input.
+    """
 
 
 def main() -> None:
@@ -26,6 +45,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a program's names need not fit the terminal's encoding
     try:
         app(prog_name="piragua")
-    except Error as error:
-        print(f"piragua: {error}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
+    except (Error, OSError, MemoryError) as error:
+        report(explanation(error))
+        sys.exit(MISMATCH if isinstance(error, AccuracyError) else BAD_INPUT)

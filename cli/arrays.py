@@ -1,45 +1,83 @@
-"""Named arrays in `.npz` files."""
+"""Arrays in files: `.npz` and `.safetensors` hold them by name, and `.npy` holds one."""
 
 from __future__ import annotations
 
-import os
+import contextlib
 import zipfile
-import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
+from ..frontend.disk import reading, refuse_foreign
+from ..frontend.tensor_files import read_safetensors, storable, with_valid_booleans, write_tensors
 from ..ir.errors import Error, FormatError
+
+NAMED_SUFFIXES = (".npz", ".safetensors")
+SINGLE_SUFFIX = ".npy"
+
+_SIGNATURES = {".npz": b"PK", ".npy": b"\x93NUMPY"}
+_LONGEST_ZIP_NAME = 65_000
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            # macOS adds a shadow of each file to the archives that it makes.
-            members = [
-                name for name in archive.namelist() if name.endswith(".npy") and not name.startswith("__MACOSX/")
-            ]
-            return {name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name)) for name in members}
-    except OSError as error:
-        raise FormatError(f"{path}: {error.strerror}") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError):
-        raise FormatError(f"{path}: this is not a whole .npz file; write one with numpy.savez") from None
-    except ValueError as error:
-        problem = "it holds pickled objects, which are never loaded" if "pickle" in str(error) else error
-        raise FormatError(f"{path}: {problem}") from None
+    if path.suffix.lower() == ".safetensors":
+        return read_safetensors(path)
+    with _reading(path, ".npz", "numpy.savez"), zipfile.ZipFile(path, metadata_encoding="utf-8") as archive:
+        # macOS adds a shadow of each file to the archives that it makes.
+        members = [name for name in archive.namelist() if name.endswith(".npy") and not name.startswith("__MACOSX/")]
+        if archive.namelist() and not members:
+            raise ValueError("no array is in this archive")
+        return {name.removesuffix(".npy"): _read_member(archive, name) for name in members}
+
+
+def read_array(path: Path) -> np.ndarray:
+    with _reading(path, ".npy", "numpy.save"), path.open("rb") as file:
+        return _read(file)
+
+
+def _read_member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    with archive.open(name) as member:
+        return _read(member)
+
+
+def _read(file: IO[bytes]) -> np.ndarray:
+    return with_valid_booleans(np.lib.format.read_array(file))
+
+
+@contextlib.contextmanager
+def _reading(path: Path, suffix: str, writer: str) -> Iterator[None]:
+    with reading(path):
+        with path.open("rb") as file:
+            if not (start := file.read(64)).startswith(_SIGNATURES[suffix]):
+                refuse_foreign(start)
+        try:
+            yield
+        except Exception as error:  # between them, zipfile, its codecs and NumPy's header parser raise a dozen kinds
+            if "allow_pickle=False" in str(error):
+                raise FormatError("it holds pickled objects, which are never loaded") from None
+            raise FormatError(f"this is not a whole {suffix} file, as {writer} writes one ({error})") from None
 
 
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
-    """All or nothing. `numpy.savez` would take a fetch named `file` for one of its own arguments."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with zipfile.ZipFile(partial, "w") as archive:
-            for name, array in arrays.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.lib.format.write_array(member, array)
-        partial.replace(path)
-    except OSError as error:
-        raise Error(f"{path}: {error.strerror}") from None
-    finally:
-        partial.unlink(missing_ok=True)
+    if path.suffix.lower() == ".npz":
+        return write_npz(path, arrays)
+    _refuse_names(arrays, ".safetensors", lambda name: name == "__metadata__")
+    write_tensors(path, {name: storable(array, f"fetch {name!r}") for name, array in arrays.items()})
+
+
+def write_npz(path: Path, arrays: Mapping[str, np.ndarray], comment: bytes = b"") -> None:
+    """`numpy.savez` would take a fetch named `file` for one of its own arguments, and bfloat16 for raw bytes."""
+    _refuse_names(arrays, ".npz", lambda name: "\0" in name or len(name.encode()) > _LONGEST_ZIP_NAME)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.comment = comment
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array.astype(np.float32) if array.dtype.kind == "V" else array)
+
+
+def _refuse_names(names: Iterable[str], suffix: str, is_reserved: Callable[[str], bool]) -> None:
+    for name in names:
+        if name.encode(errors="replace").decode() != name or is_reserved(name):
+            raise Error(f"the name {name!r:.80} cannot be kept in {suffix} files")

@@ -15,9 +15,7 @@ from ..executor.instructions import Instruction
 from ..frontend.files import load
 from ..ir import Program
 from ..ir.definition import Trait
-from .output import show_table
-
-MISMATCH = 1
+from .output import MISMATCH, show_table
 
 _ROWS = 2048
 _RTOL, _ATOL = 1e-4, 1e-5
@@ -25,7 +23,7 @@ _TURNS, _CALLS_PER_TURN = 5, 5
 
 
 def demo() -> None:
-    """Compile a small program, check it against eager mode, and time both."""
+    """Compile a small program, and race it against eager mode."""
     program = load(Path(__file__).with_name("demo.pir"))
     print(program)
     start = time.perf_counter()

@@ -21,27 +21,50 @@ class Stage:
     passes: Sequence[Pass]
 
 
+@dataclass(frozen=True)
+class Step:
+    """One pass, at one point of a pipeline."""
+
+    stage: str
+    apply: Pass
+
+    def __str__(self) -> str:
+        return f"{self.stage}/{self.name}"
+
+    @property
+    def name(self) -> str:
+        return getattr(self.apply, "func", self.apply).__name__
+
+    def run(self, program: Program, *, verified: bool = False) -> float:
+        """Change `program` in place, and return the seconds that the pass took."""
+        start = time.perf_counter()
+        self.apply(program)
+        seconds = time.perf_counter() - start
+        if is_debugging("time"):
+            print(f"{self}: {seconds * 1e3:.1f} ms", file=sys.stderr)
+        if is_debugging("passes"):
+            print(f"# after {self}\n{program}", file=sys.stderr)
+        if verified or is_debugging("verify"):
+            self._verify(program)
+        return seconds
+
+    def _verify(self, program: Program) -> None:
+        try:
+            verify(program)
+        except CompilerError as error:
+            raise CompilerError(f"pass {self} left the program malformed: {error}") from None
+
+
 def is_debugging(topic: str) -> bool:
     """Whether `PIRAGUA_DEBUG`, a list of topics with commas between them, names this one."""
     return topic in os.environ.get("PIRAGUA_DEBUG", "").split(",")
 
 
+def steps_of(stages: Iterable[Stage]) -> list[Step]:
+    return [Step(stage.name, apply) for stage in stages for apply in stage.passes]
+
+
 def run_pipeline(program: Program, stages: Iterable[Stage]) -> None:
     """Change `program` in place."""
-    for stage in stages:
-        for apply in stage.passes:
-            label, start = f"{stage.name}/{getattr(apply, 'func', apply).__name__}", time.perf_counter()
-            apply(program)
-            if is_debugging("time"):
-                print(f"{label}: {(time.perf_counter() - start) * 1e3:.1f} ms", file=sys.stderr)
-            if is_debugging("passes"):
-                print(f"# after {label}\n{program}", file=sys.stderr)
-            if is_debugging("verify"):
-                _verify_after(program, label)
-
-
-def _verify_after(program: Program, label: str) -> None:
-    try:
-        verify(program)
-    except CompilerError as error:
-        raise CompilerError(f"pass {label} left the program malformed: {error}") from None
+    for step in steps_of(stages):
+        step.run(program)

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..access import Index, LoopNamer, inner_extents, loop_variables, operand_indices, trip_count, visits_each_once
 from ..broadcasts import Aliases, doubtful_broadcasts, restated
 from ..builder import Builder
-from ..core import Operation, Value, inputs_of
+from ..core import Block, Operation, Value, inputs_of
 from ..definition import Trait
 from ..dialects import cinn_op
 from ..dialects.pd_op.views import transpose
@@ -69,14 +69,34 @@ class Access:
 def one_fusion_for_each_kernel(op: Operation, b: Builder) -> list[Value]:
     (body,) = op.regions
     require_primitives(op)
-    usual = restated(body, Aliases(body, doubtful_broadcasts(body)))
-    original = {twin.result: inner for twin, inner in zip(usual.ops[:-1], body.ops, strict=False)}
+    planner, original = _planner_for(body)
     position = {inner: number for number, inner in enumerate(body.ops)}
     values = dict(zip(body.arguments, op.operands, strict=True))
-    for fusion in _merge_siblings(_Planner(usual.ops[:-1], usual.yielded).plan()):
+    for fusion in _merge_siblings(planner.plan()):
         ops = sorted((original[twin.result] for twin in fusion.ops), key=position.__getitem__)
         outline(b, cinn_op.fusion, ops, [original[value].result for value in fusion.results], values)
     return [values[value] for value in body.yielded]
+
+
+def fusion_obstacles(group: Operation) -> Iterator[tuple[Operation, Operation, str]]:
+    """Each pair of a producer and a consumer in `group` that end up in different kernels, and why."""
+    planner, original = _planner_for(group.regions[0])
+    fusions = _merge_siblings(planner.plan())
+    stored = {value for fusion in fusions for value in fusion.results}
+    for fusion in fusions:
+        made_here = {op.result for op in fusion.ops}
+        for consumer in sorted(fusion.ops, key=planner.ops.index):
+            for value in consumer.operands:
+                if value in stored and value not in made_here:
+                    reason = planner.obstacles.get(value, "it is computed in the kernel of an earlier consumer")
+                    yield original[value], original[consumer.result], reason
+
+
+def _planner_for(body: Block) -> tuple[_Planner, dict[Value, Operation]]:
+    """It plans a copy in which no unknown size stretches. With it comes the op of `body` for each value of the copy."""
+    usual = restated(body, Aliases(body, doubtful_broadcasts(body)))
+    original = {twin.result: inner for twin, inner in zip(usual.ops[:-1], body.ops, strict=False)}
+    return _Planner(usual.ops[:-1], usual.yielded), original
 
 
 def _size(value: Value) -> int:
@@ -90,6 +110,7 @@ class _Planner:
         self.fusions: list[Fusion] = []
         self.accesses: dict[Value, dict[Access, None]] = defaultdict(dict)
         self.row_values = _row_values(ops)
+        self.obstacles: dict[Value, str] = {}  # why a kernel ends at each of these
 
     def plan(self) -> list[Fusion]:
         for position, op in reversed(list(enumerate(self.ops))):
@@ -108,10 +129,11 @@ class _Planner:
         own = [access for access in accesses if access.nest.fusion is first]
         must_store = is_output or len(own) < len(accesses)
         obstacle = self._obstacle(op, own, must_store) if first else "nothing else in its group reads it"
-        if obstacle is None and first:
-            first.results += [op.result] * must_store
+        if obstacle is None:
+            own[0].nest.fusion.results += [op.result] * must_store
             self._compute(op, own)
             return
+        self.obstacles[op.result] = obstacle
         if is_debugging("fusion"):
             print(f"a kernel ends at {op.name}, from {op.location}: {obstacle}", file=sys.stderr)
         self._start_fusion(op, position)

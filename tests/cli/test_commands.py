@@ -1,81 +1,107 @@
+"""What all commands share, and those that need a process of their own."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
-import piragua as pg
 import pytest
-from paddle_files import EXPECTED, X, write_model
-from PIL import Image
-from support import build
+
+COMMAND = [sys.executable, "-m", "piragua"]
 
 
-def python(*arguments, cwd):
-    return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, cwd=cwd)
+def test_help_describes_every_command(piragua):
+    listing = piragua("--help").out
+    for command in ("replay", "inspect", "opt", "bench", "batch", "convert"):
+        assert f"\n  {command} " in listing
+        assert "--json" in piragua(f"{command} --help").out
+    assert piragua("--version").out.startswith("piragua 0.")
+
+
+@pytest.mark.parametrize("line", ["replay", "replay model --colour", "polish", "opt model --emit c", "batch model"])
+def test_a_wrong_command_line(refused, line):
+    refused(line, "Usage: piragua")
+
+
+def test_a_script_loads_nothing_that_it_does_not_use(folder):
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "piragua",
+        "replay",
+        "model",
+        "--random",
+        "--no-cinn",
+        "--json",
+    ]
+    finished = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert json.loads(finished.stdout)["fetches"][0]["shape"] == [1, 1, 2, 2]
+    imported = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
+    assert "numpy" in imported
+    assert imported.isdisjoint({"rich.console", "ray", "llvmlite", "cupy", "ml_dtypes"})
+
+
+def test_progress_goes_to_a_terminal_and_never_into_the_output(folder):
+    pty = pytest.importorskip("pty", reason="this system has no pseudo-terminals")
+    ours, theirs = pty.openpty()
+    command, shown = [*COMMAND, "batch", "model", ".", "results", "--no-cinn", "--json"], b""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"}) as child:
+        os.close(theirs)
+        with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+            while chunk := terminal.read(4096):
+                shown += chunk
+        assert json.load(child.stdout)["ran"] == 1
+    assert b"Running" in shown
+    assert b"1/1" in shown
+
+
+def test_bench(folder):
+    line = ["bench", "model", "--feed", "in.npz", "--seconds", "0", "--threads", "1", "--json"]
+    environment = os.environ | {"PIRAGUA_CACHE_DIR": "own cache"}
+    figures = json.loads(subprocess.run([*COMMAND, *line], capture_output=True, env=environment, check=True).stdout)
+    assert (figures["threads"], figures["feeds"][0]["shape"]) == (1, [1, 1, 4, 4])
+    fused, op_by_op = figures["fused"], figures["op_by_op"]
+    for way in (fused, op_by_op):
+        assert way["runs"] == 5
+        assert list(way["seconds"].values()) == sorted(way["seconds"].values())
+        assert min(way["compile_seconds"], way["cached_compile_seconds"], way["seconds"]["min"]) > 0
+        assert 1e7 < way["peak_bytes"] < 1e10
+    assert fused["instructions"] < op_by_op["instructions"]
+    assert figures["speed_up"] == op_by_op["seconds"]["p50"] / fused["seconds"]["p50"]
+    assert not (folder / "own cache").exists()
 
 
 @pytest.fixture
-def piragua(tmp_path):
-    write_model(tmp_path / "model")
-    np.savez(tmp_path / "in.npz", x=X)
-    return lambda line: python("-m", "piragua", *line.split(), cwd=tmp_path)
+def bench_in_this_process(monkeypatch):
+    bench = sys.modules["piragua.cli.bench"]
+    monkeypatch.setattr(bench, "_in_fresh_process", bench._measure)
+    monkeypatch.setattr(os, "environ", dict(os.environ))
 
 
-@pytest.mark.parametrize("options", ["", "--no-cinn --threads 1 --fetch fetch_name_0"])
-def test_replay(piragua, tmp_path, options):
-    finished = piragua(f"replay model --feed in.npz --out out.npz {options}")
-    assert (finished.returncode, finished.stderr) == (0, "")
-    assert "26, 47, 211, 252" in finished.stdout
-    with np.load(tmp_path / "out.npz") as results:
-        np.testing.assert_array_equal(results["fetch_name_0"], EXPECTED, strict=True)
-
-
-def test_replay_keeps_odd_names_as_text(piragua, tmp_path):
-    b = pg.ir.Builder()
-    for name in ("file", "[bold]y[/oops]"):
-        b.fetch(b.full([1], 3), name)
-    (tmp_path / "p.pir").write_text(str(b.program))
-    assert "[bold]y[/oops]" in piragua("replay p.pir --out out.npz --no-cinn").stdout
-    with np.load(tmp_path / "out.npz") as results:
-        assert list(results) == ["file", "[bold]y[/oops]"]
-
-
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        ("model", "feed 'x' is missing"),
-        ("nowhere.json", "nowhere.json: No such file"),
-        ("model --feed in.npz --fetch y", "no fetch 'y'; there are: fetch_name_0"),
-        ("model --feed model/inference.json", "not a whole .npz"),
-        ("model --feed pickled.npz", "pickled objects"),
-    ],
-)
-def test_bad_input_gives_a_message_and_no_output(piragua, tmp_path, line, message):
-    np.savez(tmp_path / "pickled.npz", x=np.array([{}]))
-    finished = piragua(f"replay {line} --out out.npz --no-cinn")
-    assert finished.returncode == 2
-    assert message in finished.stderr
-    assert "Traceback" not in finished.stderr
-    assert not list(tmp_path.glob("*out.npz*"))
+def test_the_table_of_bench(piragua, bench_in_this_process):
+    table = piragua("bench model --random --seconds 0")
+    assert "runs timed 5 5" in table.rows
+    for label in ("compile, empty cache", "compile, from the cache", "latency, p99", "peak memory", "times as fast"):
+        assert label in table.out
 
 
 def test_demo(piragua):
-    finished = piragua("demo")
-    assert finished.returncode == 0
+    shown = piragua("demo").out
     for expected in ("pd_op.layer_norm", "cinn_runtime.jit_kernel", "Agreement with eager mode: yes", "Speed-up"):
-        assert expected in finished.stdout
+        assert expected in shown
 
 
-def test_the_ocr_example(tmp_path):
-    """The stand-in model reads each 48 columns as a class: the nearest of five greys, black being the blank."""
-
-    def nearest_grey(b, x):
-        grey = b.mean(b.reshape(x, [1, 3 * 48, -1, 48]), [1, 3])
-        return -b.abs(b.unsqueeze(grey, -1) - b.arange(-1, 1.1, 0.5, "float32"))
-
-    (tmp_path / "model.pir").write_text(str(build(nearest_grey, [1, 3, 48, None])))
-    (tmp_path / "characters.txt").write_text("a\n图\nc\n", encoding="utf-8-sig", newline="\r\n")
-    classes = np.uint8([[1, 1, 0, 1, 4, 2, 3, 4]])
-    Image.fromarray(np.kron(classes * 63, np.ones((48, 48), np.uint8))).save(tmp_path / "line.png")
-    script = Path(__file__).parents[2] / "examples" / "read_text_line.py"
-    assert python("-X", "utf8", script, "model.pir", "characters.txt", "line.png", cwd=tmp_path).stdout == "aa 图c\n"
+def test_the_manuals_examples_run(piragua, bench_in_this_process):
+    page = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text()
+    lines = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines()
+    assert len(lines) > 10
+    Path("feeds").mkdir()
+    shutil.copy("in.npz", "feeds")
+    for line in lines:
+        piragua(line.removeprefix("piragua "))
