@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ....ir import dims
 from ....ir.access import extent_of
-from ....ir.dims import Dim, Symbol, estimate
+from ....ir.dims import Dim, Symbol, estimate, substitute, symbols_in
 from ..loops import Load, Nest, Node, Reduce, unguarded
 from ..reindexing import Loops, by_stride, stride_of
 from .stages import count_of, is_short, outer_reductions
@@ -142,8 +142,9 @@ class Splitting(NamedTuple):
             return None
         longest = _longest(reductions)
         splitting = Splitting(count_of(longest.free), count_of(longest.loops), _is_across_rows(longest))
-        at_best = splitting._replace(rows=estimate(splitting.rows, 1), length=estimate(splitting.length, 1 << 20))
-        return splitting if at_best.parts(estimate) else None
+        # A size that makes rows longer and more numerous alike, as in attention, never makes few long ones.
+        fewest = dict.fromkeys(symbols_in(splitting.rows), 1)
+        return splitting if splitting.parts(lambda dim: estimate(substitute(dim, fewest), 1 << 20)) else None
 
     @property
     def is_certain(self) -> bool:

@@ -1,0 +1,72 @@
+"""The real NVRTC, which needs no GPU, accepts our source."""
+
+import re
+
+import piragua as pg
+import pytest
+from gpu.cuda_cases import CASES, casts, every_function
+from piragua.executor import pipeline
+from piragua.ir.errors import CompilerError, DeviceError
+from piragua.kernels.jit import cuda, distinct_requests, usual_request
+from piragua.kernels.jit.cuda.library import compile_source
+from support import build
+
+UNKNOWN_CARD = 999  # for which NVRTC gives PTX
+
+
+@pytest.fixture
+def nvrtc():
+    nvrtc = pytest.importorskip("cupy", reason="NVRTC is reached through CuPy, which is not installed").cuda.nvrtc
+    try:
+        nvrtc.getVersion()
+    except RuntimeError as error:
+        pytest.skip(f"NVRTC is not installed: {error}")
+
+
+def source_of(*programs):
+    lowered = [pipeline.lower(program, "gpu:0") for program in programs]
+    fusions = [op for program in lowered for op in program.ops_named("cinn_runtime.jit_kernel")]
+    return cuda.source_file(distinct_requests(list(map(usual_request, fusions))))
+
+
+@pytest.fixture(scope="module")
+def source():
+    functions = [every_function(dtype)[0] for dtype in ("bool", "uint8", "int64", "float32", "float64")]
+    return source_of(*(case.program() for case in CASES.values()), *functions, casts())
+
+
+@pytest.mark.parametrize(("architecture", "is_wide"), [(80, True), (90, False)])
+def test_every_schedule_and_function_compiles(nvrtc, source, architecture, is_wide):
+    cubin = compile_source(source, architecture, is_wide=is_wide)
+    assert cubin.startswith(b"\x7fELF")
+    assert all(f".text.{name}\0".encode() in cubin for name in re.findall(r"kernel\d+", source))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+def test_a_row_moves_in_16_bytes_and_keeps_its_denormals(nvrtc, dtype):
+    source = source_of(build(lambda b, x: x * b.sum(x, [1], keepdim=True) + x, ([None, 1024], dtype)))
+    ptx = compile_source(source, UNKNOWN_CARD, is_wide=False).decode()
+    accesses = re.findall(r"(?:ld|st)\.(?:global|local)(?:\.v(\d))?\.\D(\d+)", ptx)
+    assert {int(count or 1) * int(bits) for count, bits in accesses} == {128}
+    assert "shfl.sync" in ptx and ".ftz" not in ptx and "fma." not in ptx
+
+
+def test_what_nvrtc_refuses_is_a_compiler_error(nvrtc):
+    with pytest.raises(CompilerError, match=r'identifier "missing" is undefined'):
+        compile_source("__global__ void kernel() { missing(); }", 80, is_wide=False)
+
+
+def test_a_card_that_is_too_old_is_named(nvrtc):
+    with pytest.raises(DeviceError, match="not sm_20"):
+        compile_source("", 20, is_wide=False)
+
+
+def test_equal_functions_are_written_once_and_no_name_of_a_program_is():
+    def program(name, size):
+        b = pg.ir.Builder()
+        b.fetch(b.relu(b.data(name, [size, 8])), f"{name}_out")
+        return b.program
+
+    source = source_of(program("first_feed", "rows"), program("second_feed", "batch"))
+    assert source.count("__global__") == 1
+    assert not re.search(r"_feed|rows|batch|#include", source)
