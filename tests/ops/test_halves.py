@@ -83,7 +83,7 @@ def test_op_by_op(case, half, tmp_path):
     check(case, half, tmp_path, use_cinn=False)
 
 
-@pytest.mark.parametrize(("case", "half"), sample(50), ids=str)
+@pytest.mark.parametrize(("case", "half"), sample(70), ids=str)
 def test_fused_with_no_false_alarm(case, half, tmp_path):
     check(case, half, tmp_path, accuracy_check=True)
 
