@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from ...ir.core import Value
 from ...ir.dialects.pd_op.control import build_if, build_while
 from ...ir.errors import ShapeError
@@ -108,6 +106,6 @@ def _copy(x: Tensor) -> Tensor:
 
 def _condition(pred: Tensor) -> Tensor:
     pred = cast(pred, bool)
-    if isinstance(pred, np.ndarray) and pred.size != 1:
+    if not isinstance(pred, Traced) and pred.size != 1:
         raise ShapeError(f"a condition is one boolean, not {pred.size}")
     return pred

@@ -1,4 +1,7 @@
-"""New tensors. Under `to_static` their sizes may be dynamic, such as those of `x.shape`."""
+"""New tensors. Under `to_static` their sizes may be dynamic, such as those of `x.shape`.
+
+In eager mode they are NumPy arrays, unless they are made from a CuPy array.
+"""
 
 from __future__ import annotations
 
@@ -8,9 +11,11 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from ...ir.types import CPU, element_type
+from ...scope.device import is_on_device
 from ..numpy_rules.promotion import is_weak, result_type
 from ..numpy_rules.shapes import as_shape
 from ..tracing import Tensor, Traced, apply, as_tensor
+from ..tracing.application import on_host
 
 
 def to_tensor(data: Any, dtype: DTypeLike | None = None) -> Tensor:
@@ -26,9 +31,9 @@ def full(
     shape: Sequence[int], fill_value: Tensor, dtype: DTypeLike | None = None, *, force_cpu: bool = False
 ) -> Tensor:
     """A tensor of one value, by default float32. `force_cpu` keeps it on the CPU whatever the program's place."""
-    dtype, shape = element_type("float32" if dtype is None else dtype), as_shape(shape)
+    dtype, shape = element_type("float32" if dtype is None else dtype), as_shape(on_host(shape))
     value = fill_value if is_weak(fill_value) else as_tensor(fill_value)
-    if isinstance(value, Traced):
+    if isinstance(value, Traced) or (is_on_device(value) and not force_cpu):
         return apply("full_with_tensor", value, shape=shape, dtype=dtype)
     return apply("full", shape=shape, value=value, dtype=dtype, place=CPU if force_cpu else None)
 
@@ -46,7 +51,10 @@ def ones(shape: Sequence[int], dtype: DTypeLike | None = None) -> Tensor:
 def full_like(x: Tensor, fill_value: Tensor, dtype: DTypeLike | None = None) -> Tensor:
     """A tensor of one value, with the shape of `x` and by default its element type."""
     x = as_tensor(x)
-    return full(x.shape, fill_value, x.dtype if dtype is None else dtype)
+    dtype = element_type(x.dtype if dtype is None else dtype)
+    if is_on_device(x):  # then so is the result
+        return apply("full_like", x, full((), fill_value, dtype), dtype=dtype)
+    return full(x.shape, fill_value, dtype)
 
 
 def zeros_like(x: Tensor, dtype: DTypeLike | None = None) -> Tensor:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...ir.errors import FeedError
+from ...scope.device import is_on_device
 from ..trees import branches_of, leaf_names, put_together, take_apart
 from .spec import InputSpec
 
@@ -32,7 +33,7 @@ class Arguments:
         if input_spec:
             bound = _with_specs(bound, input_spec)
         leaves, self._structure = take_apart(bound.arguments)
-        self._leaves = [Feed(leaf) if _is_array(leaf) else leaf for leaf in leaves]
+        self._leaves = [Feed(leaf) if is_array(leaf) else leaf for leaf in leaves]
         self.feeds = [leaf for leaf in self._leaves if isinstance(leaf, Feed)]
         # Calls with one key differ only in the sizes and elements of their arrays.
         self.key = (
@@ -56,8 +57,8 @@ def unused_name(name: str, taken: Sequence[str]) -> str:
     return unused_name(name + "_", taken) if name in taken else name
 
 
-def _is_array(leaf: Any) -> bool:
-    return isinstance(leaf, np.ndarray | np.number | np.bool_)
+def is_array(leaf: Any) -> bool:
+    return isinstance(leaf, np.ndarray | np.number | np.bool_) or is_on_device(leaf)
 
 
 def _with_specs(bound: inspect.BoundArguments, input_spec: Sequence[Any]) -> inspect.BoundArguments:
@@ -73,7 +74,9 @@ def _declared(spec: Any, argument: Any) -> Any:
     if spec is None:
         return argument
     if isinstance(spec, InputSpec):
-        return Feed(None if argument is spec else np.asarray(argument), spec)
+        if argument is spec:
+            return Feed(None, spec)
+        return Feed(argument if is_on_device(argument) else np.asarray(argument), spec)
     specs, branches = branches_of(spec), branches_of(argument)
     if specs is None or branches is None or specs.keys() != branches.keys():
         raise FeedError(f"an argument of type {type(argument).__name__} is not nested like its input_spec, {spec}")

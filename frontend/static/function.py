@@ -16,6 +16,7 @@ from ...executor import Executor
 from ...ir import Program
 from ...ir.errors import Error, UnsupportedError
 from ...ir.types import CPU, check_place
+from ...scope.device import is_on_device
 from ..tracing import active_trace
 from ..trees import take_apart
 from .arguments import Arguments, fixed_key, is_simple
@@ -54,13 +55,17 @@ class StaticFunction:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if active_trace():  # called from another traced function, whose program this becomes part of
             return self._function(*args, **kwargs)
-        shortcut, arrays = (), []
+        shortcut, arrays, return_numpy = (), [], True
         for argument in args:
             if type(argument) is ndarray:
                 shortcut += (argument.shape, argument.dtype)
                 arrays.append(argument)
             elif is_simple(argument):
                 shortcut += (fixed_key(argument),)
+            elif is_on_device(argument):
+                shortcut += (argument.shape, argument.dtype)
+                arrays.append(argument)
+                return_numpy = False
             else:
                 return self._call_in_general(args, kwargs, None)
         if kwargs or (compiled := self._by_shapes.get(shortcut)) is None:
@@ -68,7 +73,7 @@ class StaticFunction:
         feed = {}
         for position, name in compiled.numbered_names:  # quicker than dict(zip(...))
             feed[name] = arrays[position]
-        return compiled.recording.arrange(compiled.executor.run(feed))
+        return compiled.recording.arrange(compiled.executor.run(feed, None, return_numpy))
 
     @property
     def program(self) -> Program:
@@ -90,7 +95,7 @@ class StaticFunction:
         arrays = [feed.array for feed in arguments.feeds]
         key = arguments.key, tuple([array.shape for array in arrays])
         # A spec may make a feed of a number or of a default, which a shortcut would not pass on.
-        has_shortcut = shortcut is not None and len(arrays) == sum(type(argument) is ndarray for argument in args)
+        has_shortcut = shortcut is not None and len(arrays) == sum(not is_simple(argument) for argument in args)
         if (compiled := self._by_shapes.get(key)) is None or has_shortcut:
             with self._lock:
                 compiled = self._find(*key) or self._trace(arguments)
@@ -98,7 +103,7 @@ class StaticFunction:
                     self._by_shapes = {}
                 self._by_shapes[shortcut if has_shortcut else key] = compiled
         feed = {name: arrays[position] for position, name in compiled.numbered_names}
-        return compiled.recording.arrange(compiled.executor.run(feed))
+        return compiled.recording.arrange(compiled.executor.run(feed, None, not any(map(is_on_device, arrays))))
 
     def _find(self, key: Hashable, shapes: Sequence[tuple[int, ...]]) -> _Compiled | None:
         return next((each for each in self._traces if each.key == key and each.recording.accepts(shapes)), None)
@@ -141,7 +146,7 @@ def to_static(
 
     The function is traced when it is first called, and again only for arguments that no earlier trace covers.
     `input_spec` has an `InputSpec` for each leading argument, nested as that is, or None to leave one undeclared.
-    `use_cinn` and `place` are as for `Executor`.
+    `use_cinn` and `place` are as for `Executor`. On a GPU the results are CuPy arrays if any argument is one.
     """
     if function is None:
         return functools.partial(to_static, input_spec=input_spec, use_cinn=use_cinn, place=place)

@@ -14,7 +14,7 @@ from ...ir.errors import Error
 from ..tracing import Size, Trace, Traced, to_value
 from ..tracing.trace import TracingError
 from ..trees import leaf_names, put_together, take_apart
-from .arguments import Arguments, Feed, unused_name
+from .arguments import Arguments, Feed, is_array, unused_name
 from .pinning import with_sizes
 from .spec import InputSpec, sizes_of
 
@@ -70,7 +70,7 @@ def _fetch(trace: Trace, results: Any) -> Callable[[list[np.ndarray]], Any]:
     readers = []
     for leaf, name in zip(leaves, leaf_names(structure, "out"), strict=True):
         readers.append(_reader(leaf, len(names)))
-        if isinstance(leaf, Traced | Size | np.ndarray | np.number | np.bool_):
+        if isinstance(leaf, Traced | Size) or is_array(leaf):
             names.append(unused_name(name, names))
             trace.builder.fetch(to_value(leaf), names[-1])
     if structure is None:
@@ -83,7 +83,7 @@ def _fetch(trace: Trace, results: Any) -> Callable[[list[np.ndarray]], Any]:
 def _reader(leaf: Any, position: int) -> Callable[[list[np.ndarray]], Any]:
     if isinstance(leaf, Size):
         return lambda fetches: int(fetches[position])
-    if isinstance(leaf, Traced | np.ndarray | np.number | np.bool_):
+    if isinstance(leaf, Traced) or is_array(leaf):
         return operator.itemgetter(position)
     if isinstance(leaf, _PLAIN):
         return lambda fetches: leaf

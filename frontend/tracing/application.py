@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections.abc import Hashable
 from typing import Any, TypeAlias, get_args
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ...executor.generator import SHARED
-from ...ir import Builder
 from ...ir.core import Value, flatten, map_leaves
-from ...ir.definition import Trait, find_definition
+from ...ir.definition import find_definition
 from ...ir.dims import Expr
-from ...ir.errors import KernelError
-from ...ir.types import INT64, Shape, TensorType, element_type
-from ...kernels.library import run_kernel
+from ...ir.types import INT64, Shape, element_type
+from ...scope.device import is_on_device, to_host
+from .eager import native, run_now
 from .rules import call_rule
 from .sizes import Size
 from .trace import Trace, active_trace
 from .traced import Traced
 
-Tensor: TypeAlias = Any  # a NumPy array or what converts to one; under `to_static`, a traced value
+Tensor: TypeAlias = Any  # a CuPy array, a NumPy array or what converts to one; under `to_static`, a traced value
+
+_HOST_COPIES: WeakKeyDictionary[Trace, dict[Hashable, np.ndarray]] = WeakKeyDictionary()
 
 
 def apply(op: str, *operands: Any, **attributes: Any) -> Any:
@@ -30,32 +33,24 @@ def apply(op: str, *operands: Any, **attributes: Any) -> Any:
         attributes = {name: _attribute(given, hints[name]) for name, given in attributes.items()}
         results = trace.builder.create(op, *map_leaves(to_value, operands), **attributes)
         return map_leaves(lambda value: Traced(value, trace), results)
-    return _run(op, map_leaves(np.asarray, operands), attributes)
+    return run_now(op, map_leaves(_as_array, operands), {name: on_host(given) for name, given in attributes.items()})
 
 
-def _run(name: str, arrays: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
-    b = Builder()
-    values = map_leaves(lambda array: Value(TensorType(array.shape, array.dtype), b), arrays)
-    layout = b.create(name, *values, **attributes)
-    op = b.block.ops[-1]
-    operands = (*map_leaves(_native, arrays), *op.arguments[len(arrays) :])  # those left out are None
-    if op.has(Trait.RANDOM):
-        operands += (SHARED.next_key(),)
-    try:
-        results = iter(run_kernel(op.definition, operands, op.attributes, op.results[0].type))
-    except (KernelError, ArithmeticError, LookupError, ValueError) as error:
-        raise KernelError(f"{error}\n  in {op.location}") from error
-    return map_leaves(lambda _: _owned(next(results), arrays), layout)
+def on_host(given: Any) -> Any:
+    """For what may be a CuPy array, and decides a shape or an attribute."""
+    return to_host(given) if is_on_device(given) else given
 
 
-def _native(array: np.ndarray) -> np.ndarray:
-    return array.astype(element_type(array.dtype), copy=False)
+def _as_array(x: Any) -> Any:
+    if not is_on_device(x):
+        return np.asarray(x)
+    return x if (trace := active_trace()) is None else _captured(x, trace)
 
 
-def _owned(result: np.ndarray, operands: tuple[Any, ...]) -> np.ndarray:
-    """A kernel may return a view of an operand, or a broadcast. The caller gets an array to keep or change."""
-    is_shared = any(np.may_share_memory(result, operand) for operand in flatten(operands))
-    return result.copy() if is_shared or not result.flags.writeable else result
+def _captured(x: Any, trace: Trace) -> np.ndarray:
+    """A program's constants are on the host. A trace shares one between uses if it is given the same array for each."""
+    copies, copy = _HOST_COPIES.setdefault(trace, {}), to_host(x)
+    return copies.setdefault((copy.shape, copy.dtype, hashlib.blake2b(copy.tobytes()).digest()), copy)
 
 
 def _attribute(given: Any, hint: Any) -> Any:
@@ -64,7 +59,7 @@ def _attribute(given: Any, hint: Any) -> Any:
         return tuple(_attribute(element, hint) for element in given)
     if isinstance(given, Size):
         return given.dim if _takes_dims(hint) else int(given)
-    return given.value if isinstance(given, Traced) else given
+    return given.value if isinstance(given, Traced) else on_host(given)
 
 
 def _takes_dims(hint: Any) -> bool:
@@ -76,7 +71,7 @@ def to_value(x: Tensor) -> Value:
     if isinstance(x, Traced):
         return x.value
     assert isinstance(trace, Trace)
-    return trace.constant(_native(x))
+    return trace.constant(native(x))
 
 
 def as_tensor(x: Any) -> Tensor:
@@ -85,9 +80,11 @@ def as_tensor(x: Any) -> Tensor:
         return x
     if isinstance(x, Size | Expr):
         return cast(x, INT64)
-    if isinstance(x, list | tuple) and any(isinstance(leaf, Traced | Size) for leaf in flatten(x)):
+    if isinstance(x, list | tuple) and any(
+        isinstance(leaf, Traced | Size) or is_on_device(leaf) for leaf in flatten(x)
+    ):
         return call_rule(np.stack, x)
-    return np.asarray(x)
+    return _as_array(x)
 
 
 def cast(x: Any, dtype: DTypeLike) -> Tensor:
@@ -101,7 +98,7 @@ def cast(x: Any, dtype: DTypeLike) -> Tensor:
     x = as_tensor(x)
     if x.dtype == dtype:
         return x
-    return apply("cast", x, dtype=dtype) if isinstance(x, Traced) else _run("cast", (x,), {"dtype": dtype})
+    return apply("cast", x, dtype=dtype) if isinstance(x, Traced) else run_now("cast", (x,), {"dtype": dtype})
 
 
 def dims_of(x: Tensor) -> Shape:

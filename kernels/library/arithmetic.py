@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ...ir.contents import as_element
 from ...ir.errors import KernelError
 from ...ir.types import element_type, is_half, kind_of
-from .registry import Array, ArrayModule, by_array_function, keeps_halves, kernel
+from .registry import Array, ArrayModule, by_array_function, keeps_halves, kernel, on_gpu
 
 by_array_function(add="add", subtract="subtract", multiply="multiply", maximum="maximum", minimum="minimum")
 by_array_function(atan2="arctan2", fmax="fmax", fmin="fmin")
@@ -22,17 +24,31 @@ def _checked_divisor(x: Array, y: Array) -> Array:
 @kernel()
 def divide(xp: ArrayModule, x: Array, y: Array) -> Array:
     """Integers divide as in C, towards zero."""
-    return x / y if kind_of(x.dtype) == "f" else (x - xp.fmod(x, _checked_divisor(x, y))) // y
+    if kind_of(x.dtype) == "f":
+        return x / y
+    floor = x // _checked_divisor(x, y)
+    return floor + ((floor < 0) & (floor * y != x))
+
+
+def _float_divmod(xp: ArrayModule, x: Array, y: Array) -> tuple[Array, Array]:
+    """Python's `divmod`. CuPy's operators take the floor of the rounded quotient, so that `1 // 0.1` is 10."""
+    truncated = xp.fmod(x, y)
+    crosses_zero = (truncated != 0) & ((truncated < 0) != (y < 0))
+    nearly_whole = (x - truncated) / y - crosses_zero
+    quotient = xp.floor(nearly_whole)
+    quotient += nearly_whole - quotient > 0.5
+    quotient = xp.where(y == 0, x / y, xp.copysign(quotient, x / y))
+    return quotient, xp.copysign(xp.where(crosses_zero, truncated + y, truncated), y)
 
 
 @kernel()
 def floor_divide(xp: ArrayModule, x: Array, y: Array) -> Array:
-    return x // _checked_divisor(x, y)
+    return _float_divmod(xp, x, y)[0] if on_gpu(xp) and kind_of(x.dtype) == "f" else x // _checked_divisor(x, y)
 
 
 @kernel()
 def remainder(xp: ArrayModule, x: Array, y: Array) -> Array:
-    return x % _checked_divisor(x, y)
+    return _float_divmod(xp, x, y)[1] if on_gpu(xp) and kind_of(x.dtype) == "f" else x % _checked_divisor(x, y)
 
 
 @kernel()
@@ -65,20 +81,31 @@ def cast(xp: ArrayModule, x: Array, *, dtype: str) -> Array:
     return x.astype(target, copy=False)
 
 
+def scalar_of(xp: ArrayModule, x: Array, dtype: np.dtype) -> Array:
+    """The one element of `x`, left where it is: to read it would make the host wait for the GPU."""
+    return (x if x.dtype == dtype else cast(xp, x, dtype=dtype.name)).reshape(())
+
+
+def _scaled(x: Array, factor: Array, bias: float, bias_after_scale: bool) -> Array:
+    shift = x.dtype.type(as_element(bias, x.dtype))
+    return x * factor + shift if bias_after_scale else (x + shift) * factor
+
+
 @kernel("cinn_op.scale")
 def scale_by_attribute(xp: ArrayModule, x: Array, *, scale: float, bias: float, bias_after_scale: bool) -> Array:
-    factor, shift = (x.dtype.type(as_element(number, x.dtype)) for number in (scale, bias))
-    return x * factor + shift if bias_after_scale else (x + shift) * factor
+    return _scaled(x, x.dtype.type(as_element(scale, x.dtype)), bias, bias_after_scale)
 
 
 @kernel()
 def scale(xp: ArrayModule, x: Array, factor: Array, *, bias: float, bias_after_scale: bool) -> Array:
-    return scale_by_attribute(xp, x, scale=factor.item(), bias=bias, bias_after_scale=bias_after_scale)
+    return _scaled(x, scalar_of(xp, factor, x.dtype), bias, bias_after_scale)
 
 
 @kernel()
 def clip(xp: ArrayModule, x: Array, low: Array, high: Array) -> Array:
-    return xp.clip(x, *(cast(xp, bound.reshape(()), dtype=x.dtype.name) for bound in (low, high)))
+    """CuPy's `clip` passes over a bound that is NaN."""
+    low, high = (scalar_of(xp, bound, x.dtype) for bound in (low, high))
+    return xp.minimum(xp.maximum(x, low), high) if on_gpu(xp) else xp.clip(x, low, high)
 
 
 @kernel()

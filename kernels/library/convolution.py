@@ -9,14 +9,19 @@ import numpy as np
 
 from ...ir.dialects.pd_op.sliding import Slide, channel_axis, slides
 from ...ir.types import TensorType
-from .registry import Array, ArrayModule, kernel
+from .registry import Array, ArrayModule, kernel, on_gpu
 from .sliding import padded_windows
 
 _BLOCK = 256
 
 
-def blocked_product(rows: Array, columns: Array) -> Array:
-    """Summed in blocks: over a flat image, such as a blank page, the rounding errors of a long sum all lean one way."""
+def blocked_product(xp: ArrayModule, rows: Array, columns: Array) -> Array:
+    """Summed in blocks: over a flat image, such as a blank page, the rounding errors of a long sum all lean one way.
+
+    On a GPU it is one call of cuBLAS, which cuts up the sum as it sees fit.
+    """
+    if on_gpu(xp):
+        return rows @ columns
     product = rows[..., :_BLOCK] @ columns[..., :_BLOCK, :]
     for start in range(_BLOCK, rows.shape[-1], _BLOCK):
         product += rows[..., start : start + _BLOCK] @ columns[..., start : start + _BLOCK, :]
@@ -38,7 +43,7 @@ def convolution(
     positions, depth = patches.shape[2 : x.ndim], math.prod(filter.shape[1:])
     taps_first = patches.transpose(0, 1, *range(x.ndim, patches.ndim), *range(2, x.ndim))
     columns = taps_first.reshape(len(x), groups, depth, math.prod(positions))
-    product = blocked_product(filter.reshape(groups, len(filter) // groups, depth), columns)
+    product = blocked_product(xp, filter.reshape(groups, len(filter) // groups, depth), columns)
     return xp.moveaxis(product.reshape(len(x), len(filter), *positions), 1, channel)
 
 
@@ -61,12 +66,13 @@ def transposed_convolution(
     canvas_extents = [int(s.before + extent + s.after) for s, extent in zip(moves, extents, strict=True)]
     canvas = xp.zeros((len(x), channels, *canvas_extents), x.dtype)
     columns = x.reshape(len(x), groups, len(filter) // groups, math.prod(x.shape[2:]))
+    weights = filter.reshape(groups, len(filter) // groups, math.prod(filter.shape[1:])).swapaxes(1, 2)
+    shares = (weights @ columns).reshape(len(x), channels, *filter.shape[2:], *x.shape[2:])
     for tap in np.ndindex(*filter.shape[2:]):
-        weights = filter[(..., *tap)].reshape(groups, len(filter) // groups, filter.shape[1]).swapaxes(1, 2)
         spread = [
             slice(number * s.dilation, number * s.dilation + (s.extent - 1) * s.step + 1, s.step)
             for number, s in zip(tap, moves, strict=True)
         ]
-        canvas[(..., *spread)] += (weights @ columns).reshape(len(x), channels, *x.shape[2:])
+        canvas[(..., *spread)] += shares[:, :, *tap]
     kept = [slice(s.before, s.before + extent) for s, extent in zip(moves, extents, strict=True)]
     return xp.moveaxis(canvas[(..., *kept)], 1, channel)

@@ -8,6 +8,7 @@ from ...ir.attributes import Ints
 from ...ir.contents import as_element
 from ...ir.inference import replaced
 from ...ir.types import TensorType
+from .arithmetic import scalar_of
 from .registry import Array, ArrayModule, keeps_halves, kernel
 
 
@@ -30,7 +31,7 @@ def assign_value(xp: ArrayModule, *, values: tuple[Any, ...], result: TensorType
 
 @kernel("full_with_tensor", "full_like")
 def full_from_tensor(xp: ArrayModule, *operands: Array, result: TensorType) -> Array:
-    return xp.broadcast_to(operands[-1].reshape(()).astype(result.dtype), result.shape)
+    return xp.broadcast_to(scalar_of(xp, operands[-1], result.dtype), result.shape)
 
 
 @kernel()

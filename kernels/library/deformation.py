@@ -38,4 +38,4 @@ def deformable_conv(
     samples = samples if mask is None else samples * mask.reshape(*taps, 1)
     depth = math.prod(filter.shape[1:])
     columns = xp.moveaxis(samples, -1, 1).reshape(len(x), groups, depth, math.prod(taps[3:]))
-    return blocked_product(filter.reshape(groups, len(filter) // groups, depth), columns).reshape(result.shape)
+    return blocked_product(xp, filter.reshape(groups, len(filter) // groups, depth), columns).reshape(result.shape)

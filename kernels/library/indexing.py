@@ -9,9 +9,14 @@ from ...ir.types import TensorType
 from .registry import Array, ArrayModule, keeps_halves, kernel
 
 
+def lies_in(index: Array, start: int, stop: int) -> bool:
+    """One answer for both ends, so that the host waits for a GPU once."""
+    return not index.size or bool((index.min().astype("int64") >= start) & (index.max().astype("int64") < stop))
+
+
 def checked(index: Array, size: int) -> Array:
     """NumPy would raise by itself, but CuPy wraps around."""
-    if index.size and not -size <= int(index.min()) <= int(index.max()) < size:
+    if not lies_in(index, -size, size):
         raise KernelError(f"an index is out of range for an axis of size {size}")
     return index
 

@@ -9,7 +9,7 @@ from .registry import Array, ArrayModule, host_only, keeps_halves, kernel
 @host_only
 @keeps_halves
 def print_(xp: ArrayModule, x: Array, *, message: str, summarize: int) -> Array:
-    shown = x.ravel()[: summarize if summarize >= 0 else None]
+    shown = xp.asarray(x).ravel()[: summarize if summarize >= 0 else None]
     ellipsis = ", ..." if shown.size < x.size else ""
     print(f"{message} {x.dtype}{list(x.shape)}: [{', '.join(map(str, shown))}{ellipsis}]".lstrip())
     return x

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
+
 from .reduction import sum_along
-from .registry import Array, ArrayModule, by_array_function, kernel
+from .registry import Array, ArrayModule, by_array_function, kernel, on_gpu
 
 by_array_function(bmm="matmul", mv="matmul")
 
@@ -12,6 +14,8 @@ by_array_function(bmm="matmul", mv="matmul")
 def matmul(xp: ArrayModule, x: Array, y: Array, *, transpose_x: bool, transpose_y: bool) -> Array:
     x = x.swapaxes(-1, -2) if transpose_x and x.ndim > 1 else x
     y = y.swapaxes(-1, -2) if transpose_y and y.ndim > 1 else y
+    if on_gpu(xp) and x.ndim > 2 and y.ndim == 2:  # one large product, where CuPy would make a batch of small ones
+        return (x.reshape(math.prod(x.shape[:-1]), len(y)) @ y).reshape(*x.shape[:-1], y.shape[1])
     return x @ y
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+from ...ir.types import kind_of
 from .arithmetic import cast
 from .registry import Array, ArrayModule, by_array_function, kernel
 
@@ -34,15 +37,21 @@ def masked_fill(xp: ArrayModule, x: Array, mask: Array, value: Array) -> Array:
     return xp.where(mask, cast(xp, value, dtype=x.dtype.name), x)
 
 
+def _shifted(xp: ArrayModule, shift: Callable[[Array, Array], Array], x: Array, count: Array, beyond: Array) -> Array:
+    """CuPy shifts as C does, with no meaning for a count outside the width of the type. Ours gives `beyond`."""
+    return xp.where((count >= 0) & (count < 8 * x.dtype.itemsize), shift(x, count), beyond)
+
+
 @kernel()
 def bitwise_left_shift(xp: ArrayModule, x: Array, y: Array) -> Array:
-    return xp.left_shift(x, y)
+    return _shifted(xp, xp.left_shift, x, y, 0)
 
 
 @kernel()
 def bitwise_right_shift(xp: ArrayModule, x: Array, y: Array, *, is_arithmetic: bool) -> Array:
-    bits = x.dtype if is_arithmetic else f"u{x.dtype.itemsize}"
-    return xp.right_shift(x.astype(bits), y.astype(bits)).astype(x.dtype)
+    bits = x if is_arithmetic else x.astype(f"u{x.dtype.itemsize}")
+    sign = -(bits < 0).astype(bits.dtype) if kind_of(bits.dtype) == "i" else 0
+    return _shifted(xp, xp.right_shift, bits, y.astype(bits.dtype), sign).astype(x.dtype, copy=False)
 
 
 @kernel("cinn_op.logical_right_shift")

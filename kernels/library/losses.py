@@ -29,7 +29,7 @@ def sigmoid_cross_entropy_with_logits(
     positive = label if pos_weight is None else pos_weight - 1 + label
     is_ignored = xp.trunc(label) == ignore_index
     loss = xp.where(is_ignored, 0, (1 - label) * xp.logaddexp(0, x) + positive * xp.logaddexp(0, -x))
-    return loss / max(int((~is_ignored).sum()), 1) if normalize else loss
+    return loss / xp.maximum((~is_ignored).sum(), 1).astype(x.dtype) if normalize else loss
 
 
 @kernel()

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import math
 
 import numpy as np
 
 from ...ir.types import kind_of
-from .registry import Array, ArrayModule, by_array_function, kernel
+from .registry import Array, ArrayModule, by_array_function, kernel, on_gpu
 
 _ERF_KNOTS_PER_UNIT, _ERF_SATURATES_AT, _ERF_TERMS = 32, 6, 10
 
@@ -48,7 +49,9 @@ def rsqrt(xp: ArrayModule, x: Array) -> Array:
 def round_(xp: ArrayModule, x: Array, *, decimals: int) -> Array:
     if kind_of(x.dtype) != "f":
         return x
-    rounded = xp.round(x.astype(xp.promote_types(x.dtype, xp.float32)), decimals).astype(x.dtype)
+    # CuPy's `round` scales in float64, and so decides some near ties otherwise.
+    power = x.dtype.type(np.float64(10) ** abs(decimals))
+    rounded = xp.rint(x * power) / power if decimals >= 0 else xp.rint(x / power) * power
     return xp.where(xp.isfinite(rounded), rounded, x) if decimals > 0 else rounded
 
 
@@ -72,9 +75,11 @@ def _erf_series() -> np.ndarray:
 def erf(xp: ArrayModule, x: Array) -> Array:
     """NumPy has no erf."""
     x = as_real(xp, x)
+    if on_gpu(xp):
+        return importlib.import_module("cupyx.scipy.special").erf(x)
     size = xp.minimum(xp.abs(x.astype(xp.float64)), _ERF_SATURATES_AT)
     knot = xp.rint(xp.nan_to_num(size) * _ERF_KNOTS_PER_UNIT).astype(xp.intp)
     offset, total = size - knot / _ERF_KNOTS_PER_UNIT, 0.0
-    for coefficients in xp.asarray(_erf_series())[::-1]:
+    for coefficients in _erf_series()[::-1]:
         total = total * offset + coefficients[knot]
     return xp.copysign(total, x).astype(x.dtype)

@@ -6,16 +6,16 @@ import math
 
 from ...ir.attributes import Ints
 from ...ir.dialects.cinn_op import reduced_axes
-from .reduction import sum_along
+from .reduction import largest_along, sum_along
 from .registry import Array, ArrayModule, kernel
 
 
 def _norm(xp: ArrayModule, x: Array, order: float, axes: Ints, keepdims: bool) -> Array:
     sizes = xp.abs(x)
     if order == math.inf:
-        return sizes.max(axes, keepdims=keepdims, initial=0)
+        return largest_along(sizes, axes, keepdims, 0)
     if order == -math.inf:
-        return sizes.min(axes, keepdims=keepdims, initial=math.inf)
+        return -largest_along(-sizes, axes, keepdims, -math.inf)
     if order == 0:
         return (sizes != 0).sum(axes, keepdims=keepdims)
     return sum_along(xp, sizes**order, axes, keepdims) ** (1 / order)
@@ -34,6 +34,6 @@ def frobenius_norm(xp: ArrayModule, x: Array, *, axis: Ints, keep_dim: bool, red
 @kernel()
 def logsumexp(xp: ArrayModule, x: Array, *, axis: Ints, keepdim: bool, reduce_all: bool) -> Array:
     axes = reduced_axes(() if reduce_all else axis, x.ndim)
-    shift = xp.nan_to_num(x.max(axes, keepdims=True, initial=-math.inf), posinf=0, neginf=0)
+    shift = xp.nan_to_num(largest_along(x, axes, True, 0), posinf=0, neginf=0)
     total = xp.log(sum_along(xp, xp.exp(x - shift), axes, keepdims=True)) + shift
     return total if keepdim else total.squeeze(axes)

@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from ...ir.attributes import Ints
 from ...ir.contents import as_element
 from ...ir.dialects.pd_op.padding import Margins, margins_of, volume_margins
 from .registry import Array, ArrayModule, kernel
 
-_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+_MODES: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
 def _padded(xp: ArrayModule, x: Array, margins: Margins, mode: str, value: float) -> Array:
     if not margins:
         return x
     every = [tuple(map(int, margins.get(axis, (0, 0)))) for axis in range(x.ndim)]
-    fill = {"constant_values": as_element(value, x.dtype)} if mode == "constant" else {}
-    grown = xp.pad(x, [(max(before, 0), max(after, 0)) for before, after in every], _MODES[mode], **fill)
+    widths, grown = [(max(before, 0), max(after, 0)) for before, after in every], x
+    if mode == "constant":
+        grown = xp.pad(x, widths, constant_values=as_element(value, x.dtype))
+    else:  # by NumPy's indices: CuPy wraps otherwise where a margin is wider than the axis
+        for axis in margins:
+            grown = grown.take(xp.asarray(np.pad(np.arange(x.shape[axis]), widths[axis], _MODES[mode])), axis)
     return grown[tuple(slice(max(-before, 0), after if after < 0 else None) for before, after in every)]
 
 

@@ -6,6 +6,7 @@ from ...ir.contents import as_element
 from ...ir.errors import KernelError
 from ...ir.types import TensorType
 from .arithmetic import cast
+from .indexing import lies_in
 from .registry import Array, ArrayModule, keeps_halves, kernel
 
 
@@ -16,13 +17,13 @@ def eye(xp: ArrayModule, *, result: TensorType) -> Array:
 
 @kernel()
 def linspace(xp: ArrayModule, start: Array, stop: Array, *, number: int, dtype: str) -> Array:
-    first, last = (float(cast(xp, end, dtype=dtype).item()) for end in (start, stop))
+    first, last = (cast(xp, end, dtype=dtype).astype(xp.float64).reshape(()) for end in (start, stop))
     step, half = (last - first) / max(number - 1, 1), min(max(number // 2, 1), number)
     return xp.concatenate([first + step * xp.arange(half), last - step * xp.arange(number - half)[::-1]]).astype(dtype)
 
 
 def checked_class(label: Array, count: int) -> Array:
-    if label.size and not 0 <= int(label.min()) <= int(label.max()) < count:
+    if not lies_in(label, 0, count):
         raise KernelError(f"an index is out of range for {count} classes")
     return label
 
@@ -34,7 +35,7 @@ def one_hot(xp: ArrayModule, x: Array, *, num_classes: int) -> Array:
 
 @kernel()
 def sequence_mask(xp: ArrayModule, x: Array, *, max_len: int, out_dtype: str) -> Array:
-    length = int(x.max(initial=0)) if max_len < 0 else max_len
+    length = max_len if max_len >= 0 else max(int(x.max()), 0) if x.size else 0
     return (xp.arange(length) < x[..., None]).astype(out_dtype)
 
 

@@ -5,12 +5,15 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from ...ir.attributes import Ints
 from ...ir.dialects.pd_op.pooling import Pool, max_pool
 from ...ir.inference import replaced
 from ...ir.types import TensorType
 from .reduction import mean_along, sum_along
 from .registry import Array, ArrayModule, kernel
+from .searching import first_extreme
 from .sliding import padded_windows
 
 
@@ -46,18 +49,19 @@ def pool(xp: ArrayModule, x: Array, *, attributes: dict[str, Any]) -> Array:
     return sum_along(xp, padded_windows(xp, x, moves, 0), window_axes) / divisor
 
 
-def _members(xp: ArrayModule, settings: Pool, shape: Ints) -> list[Array]:
+def _members(settings: Pool, shape: Ints) -> list[np.ndarray]:
     """For each spatial axis, the positions in each window or bin. Some lie outside the axis."""
     if (bins := settings.bins(len(shape))) is None:
-        return [xp.arange(s.count)[:, None] * s.step - s.before + xp.arange(s.size) for s in settings.slides(shape)]
-    bounds = [xp.asarray(bin_bounds(shape[axis], count)).T[..., None] for axis, count in bins.items()]
-    return [xp.minimum(start + xp.arange(int((end - start).max())), end - 1) for start, end in bounds]
+        moves = settings.slides(shape)
+        return [np.arange(int(s.count))[:, None] * s.step - int(s.before) + np.arange(s.size) for s in moves]
+    bounds = [np.array(bin_bounds(shape[axis], count)).T[..., None] for axis, count in bins.items()]
+    return [np.minimum(start + np.arange((end - start).max()), end - 1) for start, end in bounds]
 
 
 @kernel("max_pool2d_with_index", "max_pool3d_with_index")
 def pool_with_index(xp: ArrayModule, x: Array, *, attributes: dict[str, Any], result: TensorType) -> list[Array]:
     places, inside = xp.zeros((1, 1), xp.int32), xp.ones((1, 1), bool)
-    for members, extent in zip(_members(xp, max_pool(attributes), x.shape), x.shape[2:], strict=True):
+    for members, extent in zip(map(xp.asarray, _members(max_pool(attributes), x.shape)), x.shape[2:], strict=True):
         members, count = members[None, :, None, :], len(places) * len(members)
         places = (places[:, None, :, None] * extent + members).reshape(count, -1)
         inside = (inside[:, None, :, None] & (members >= 0) & (members < extent)).reshape(count, -1)
@@ -65,5 +69,5 @@ def pool_with_index(xp: ArrayModule, x: Array, *, attributes: dict[str, Any], re
     first = xp.take_along_axis(xp.where(inside, places, -1), inside.argmax(1)[:, None], 1)
     places = xp.where(inside, places, first)
     values = xp.where(places < 0, -math.inf, x.reshape(*x.shape[:2], math.prod(x.shape[2:]))[..., places])
-    indices = places[xp.arange(len(places)), values.argmax(-1)].astype(xp.int32)
+    indices = places[xp.arange(len(places)), first_extreme(xp, values, -1, highest=True)].astype(xp.int32)
     return [values.max(-1).reshape(result.shape), indices.reshape(result.shape)]

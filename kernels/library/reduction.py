@@ -24,6 +24,11 @@ def mean_along(xp: ArrayModule, x: Array, axes: Ints, keepdims: bool = False) ->
     return (_wide_sum(xp, x, axes, keepdims) / math.prod(x.shape[axis] for axis in axes)).astype(x.dtype, copy=False)
 
 
+def largest_along(x: Array, axes: Ints, keepdims: bool, of_nothing: float) -> Array:
+    """CuPy's `max` has no `initial`."""
+    return x.max(axes, keepdims=keepdims) if x.size else x.sum(axes, keepdims=keepdims) + of_nothing
+
+
 @kernel("sum", "cinn_op.reduce_sum")
 def sum_(xp: ArrayModule, x: Array, *, axis: Ints, keepdim: bool, result: TensorType) -> Array:
     return sum_along(xp, x.astype(result.dtype, copy=False), reduced_axes(axis, x.ndim), keepdim)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...ir.errors import KernelError
 from ...ir.types import TensorType
+from .reduction import largest_along
 from .registry import Array, ArrayModule, host_only, kernel
 from .sampling import read_between_pixels
 
@@ -63,7 +64,7 @@ def roi_align(
     bin_sizes = (high - low if aligned else xp.maximum(high - low, 1)) / xp.asarray(bins, boxes.dtype)
     samples = xp.full_like(low, sampling_ratio) if sampling_ratio > 0 else xp.ceil(bin_sizes)
     total = xp.zeros((len(boxes), *bins, x.shape[1]), x.dtype)
-    for sample in np.ndindex(*map(int, samples.max(0, initial=0))):
+    for sample in np.ndindex(*(max(int(count), 0) for count in largest_along(samples, (0,), False, 0).tolist())):
         (live,) = xp.nonzero((samples > xp.asarray(sample)).all(1))
         first = low[live] + bin_sizes[live] * (xp.asarray(sample, x.dtype) + 0.5) / samples[live]
         lines = [first[:, n, None] + bin_sizes[live, n, None] * xp.arange(bins[n], dtype=x.dtype) for n in (0, 1)]

@@ -21,6 +21,10 @@ _HOST_ONLY: set[Callable[..., Any]] = set()
 _KEEP_HALVES: set[Callable[..., Any]] = set()
 
 
+def on_gpu(xp: ArrayModule) -> bool:
+    return xp is not np
+
+
 def kernel(*names: str) -> Callable[[Kernel], Kernel]:
     """Register `function(xp, *operands, **attributes)` for these ops, or for the op of the function's own name.
 

@@ -14,7 +14,7 @@ def _in_pixels(xp: ArrayModule, coordinate: Array, extent: int, padding_mode: st
     span = extent - align_corners
     position = (coordinate + 1) / 2 * span
     if padding_mode == "reflection" and span:
-        position = span - xp.abs(xp.abs(position) % (2 * span) - span)
+        position = span - xp.abs(xp.fmod(xp.abs(position), 2 * span) - span)
     position = position if align_corners else position - 0.5
     return position if padding_mode == "zeros" else xp.clip(position, 0, extent - 1)
 

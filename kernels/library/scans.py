@@ -18,6 +18,8 @@ def _scan(
     reverse: bool,
 ) -> Array:
     """Floats accumulate in float64: a scan cannot be summed pairwise."""
+    if not x.size:
+        return x
     order = slice(None, None, -1 if reverse else 1)
     rows = xp.moveaxis(xp.atleast_1d(x), axis, -1)[..., order]
     if exclusive:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from ...ir.attributes import Ints
 from ...ir.contents import as_element
 from ...ir.dialects.pd_op.sliding import Slide
-from .registry import Array, ArrayModule, keeps_halves, kernel
+from ...ir.inference import normal_axes
+from .registry import Array, ArrayModule, keeps_halves, kernel, on_gpu
 
 
 @kernel("cinn_op.pad")
@@ -20,11 +21,13 @@ def pad_with_value(xp: ArrayModule, x: Array, *, before: Ints, after: Ints, valu
 @kernel("cinn_op.windows")
 @keeps_halves
 def windows(xp: ArrayModule, x: Array, *, axes: Ints, sizes: Ints, steps: Ints, dilations: Ints) -> Array:
-    reaches = [(size - 1) * dilation + 1 for size, dilation in zip(sizes, dilations, strict=True)]
-    index = [slice(None)] * x.ndim + [slice(None, None, dilation) for dilation in dilations]
-    for axis, step in zip(axes, steps, strict=True):
-        index[axis % x.ndim] = slice(None, None, step)
-    return xp.lib.stride_tricks.sliding_window_view(x, reaches, axes)[tuple(index)]
+    shape, strides = [*x.shape, *sizes], list(x.strides)
+    for axis, size, step, dilation in zip(normal_axes(axes, x.ndim), sizes, steps, dilations, strict=True):
+        shape[axis] = max((shape[axis] - (size - 1) * dilation - 1) // step + 1, 0)
+        strides.append(strides[axis] * dilation)
+        strides[axis] *= step
+    # Windows overlap, so nobody may write to them. CuPy has no such flag.
+    return xp.lib.stride_tricks.as_strided(x, shape, strides, **({} if on_gpu(xp) else {"writeable": False}))
 
 
 def padded_windows(xp: ArrayModule, x: Array, moves: Sequence[Slide], fill: float) -> Array:

@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+import math
+
 from ...ir.attributes import Ints
-from ...ir.types import TensorType
-from .registry import Array, ArrayModule, host_only, kernel
+from ...ir.types import TensorType, kind_of
+from .registry import Array, ArrayModule, host_only, kernel, on_gpu
 
 
 def stable_order(xp: ArrayModule, rows: Array, *, descending: bool) -> Array:
     """The indices that sort the last axis. Negating would misplace NaN and the lowest integer, so we mirror instead."""
+    if not rows.size:
+        return xp.zeros(rows.shape, xp.int64)
+    if on_gpu(xp) and kind_of(rows.dtype) == "f":
+        rows = xp.where(xp.isnan(rows), math.nan, rows)  # a radix sort puts first a NaN whose sign is set
     if not descending:
         return xp.argsort(rows, -1, kind="stable")
     return rows.shape[-1] - 1 - xp.argsort(rows[..., ::-1], -1, kind="stable")[..., ::-1]
 
 
 def _first_in_order(xp: ArrayModule, rows: Array, count: int, descending: bool) -> Array:
-    """A detector wants a few of very many: a partition finds them, so that only they are sorted."""
+    """A detector wants a few of very many: a partition finds them, so that only they are sorted.
+
+    A GPU sorts them all, and the host need not wait for it.
+    """
     size = rows.shape[-1]
-    if not 0 < 4 * count < size or (rows != rows).any():
+    if on_gpu(xp) or not 0 < 4 * count < size or (rows != rows).any():
         return stable_order(xp, rows, descending=descending)[..., :count]
     place = size - count if descending else count - 1
     edge = xp.partition(rows, place, -1)[..., place, None]

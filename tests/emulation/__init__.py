@@ -6,12 +6,10 @@ part of CuPy 14's interface, with its restrictions.
 
 import contextlib
 import functools
-import importlib
-import importlib.util
 import sys
 from types import ModuleType
 
-from . import arrays, cuda, device, memory, routines
+from . import arrays, cuda, device, elements, host_cuda_api, memory, routines
 from .device import Misuse, Race, counting
 
 __all__ = ["Misuse", "Race", "counting", "installed", "stand_in"]
@@ -35,20 +33,27 @@ def stand_in():
     cupy.cuda = _module("cupy.cuda", **_offered(cuda), **_offered(memory))
     cupy.cuda.runtime = _module("cupy.cuda.runtime", **cuda.RUNTIME)
     cupy.cuda.memory = _module("cupy.cuda.memory", OutOfMemoryError=memory.OutOfMemoryError, alloc=memory.alloc)
-    if importlib.util.find_spec(f"{__name__}.host_cuda_api"):
-        importlib.import_module(f"{__name__}.host_cuda_api").install(cupy)
+    host_cuda_api.install(cupy)
     return cupy
+
+
+def _special_functions():
+    return _module("cupyx.scipy.special", erf=functools.partial(arrays.compute, elements.erf))
+
+
+STAND_INS = {"cupy": stand_in, "cupyx.scipy.special": _special_functions}
 
 
 @contextlib.contextmanager
 def installed():
     """Within the block, `import cupy` gives the stand-in."""
-    cupy, previous = stand_in(), sys.modules.get("cupy")
-    sys.modules["cupy"] = cupy
+    previous = {name: sys.modules.get(name) for name in STAND_INS}
+    sys.modules.update({name: make() for name, make in STAND_INS.items()})
     try:
-        yield cupy
+        yield stand_in()
     finally:
-        del sys.modules["cupy"]
-        if previous is not None:
-            sys.modules["cupy"] = previous
+        for name, module in previous.items():
+            del sys.modules[name]
+            if module is not None:
+                sys.modules[name] = module
         device.drain()

@@ -233,8 +233,11 @@ class ndarray:
     def __float__(self):
         return float(self.get())
 
+    def __str__(self):
+        return str(self.get())
+
     def __repr__(self):
-        return f"<emulated {self.dtype}{list(self.shape)} at {self.data.ptr:#x}>"  # printing must not synchronize
+        return f"<emulated {self.dtype}{list(self.shape)} at {self.data.ptr:#x}>"  # a traceback must run no work
 
     def __array__(self, dtype=None, copy=None):
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Please use `.get()`.")

@@ -61,7 +61,7 @@ class Block:
         raw = np.full(size + ALIGNMENT, POISON, np.uint8)
         self.bytes = raw[-raw.ctypes.data % ALIGNMENT :][:size]
         self.address, self.size, self.device_id = self.bytes.ctypes.data, size, device_id
-        self.tenancy = None  # an object that stands for the present allocation; None while the block is free
+        self.is_free = True
         self.history = {}  # for each queue, the last position at which it made each access
         with lock:
             position = bisect.bisect(_addresses, self.address)
@@ -98,7 +98,7 @@ class Access(NamedTuple):
 
 class Task(NamedTuple):
     run: object
-    uses: list  # of block, tenancy and access
+    uses: list  # of block and access
 
 
 def task(name, run, reads, writes):
@@ -110,7 +110,7 @@ def task(name, run, reads, writes):
         access, block = Access(span.start, span.stop, is_write, name), block_at(span.start)
         if block is None or span.stop > block.address + block.size:
             raise Misuse(f"{access} is not within any allocation")
-        uses.append((block, block.tenancy, access))
+        uses.append((block, access))
     return Task(run, uses)
 
 
@@ -158,14 +158,14 @@ class Queue:
         self.clock = {queue: position for queue, position in latest.items() if position > queue.finished}
 
     def _check_memory(self, task):
-        for block, tenancy, access in task.uses:
-            if tenancy is None or block.tenancy is not tenancy:
+        for block, access in task.uses:
+            if block.is_free:
                 raise Misuse(f"{access} is of memory that has been freed")
             if block.device_id not in (None, self.device_id):
                 raise Misuse(f"{access} is of device {block.device_id}, from a stream of device {self.device_id}")
 
     def _check_order(self, task):
-        for block, _, access in task.uses:
+        for block, access in task.uses:
             if block.history.keys() <= {self}:
                 continue
             for queue, position, earlier in block.unfinished():
@@ -177,7 +177,7 @@ class Queue:
         position = self.finished + len(self.pending)
         self.clock = self.clock | {self: position}
         _busy.add(self)
-        for block, _, access in task.uses:
+        for block, access in task.uses:
             block.history.setdefault(self, {})[access] = position
 
     def run_to(self, position):

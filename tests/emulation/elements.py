@@ -3,6 +3,8 @@
 Where CuPy leaves a result undefined, the one here is chosen to differ from NumPy's.
 """
 
+import math
+
 import numpy as np
 
 _WIDE_INTEGERS = {"int32", "int64", "uint32", "uint64"}
@@ -90,6 +92,10 @@ def round_(x, decimals):
     """The scaling is in float64."""
     (x,) = _without_bfloat16(x)
     return np.round(x.astype(np.float64), decimals).astype(x.dtype) if x.dtype.kind == "f" else np.round(x, decimals)
+
+
+def erf(x):
+    return np.vectorize(math.erf, otypes=[x.dtype])(x)
 
 
 def matmul(x, y):

@@ -29,14 +29,14 @@ class _Tenancy:
             device.count("allocations")
             self._free = free_blocks.setdefault(size, [])
             self.block = self._free.pop() if self._free else Block(size, device_id)
-            self.block.tenancy = object()
+            self.block.is_free = False
             self.earlier_use = next(self.block.unfinished(), None)
             if self.earlier_use is None:
                 self.block.bytes[:] = POISON
 
     def __del__(self):
         if hasattr(self, "block"):
-            self.block.tenancy = None
+            self.block.is_free = True
             self._free.append(self.block)
 
 

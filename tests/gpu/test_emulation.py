@@ -204,6 +204,10 @@ def test_a_graph_replays_what_was_captured(emulated, streams):
     del x
     with pytest.raises(Misuse, match="freed"):
         graph.launch(stream)
+    successor = emulated.empty(6, np.float32)
+    graph.launch(stream)  # a graph holds addresses, whoever has them now
+    with pytest.raises(Race):
+        read(successor)
 
 
 def test_devices_do_not_mix(emulated, streams):
