@@ -33,15 +33,22 @@ def conform(name: str, value: Any, hint: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, int):
+        return value if -limits.INTEGER.most <= value <= limits.INTEGER.most else _as_float(value)
+    if isinstance(value, Expr):
+        limits.check_dim(value)
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, np.dtype):
         return value.name
-    if isinstance(value, int) and limits.INTEGER.most < abs(value) <= sys.float_info.max:
-        return float(value)  # only a float can hold it
-    if isinstance(value, int | Expr):
-        limits.check_dim(value)
     return tuple(map(_plain, value)) if isinstance(value, list | tuple | range) else value
+
+
+def _as_float(integer: int) -> float:
+    """No integer type holds it, but a float may."""
+    if abs(integer) > sys.float_info.max:
+        limits.INTEGER.check(abs(integer))
+    return float(integer)
 
 
 def _conform(value: Any, hint: Any) -> Any:

@@ -8,20 +8,20 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, get_origin
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import limits
 from .attributes import conform
-from .contents import attach_contents
 from .core import Block, Operation, Program, Value, flatten, map_leaves
 from .definition import OpDefinition, find_definition
 from .dims import Dim, Expr, Symbol
-from .errors import LimitError, ShapeError, UnsupportedError
+from .errors import ShapeError, UnsupportedError
 from .inference import Inference
-from .types import INT64, TensorType, Type, element_type, kind_of
+from .rules import checked_type, infer_contents, infer_types
+from .types import INT64, Type, element_type, kind_of
 
 _VALUE_WORDS = frozenset(["true", "false", "none", "inf", "nan"])  # in text, a dim of such a name would read as these
 
@@ -140,7 +140,6 @@ class Builder:
         return twin
 
     def _operands(self, definition: OpDefinition, given: Sequence[Any]) -> tuple[Any, ...]:
-        limits.LIST.check(sum(1 for _ in flatten(given)))
         operands = []
         for parameter, operand in itertools.zip_longest(definition.operands, given):
             if operand is None and parameter.default is parameter.empty:
@@ -188,82 +187,13 @@ class Builder:
         return attribute
 
     def _infer(self, op: Operation, symbols: Iterable[Symbol]) -> Any:
-        types, check = infer_types(op, _NamedInference(self, symbols))
-        results = map_leaves(lambda type: Value(type, self, op), types)
+        check = Inference(lambda signed: self.new_symbol(signed=signed), symbols)
+        results = map_leaves(lambda type: Value(checked_type(type), self, op), infer_types(op, check))
         op.results, op.symbols = tuple(flatten(results)), tuple(check.symbols)
         op.constraints = tuple(dict.fromkeys(check.constraints))
         limits.LIST.check(len(op.results))
-        for result in op.results:
-            check_type(result.type)
-        with _refusing_misfits():
-            attach_contents(op)
-        _forget_unwieldy_contents(op)
+        infer_contents(op)
         return results
-
-
-class _NamedInference(Inference):
-    """Takes the symbols that were given for an op, as far as they go, and then makes new ones."""
-
-    def __init__(self, builder: Builder, given: Iterable[Symbol]) -> None:
-        super().__init__(lambda signed: builder.new_symbol(signed=signed), given)
-
-    def unknown(self, *, signed: bool = False) -> Dim:
-        dim = super().unknown(signed=signed)
-        if signed and not self.symbols[-1].signed:  # checks would be dropped as proved
-            raise ShapeError(f"dim {dim} may be negative, so it must be written ${dim}")
-        return dim
-
-
-def check_type(type: Type) -> None:
-    shape = type.shape if isinstance(type, TensorType) else [1 if size is None else size for size in type.sizes]
-    if any(isinstance(size, int) and size < 0 for size in shape):
-        raise ShapeError(f"a size cannot be negative, as in {type}")
-    limits.check_shape(shape, 1 if type.dtype is None else type.dtype.itemsize)
-
-
-def _forget_unwieldy_contents(op: Operation) -> None:
-    """A kernel can still compute what is too long to be followed as a dim."""
-    for result in op.results:
-        try:
-            limits.check_factors(() if result.contents is None else result.contents.flat)
-        except LimitError:
-            result.contents = None
-
-
-@contextmanager
-def _refusing_misfits() -> Iterator[None]:
-    """A rule names the mistakes that people make. A file can hold any other, on which the rule's arithmetic fails."""
-    try:
-        yield
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise ShapeError(f"the operands and attributes do not fit together ({error})") from error
-
-
-def infer_types(op: Operation, check: Inference) -> tuple[Any, Inference]:
-    definition = op.definition
-    types = map_leaves(lambda value: value.type.on(None), op.arguments)
-    for parameter, type in zip(definition.operands, types, strict=True):
-        _check_operand(parameter.name, type, definition.hints[parameter.name])
-    if any(not region.ops for region in op.regions):
-        raise ShapeError("a region must end in cf.yield")
-    if op.regions and not definition.takes_regions:
-        raise ShapeError("this op has no regions")
-    leading = (check,) if definition.takes_inference else ()
-    regions = {"regions": op.regions} if definition.takes_regions else {}
-    with _refusing_misfits():
-        return definition.infer(*leading, *types, **op.attributes, **regions), check
-
-
-def _check_operand(name: str, type: Any, hint: Any) -> None:
-    if not _is_of(type, hint):
-        wanted = "a list of tensors" if get_origin(hint) is tuple else "one tensor"
-        raise ShapeError(f"operand {name} must be {wanted}")
-
-
-def _is_of(type: Any, hint: Any) -> bool:
-    if get_origin(hint) is tuple:
-        return isinstance(type, tuple) and all(_is_of(element, hint.__args__[0]) for element in type)
-    return hint is Any or isinstance(type, hint)
 
 
 def clone(program: Program) -> Program:

@@ -149,8 +149,12 @@ class Operation:
         return needed.difference(*(op.symbols for op in self.walk()))
 
     def attribute_leaves(self) -> Iterator[Any]:
-        settings = self.attributes.get("attributes") or self.attributes  # a placed op wraps those of the op it runs
-        return flatten(tuple(settings.values()))
+        return _leaves_of(self.attributes)
+
+
+def _leaves_of(attributes: Mapping[str, Any]) -> Iterator[Any]:
+    for leaf in flatten(tuple(attributes.values())):
+        yield from _leaves_of(leaf) if isinstance(leaf, dict) else (leaf,)  # a placed op wraps those of the op it runs
 
 
 @dataclass(eq=False, repr=False)

@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from .dims import Dim, Expr
+from .dims import Dim, Expr, Symbol
 from .errors import LimitError
 
 
@@ -41,8 +41,10 @@ DIM_DEPTH = Limit(48, "functions and divisions in a dim, one inside another")
 def check_shape(shape: Sequence[Dim], itemsize: int = 1) -> None:
     """An axis that is empty or unknown counts as 1: the strides of the others must still fit."""
     RANK.check(len(shape))
-    check_factors(shape)
-    TENSOR_BYTES.check(itemsize * math.prod(abs(dim) for dim in shape if isinstance(dim, int) and dim))
+    fixed = [dim or 1 for dim in shape if not isinstance(dim, Expr)]
+    TENSOR_BYTES.check(abs(math.prod(fixed)) * itemsize)
+    if len(fixed) < len(shape):
+        check_factors(shape)
 
 
 def check_factors(dims: Iterable[Any]) -> None:
@@ -59,6 +61,8 @@ def check_dim(dim: Dim) -> None:
     """Each op can double the size of a dim, so a short program could ask for any amount."""
     if not isinstance(dim, Expr):
         return INTEGER.check(abs(dim))
+    if isinstance(atom := dim.atom, Symbol):  # as nearly all are
+        return DIM_LETTERS.check(len(atom.key))
     atoms = [atom for monomial in dim.terms for atom in monomial]
     DIM_TERMS.check(len(dim.terms))
     DIM_LETTERS.check(sum(len(atom.key) for atom in atoms))

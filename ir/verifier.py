@@ -6,12 +6,12 @@ from collections import ChainMap, Counter
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 
-from .builder import infer_types
 from .core import Block, Operation, Program, Value, flatten
 from .definition import Trait
 from .dims import Expr, Symbol, symbols_in
 from .errors import CompilerError, Error
 from .inference import Inference
+from .rules import infer_types
 from .types import dims_of
 
 Visible = ChainMap[Value | Symbol, bool]
@@ -104,7 +104,7 @@ def _require_values(op: Operation, known: Container[Value | Symbol]) -> None:
 
 
 def _verify_types(op: Operation) -> None:
-    types, _ = infer_types(op, Inference(_refuse_new_symbol, op.symbols))
+    types = infer_types(op, Inference(_refuse_new_symbol, op.symbols))
     inferred, actual = [type.on(None) for type in flatten(types)], [result.type.on(None) for result in op.results]
     if inferred != actual:
         raise CompilerError(f"the results are {', '.join(map(str, actual))}, not {', '.join(map(str, inferred))}")

@@ -6,6 +6,7 @@ import struct
 import numpy as np
 
 WEIGHTS = {"w_2": np.float32([1, 2]), "w_10": np.float32([[10], [20]])}
+TYPE_CODES = {"bool": 0, "float32": 5}
 X = np.arange(16, dtype=np.float32).reshape(1, 1, 4, 4)
 EXPECTED = np.float32([[[[26, 47], [211, 252]]]])
 
@@ -27,26 +28,40 @@ def op(kind, operands, result, **attributes):
 def document(version=4, more_ops=()):
     pair = ("0.a_array", [{"#": "0.a_i32" if version == 1 else "0.a_i64", "D": 2}] * 2)
     ops = [
-        *(
-            {"#": "p", "A": [0, 1, 1, name], "O": {"%": number, "TT": tensor(array.shape)}, "OA": [1, 0, 1]}
-            for number, (name, array) in enumerate(WEIGHTS.items(), 1)
-        ),
+        *(parameter(name, number, array.shape) for number, (name, array) in enumerate(WEIGHTS.items(), 1)),
         op("data", [], 3, name=("0.a_str", "x"), shape=("1.a_intarray", [-1, 1, 4, 4]), dtype=("1.a_dtype", "float32")),
         op("full_int_array", [], 4, value=pair, dtype=("1.a_dtype", "int64"), place=("1.a_place", [1, 0, ""])),
         op("pool2d", [3, 4], 5, strides=pair, pooling_type=("0.a_str", "avg"), debug=("9.a_strange", 0)),
         op("multiply", [5, 2], 6),
         op("add", [6, 1], 7),
         *more_ops,
-        op("fetch", [7], 8, name=("0.a_str", "fetch_name_0"), col=("0.a_i32", 0)),
+        fetch(7, "fetch_name_0"),
     ]
-    block = {"#": "block_0", "args": [], "ops": ops}
-    return {"base_code": {"magic": "pir", "version": version}, "program": {"regions": [{"blocks": [block]}]}}
+    return document_of(ops, version)
+
+
+def region(ops, arguments=()):
+    return {"blocks": [{"#": "block_0", "args": [{"#": number} for number in arguments], "ops": ops}]}
+
+
+def document_of(ops, version=4):
+    return {"base_code": {"magic": "pir", "version": version}, "program": {"regions": [region(ops)]}}
+
+
+def parameter(name, result, shape, element="f32"):
+    return {"#": "p", "A": [0, 1, 1, name], "O": {"%": result, "TT": tensor(shape, element)}, "OA": [1, 0, 1]}
+
+
+def fetch(operand, name="out"):
+    return op("fetch", [operand], 10**6, name=("0.a_str", name), col=("0.a_i32", 0))
 
 
 def weights_file(weights=WEIGHTS):
     records = []
     for name in sorted(weights):
-        description = bytes([8, 5, *(byte for size in weights[name].shape for byte in (16, size))])
+        description = bytes(
+            [8, TYPE_CODES[weights[name].dtype.name], *(byte for size in weights[name].shape for byte in (16, size))]
+        )
         records += [struct.pack("<IQII", 0, 0, 0, len(description)), description, weights[name].tobytes()]
     return b"".join(records)
 

@@ -7,7 +7,7 @@ Paddle's ids names a variable, a write gives the variable a new value, and regio
 from __future__ import annotations
 
 from collections import ChainMap, Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -67,7 +67,7 @@ def translate(block: SavedBlock, weights: Mapping[str, np.ndarray], source: str)
 class _Translator:
     def __init__(self, block: SavedBlock, weights: Mapping[str, np.ndarray], source: str) -> None:
         self.builder, self.weights, self.source = Builder(), weights, source
-        self.values: ChainMap[int, Any] = ChainMap({ABSENT: None})
+        self.values: MutableMapping[int, Any] = {ABSENT: None}
         self.readings: Counter[int] = Counter()
         self.fetches: list[tuple[int, str, Value]] = []
         self.variables: dict[int, int] = {}  # the result of an in-place op names the variable that it overwrote
@@ -189,7 +189,7 @@ class _Translator:
         return [variable for variable in dict.fromkeys(variables) if variable in self.values]
 
     def _region(self, block: SavedBlock, written: list[int], current: Sequence[Value]) -> list[Value]:
-        outer, self.values = self.values, self.values.new_child()
+        outer, self.values = self.values, ChainMap({}, self.values)
         self.write(block.arguments + written, current)
         self.block(block)
         yielded = [number for op in block.ops[-1:] if op.name == "cf.yield" for number in op.operands]

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from .. import limits
-from ..builder import Builder, check_type
+from ..builder import Builder
 from ..core import Block, Operation, Program, Value
-from ..definition import Trait, find_definition
+from ..definition import find_definition
 from ..dims import Dim, Expr, Symbol, estimate
 from ..errors import CompilerError, FormatError, LimitError
+from ..rules import checked_type
 from ..types import SHORT_NAMES, ArrayType, TensorType, Type, element_type
 from ..verifier import verify_structure
 from .dims import DimReader
@@ -80,25 +81,8 @@ class _Parser:
         location = self._string() if tokens.accept("from") else f"{name} at line {line}"
         settings |= {"regions": self._regions(depth + 1), "symbols": symbols}
         with self.builder.at(location):
-            is_call = definition.name.startswith("pd_kernel.call")
-            called = self._called(arguments, settings) if is_call else None
             self.builder.create(definition, *arguments, **settings)
-        op = self.builder.block.ops[-1]
-        if called:
-            _adopt(op, called)
-        self._name_results(op, names, types, line)
-
-    def _called(self, arguments: list[Any], settings: dict[str, Any]) -> Operation:
-        """Build the op that a placed one runs, for the checks that any op gets. The call takes it as it was built."""
-        name, attributes = settings.get("op"), settings.get("attributes", {})
-        if not isinstance(name, str) or not isinstance(attributes, dict) or [*map(type, arguments)] != [tuple]:
-            raise FormatError(f"{self.builder.location} needs a list of operands, an op and its attributes")
-        with self.builder.inside(Block()) as block:
-            self.builder.create(name, *arguments[0], **attributes | {"regions": (), "symbols": settings["symbols"]})
-        (called,) = block.ops
-        arguments[0] = called.arguments
-        settings |= {"op": called.name, "attributes": called.attributes, "symbols": called.symbols}
-        return called
+        self._name_results(self.builder.block.ops[-1], names, types, line)
 
     def _name_results(self, op: Operation, names: list[str], types: list[Type] | None, line: int) -> None:
         inferred = [result.type for result in op.results]
@@ -146,8 +130,7 @@ class _Parser:
         else:
             dtype, shape = self._dtype(), tokens.enclosed("[]", self.dims.dim)
             type = TensorType(shape, dtype, tokens.advance()[1:] if tokens.kind == "place" else None)
-        check_type(type)
-        return type
+        return checked_type(type)
 
     def _dtype(self) -> np.dtype:
         if self.tokens.current not in _DTYPES:
@@ -188,16 +171,6 @@ class _Parser:
             return _KEYWORDS[tokens.advance()]
         sign = -1 if tokens.accept("-") else 1
         return sign * float(tokens.advance()) if tokens.kind == "float" else self.dims.dim(sign)
-
-
-def _adopt(call: Operation, called: Operation) -> None:
-    if called.has(Trait.INTERFACE) or called.name.startswith("pd_kernel."):
-        raise FormatError(f"{called.name} has no kernel to call\n  in {call.location}")
-    if called.has(Trait.EFFECT) and not call.has(Trait.EFFECT):
-        raise FormatError(f"{called.name} has an effect, and must be called in order\n  in {call.location}")
-    if called.symbols:  # the run finds a revealed dim among the contents
-        for result, twin in zip(call.results, called.results, strict=True):
-            result.contents = twin.contents
 
 
 def _agree(written: Type, inferred: Type) -> bool:

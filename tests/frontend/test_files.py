@@ -1,9 +1,10 @@
 import json
+import pickle
 
 import numpy as np
 import piragua as pg
 import pytest
-from paddle_files import EXPECTED, WEIGHTS, X, document, op, weights_file, write_model
+from paddle_files import EXPECTED, WEIGHTS, X, document, document_of, fetch, op, parameter, weights_file, write_model
 from piragua.ir.errors import FormatError, UnsupportedError
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"
@@ -58,8 +59,12 @@ def test_an_attribute_of_an_unknown_kind_is_refused_by_name(tmp_path):
         (".pdiparams", weights_file() * 2, "has more than the program's 2 parameters"),
         (".pdiparams", weights_file(WEIGHTS | {"w_2": np.float32([1])}), "another model's: w_2"),
         (".pdiparams", LFS_POINTER, "Git LFS pointer"),
+        (".pdiparams", pickle.dumps(WEIGHTS), "inference.pdiparams is a Python pickle"),
+        (".json", b"", "the file is empty"),
+        (".json", b"<!DOCTYPE html>", "a web page"),
+        (".json", b'{\n"\xe9"}', "line 2 is not UTF-8"),
         (".json", LFS_POINTER, "Git LFS pointer"),
-        (".json", b'{"base_code": ', "not JSON"),
+        (".json", b'{"base_code": ', "not JSON, or is truncated"),
         (".json", b"[1, 2]", "not a Paddle program"),
         (".json", json.dumps(document(version=5)).encode(), "format version is 5"),
         (".json", json.dumps(document() | {"program": {}}).encode(), "malformed"),
@@ -76,7 +81,122 @@ def test_a_damaged_model_names_the_file_and_the_cause(tmp_path, suffix, content,
         pg.load(path)
 
 
-def test_a_legacy_model_is_named_as_such(tmp_path):
-    (tmp_path / "inference.pdmodel").write_bytes(b"\n\x00")
-    with pytest.raises(FormatError, match="legacy format"):
+@pytest.mark.parametrize(
+    ("more_ops", "message"),
+    [
+        ([op("fetch", [7], 9, name=("0.a_i32", 1), col=("0.a_i32", 1))], "lacks its attribute name"),
+        ([fetch(0)], "must be one tensor"),
+        ([op("split", [7], 9) | {"#": "0.split"}], "must be a list of tensors"),
+        (
+            [op("", [7], 9) | {"#": "0.combine"}, op("", [9], 10, index=("0.a_i32", -1)) | {"#": "0.slice"}],
+            "out of range",
+        ),
+        (document()["program"]["regions"][0]["blocks"][0]["ops"][2:3], "more than one feed named 'x'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_ops_that_paddle_would_not_write(tmp_path, more_ops, message):
+    with pytest.raises(FormatError, match=f"inference.json: .*{message}"):
+        pg.load(write_model(tmp_path, more_ops=more_ops))
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("inference.pdmodel", "legacy format; translate it with `piragua convert MODEL OUT_FOLDER`"),
+        ("__model__", "legacy format"),
+        ("net.pdparams", "training weights"),
+        ("net.ONNX", "an ONNX model"),
+        ("net.pdiparams", "no .json of the same name"),
+        ("net.tar", "unpack it"),
+    ],
+)
+@pytest.mark.parametrize("by_folder", [False, True])
+def test_a_file_of_another_kind_is_named_as_such(tmp_path, name, message, by_folder):
+    (tmp_path / name).write_bytes(b"\n\x00")
+    with pytest.raises(FormatError, match=f"{name}: this is .*{message}"):
+        pg.load(tmp_path if by_folder else tmp_path / name)
+
+
+def test_a_folder_must_hold_one_program(tmp_path):
+    with pytest.raises(FormatError, match="holds no program"):
         pg.load(tmp_path)
+    for name in ("a", "b", "._a"):  # macOS leaves the last kind on disks that are not its own
+        (tmp_path / f"{name}.pir").write_text("program {}")
+    with pytest.raises(FormatError, match=r"name one: a.pir, b.pir$"):
+        pg.load(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["net.v2", "net.v2.pir", "net.v2.safetensors", ""])
+def test_each_way_to_name_saved_text(tmp_path, name):
+    (tmp_path / "saved").mkdir()
+    pg.save(pg.load(write_model(tmp_path)), tmp_path / "saved" / "net.v2.pir")
+    assert_runs(tmp_path / "saved" / name)
+
+
+def test_text_that_powershell_redirected(tmp_path):
+    pg.save(program := pg.load(write_model(tmp_path)), tmp_path / "net.pir")
+    (tmp_path / "net.pir").write_text(str(program), encoding="utf-16", newline="\r\n")
+    assert_runs(tmp_path / "net.pir")
+
+
+@pytest.mark.parametrize(
+    ("damaged", "change", "message"),
+    [
+        ("net.piragua", lambda content: content[:-1], "this is truncated"),
+        ("net.piragua", lambda content: b"", "this is truncated"),
+        ("net.piragua", lambda content: LFS_POINTER, "Git LFS pointer"),
+        ("net.piragua", lambda content: pickle.dumps(WEIGHTS), "a Python pickle"),
+        (
+            "net.piragua",
+            lambda content: content.replace(b"piragua.format", b"another.format"),
+            "arrays, and no program",
+        ),
+        ("net.safetensors", lambda content: None, "2 parameters, but net.safetensors is not beside it"),
+        ("net.safetensors", lambda content: content[:-1], "net.safetensors is truncated"),
+        ("net.safetensors", lambda content: LFS_POINTER, "net.safetensors is a Git LFS pointer"),
+        ("net.safetensors", lambda content: content.replace(b"w_2", b"w_3"), "lacks parameter 'w_2'"),
+        ("net.safetensors", lambda content: content.replace(b"[2,1]", b"[1,2]"), r"'w_10' is float32\[1, 2\] in"),
+        ("net.pir", lambda content: content.replace(b"pd_op.add", b"pd_op.sub"), "line 8, column 8: there is no op"),
+        ("net.pir", lambda content: content.replace(b"(%5, %0)", b"(%5; %0)"), "line 8, column 20: expected `\\)`"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_damaged_saved_program_names_the_file_and_the_cause(tmp_path, damaged, change, message):
+    path = tmp_path / damaged.replace(".safetensors", ".pir")
+    pg.save(pg.load(write_model(tmp_path)), path)
+    content = change((tmp_path / damaged).read_bytes())
+    (tmp_path / damaged).unlink() if content is None else (tmp_path / damaged).write_bytes(content)
+    with pytest.raises(pg.Error, match=f"{path.name}: .*{message}"):
+        pg.load(path)
+
+
+@pytest.mark.parametrize("path", [None, b"net.pir", "a\0b", "a" * 5000])
+def test_what_is_no_path(path):
+    with pytest.raises(pg.Error):
+        pg.load(path)
+
+
+def load_ops(folder, ops, weights):
+    (folder / "net.json").write_text(json.dumps(document_of(ops)))
+    (folder / "net.pdiparams").write_bytes(weights)
+    return pg.load(folder)
+
+
+def test_bfloat16_weights_as_paddle_writes_them(tmp_path):
+    written = bytes.fromhex("0000000000000000000000000000000006000000081610021003c03f00c04040803e1550e040")
+    cast = op("cast", [1], 2, dtype=("1.a_dtype", "float32"))
+    program = load_ops(tmp_path, [parameter("w", 1, [2, 3], "bf16"), cast, fetch(2)], written)
+    assert pg.Executor(program).run()[0].tolist() == [[1.5, -2, 3], [0.25, 149 * 2**26, 7]]
+
+
+def test_a_parameter_that_is_named_twice_is_stored_once(tmp_path):
+    flags = np.uint8([0, 2]).view(bool)
+    ops = [parameter("w", 1, [2], "bool"), parameter("w", 2, [2], "bool"), fetch(2)]
+    assert load_ops(tmp_path, ops, weights_file({"w": flags})).weights["w"].view(np.uint8).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(("saved", "place"), [([0, 0], None), ([1, 0], "cpu"), ([2, 1], "gpu:1"), ([3, 0], "cpu")])
+def test_the_place_of_a_full(tmp_path, saved, place):
+    full = op("full", [], 1, shape=("1.a_intarray", [1]), value=("0.a_f64", 1.0), place=("1.a_place", [*saved, ""]))
+    assert load_ops(tmp_path, [full], b"").block.ops[0]["place"] == place
