@@ -16,6 +16,7 @@ from ...ir import Builder, Program, limits
 from ...ir.core import Value
 from ...ir.definition import REGISTRY, OpDefinition
 from ...ir.dialects.pd_op.control import build_if, build_while
+from ...ir.dialects.pd_op.creation import build_range
 from ...ir.errors import FormatError, UnsupportedError
 from .document import ABSENT, SavedBlock, SavedOp, known
 
@@ -123,6 +124,12 @@ class _Translator:
         unmade = UnsupportedError(f"a result that only training needs is read, of {self.builder.location}")
         self.write(op.results, results + [unmade] * (len(op.results) - len(results)))
 
+    def arange(self, op: SavedOp) -> None:
+        if len(op.operands) != 3:
+            raise FormatError(f"{self.builder.location} needs a start, an end and a step")
+        start, end, step = self.read_all(op.operands, Value)
+        self.write(op.results, [build_range(self.builder, start, end, step, _required(op, "dtype", str))])
+
     def parameter(self, op: SavedOp) -> None:
         if not op.is_stored:  # a recurrent layer's dropout state, which inference never reads
             return self.write(op.results, [None])
@@ -211,6 +218,7 @@ _SPECIAL = {
     "builtin.slice": _Translator.pick,
     "builtin.shadow_output": _Translator.skip,
     "cf.yield": _Translator.skip,
+    "pd_op.arange": _Translator.arange,
     "pd_op.data": _Translator.feed,
     "pd_op.feed": _Translator.feed,
     "pd_op.fetch": _Translator.fetch,

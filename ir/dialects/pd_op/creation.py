@@ -16,7 +16,7 @@ from ...definition import Trait, pd_op
 from ...dims import Dim, Expr
 from ...errors import ShapeError
 from ...inference import Inference, normal_axis, replaced
-from ...types import INT32, INT64, TensorType, size_of
+from ...types import FLOAT32, INT32, INT64, TensorType, is_half, kind_of, size_of
 
 
 @pd_op.define(Trait.GENERATOR)
@@ -117,6 +117,22 @@ def arange(*, start: Scalar, end: Scalar, step: Scalar = 1, dtype: str = "int64"
 @arange.decomposition
 def _(b: Builder, *, start: Scalar, step: Scalar, result: TensorType) -> Value:
     return b.cinn.iota(result.shape, 0, result.dtype) * step + start
+
+
+def build_range(b: Builder, start: Value, end: Value, step: Value, dtype: str) -> Value:
+    """Paddle's form, whose bounds are tensors. It counts a range of floats in their own precision."""
+    known = [uniform_value(bound) for bound in (start, end, step)]
+    are_whole = all(isinstance(n, int | Expr) or (isinstance(n, float) and n.is_integer()) for n in known)
+    if are_whole or known[2] == 0 or kind_of(start.dtype) != "f":
+        return b.arange(start, end, step, dtype)
+    start, end, step = (b.cast(b.cinn.reshape(bound, ()), start.dtype) for bound in (start, end, step))
+    if all(isinstance(number, int | float) and math.isfinite(number) for number in known):
+        first, last, stride = map(start.dtype.type, known)
+        count = max(math.ceil((last - first) / stride), 0)
+    else:
+        count = b.cast(b.maximum(b.ceil((end - start) / step), 0), INT64)
+    working = FLOAT32 if is_half(start.dtype) else start.dtype
+    return b.cast(b.cinn.iota([count], 0, working) * b.cast(step, working) + b.cast(start, working), dtype)
 
 
 @pd_op.define()

@@ -86,3 +86,16 @@ def orders(x, whole, values):
         op.searchsorted(op.argsort(x, -1, False, False)[0], values, True, True),
         paddle.argmax(x, keepdim=True),
     ]
+
+
+@case(floats(-25), given([3, 5], "int64"))
+def ranges_of_floats(x, lengths):
+    size = paddle.shape(x)[0].astype("float32")
+    return [
+        paddle.arange(0, 1, 0.04, "float32"),
+        paddle.arange(0, 1, 1 / size, "float32"),
+        paddle.arange(0.5, size, 1, "float32"),
+        paddle.arange(size + 1, 0, -2.5, "float32"),
+        paddle.arange(0, size, 1, "float32"),
+        paddle.arange(lengths.max(), dtype="float32"),
+    ]
