@@ -47,9 +47,9 @@ class Recycler:
         size = math.prod(shape) * dtype.itemsize
         if size < _RECYCLED_FROM:
             return functools.partial(np.empty, shape, dtype)
-        return functools.partial(self._lease, size, {"version": 3, "shape": shape, "typestr": dtype.str})
+        return functools.partial(self._lease, size, dtype, {"version": 3, "shape": shape, "typestr": dtype.str})
 
-    def _lease(self, size: int, interface: dict[str, Any]) -> np.ndarray:
+    def _lease(self, size: int, dtype: np.dtype, interface: dict[str, Any]) -> np.ndarray:
         try:
             block = self._spare.pop()
         except IndexError:  # asking first would race with other threads
@@ -57,7 +57,10 @@ class Recycler:
         if block is None or not size <= len(block[0]) <= 4 * size:
             memory = aligned_bytes(size)
             block = memory, memory.ctypes.data
-        return np.asarray(_Lease(block, interface, self._spare))
+        array = np.asarray(_Lease(block, interface, self._spare))
+        if dtype.kind == "V":  # the interface cannot name bfloat16, and a view would not count as whole
+            array.dtype = dtype  # pyright: ignore[reportAttributeAccessIssue]
+        return array
 
 
 def is_whole(array: np.ndarray) -> bool:

@@ -101,6 +101,10 @@ def test_each_op_of_a_fused_chain_rounds(half):
     assert_same(*fused(lambda b, x, y: (x * y + x) / y - x, x, y), (x * y + x) / y - x)
 
 
+def test_a_large_result_has_its_type(half):
+    assert_same(run(lambda b, x: b.abs(x), every(half)), np.abs(every(half)))
+
+
 def test_a_composite_rounds_once(half):
     x = random(37, 50, dtype=half) * half.type(3)
     for function in (lambda b, x: b.softmax(x), lambda b, x: b.gelu(x), lambda b, x: b.mean(x, [1])):
