@@ -82,6 +82,7 @@ CASES = {
     "branches": Case(rotated, [["n", 16]], n(1, 100), "by 4"),
     "gather": Case(looked_up, [[10, 12], ["n"]], n(0, 1, 100), "by 4"),
     "division of indices": Case(backwards, [["n", "m"]], n_by_m((5, 3), (0, 4), (30, 41)), "teams of 1"),
+    "indices as numbers": Case(lambda b, x: b.minimum(b.cinn.iota(x.shape), x), [["n"]], n(7, 8), "by 2", "int64"),
     "windows": Case(pooled, [["n", 9, 7, 8]], n(1, 3), "teams of 1 across"),
     "contraction": Case(depthwise, [["n", 8, 6, 7]], n(1, 3), "teams of 1 across"),
     "row for a thread": Case(centred(1), [["n", 3]], n(0, 1, 700), f"teams of 1 {ROWS}"),

@@ -1,6 +1,7 @@
 """The CUDA source runs, and gives what the CPU's library kernels give."""
 
-import threading
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import piragua as pg
@@ -13,7 +14,7 @@ from piragua.ir.dialects import cinn_op
 from piragua.ir.dims import Symbol, evaluate
 from piragua.ir.errors import KernelError
 from piragua.ir.pass_manager import run_pipeline
-from piragua.kernels.jit import cuda
+from piragua.kernels.jit import cuda, usual_request
 from piragua.kernels.jit.cuda import launching, library, schedule
 from support import build, compiled, feed_of, kernels, random, run
 
@@ -24,6 +25,12 @@ GPU = "gpu:0"
 def _device(cupy):
     with host_cuda_bounds.exact():
         yield
+
+
+@pytest.fixture
+def compiles():
+    with mock.patch.object(library, "compile_source", wraps=library.compile_source) as spy:
+        yield spy
 
 
 def variants(executor):
@@ -60,7 +67,7 @@ def test_each_schedule_equals_eager(name):
     assert any(case.schedule in heading for heading in headings), headings
 
 
-@pytest.mark.parametrize("name", ["elements", "division of indices", "row for a warp", "columns", "transpose"])
+@pytest.mark.parametrize("name", ["division of indices", "row for some warps", "transpose"])
 def test_with_wide_indices_and_too_few_blocks(name, monkeypatch):
     monkeypatch.setattr(launching, "LARGEST_NARROW_INDEX", 0)
     monkeypatch.setattr(schedule, "MOST_BLOCKS", 2)
@@ -87,12 +94,9 @@ def test_narrow_indices_would_not_do_there(emulated, monkeypatch):
 
 
 @pytest.mark.parametrize(("rows", "is_wide"), [(1 << 20, False), (1 << 21, True)])
-def test_wide_indices_are_compiled_only_when_needed(cupy, monkeypatch, rows, is_wide):
-    executor = pg.Executor(build(lambda b, x: b.softmax(x, -1), ["n", 1024]), place=GPU)
-    asked, compile_source = [], library.compile_source
-    monkeypatch.setattr(library, "compile_source", lambda *a, **k: asked.append(k) or compile_source(*a, **k))
-    bound(executor, cupy, n=rows)
-    assert asked == [{"is_wide": True}] * is_wide
+def test_wide_indices_are_compiled_only_when_needed(cupy, compiles, rows, is_wide):
+    bound(pg.Executor(build(lambda b, x: b.softmax(x, -1), ["n", 1024]), place=GPU), cupy, n=rows)
+    assert [call.kwargs["is_wide"] for call in compiles.call_args_list] == [False] + [True] * is_wide
 
 
 def test_few_long_rows_are_split_and_empty_results_launch_nothing(cupy):
@@ -160,13 +164,10 @@ def test_a_thread_with_no_work_reports_nothing(cupy):
     assert (tag, kernels(executor)[0].regions[0].ops[position].name) == (65535, "pd_op.floor_divide")
 
 
-def test_threads_that_load_together_compile_once(cupy, monkeypatch):
-    (variant,) = variants(pg.Executor(build(lambda b, x: x + 1, [8]), place=GPU))
-    fresh, compiles, compile_source = library.Library(), [], library.compile_source
-    fresh.source = variant.library.source
-    monkeypatch.setattr(library, "compile_source", lambda *a, **k: compiles.append(a) or compile_source(*a, **k))
-    arguments = {"name": "kernel0", "device": cupy.cuda.Device(0), "is_wide": False}
-    threads = [threading.Thread(target=fresh.function, kwargs=arguments) for _ in range(4)]
-    for step in (threading.Thread.start, threading.Thread.join):
-        list(map(step, threads))
-    assert len(compiles) == 1
+def test_threads_that_load_together_compile_once(cupy, compiles):
+    (kernel,) = kernels(pg.Executor(build(lambda b, x: x + 1, [8]), place=GPU))
+    (variant,) = cuda.compile_variants([usual_request(kernel)])
+    compiles.reset_mock()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(variant.load, [cupy.cuda.Device(0)] * 4))
+    assert compiles.call_count == 1

@@ -11,6 +11,8 @@ from typing import Any
 from ....ir.errors import CompilerError, DeviceError
 from ....scope.device import load_cupy
 from ..cache import cached
+from .prelude import PRELUDE
+from .renderer import NAME
 
 _OPTIONS = ("--std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true")
 
@@ -19,11 +21,19 @@ class Library:
     """One source file. Few programs ever need 64-bit indices, so it is compiled with those only when one does."""
 
     def __init__(self) -> None:
-        self.source = ""  # complete before any function is asked for
+        self._names: dict[str, str] = {}  # of each distinct function, by its text
         self._lock = threading.Lock()
         self._images: dict[tuple[int, bool], bytes] = {}
         self._modules: dict[tuple[int, bool], Any] = {}
         self._functions: dict[tuple[str, int, bool], Any] = {}
+
+    def add(self, text: str) -> str:
+        """The name of a rendered function. All are added before any is asked for."""
+        return self._names.setdefault(text, f"kernel{len(self._names)}")
+
+    @property
+    def source(self) -> str:
+        return "\n".join([PRELUDE, *(text.replace(NAME, name) for text, name in self._names.items())])
 
     def function(self, name: str, device: Any, *, is_wide: bool) -> Any:
         """A `cupy.cuda.Function`."""

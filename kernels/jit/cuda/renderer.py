@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ....ir.access import extent_of
@@ -40,12 +40,10 @@ def render(schedule: Schedule, *, may_assume: bool) -> Function:
         _write_tiles(schedule, values)
     else:
         _TeamWork(schedule, values).write()
-    written = {store.buffer for store in schedule.nest.stores}
+    # No pointer is `__restrict__`: a result may lie where an operand does, and loads come before stores anyway.
+    read = writer.buffers.keys() - {store.buffer for store in schedule.nest.stores}
     arguments = [
-        *(
-            f"{'' if each in written else 'const '}{type_name(each.dtype)}* {name}"
-            for each, name in writer.buffers.items()
-        ),
+        *(f"{'const ' * (each in read)}{type_name(each.dtype)}* {name}" for each, name in writer.buffers.items()),
         *(f"i64 {name}_wide" for name in writer.parameters.values()),
         *(["int* status", "i64 code"] if values.may_fail else []),
     ]
@@ -138,18 +136,16 @@ def _write_tiles(schedule: Tiles, values: Values) -> None:
         *outer, top, left = unflatten(writer, number, schedule.extents)
         corner = Point(dict(zip(schedule.outer, outer, strict=True)))
 
-        def points(places: Iterator[tuple[Dim, Dim]]) -> list[Point]:
-            down, across = schedule.down, schedule.across
-            return [
-                corner | _at(writer, down, top * TILE + a) | _at(writer, across, left * TILE + b) for a, b in places
-            ]
+        def point(down: Dim, across: Dim) -> Point:
+            row = corner | _at(writer, schedule.down, top * TILE + down)
+            return row | _at(writer, schedule.across, left * TILE + across)
 
-        reading = points((x, line) for line in lines)
+        reading = [point(x, line) for line in lines]
         for load, tile in tiles.items():
             for line, value in zip(lines, values.of(load, reading), strict=True):
                 writer.line(f"{tile}[{writer.index(line)}][{writer.index(x)}] = {value};")
         writer.line("__syncthreads();")
-        writing = points((line, x) for line in lines)
+        writing = [point(line, x) for line in lines]
         for load, tile in tiles.items():
             values.remember(load, writing, [f"{tile}[{writer.index(x)}][{writer.index(line)}]" for line in lines])
         values.store(schedule.nest.stores, writing)

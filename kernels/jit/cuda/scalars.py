@@ -101,7 +101,7 @@ def cast(value: str, source: np.dtype, target: np.dtype) -> str:
 def literal(value: float, dtype: np.dtype) -> str:
     """An expression of exactly this type and these bits."""
     with np.errstate(over="ignore"):
-        element = np.array(value).astype(dtype)[()]
+        element = np.array([value]).astype(dtype)[0]
     bits = int(element.view(f"u{dtype.itemsize}"))
     if dtype == BOOL:
         return "true" if element else "false"

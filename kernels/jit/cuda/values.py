@@ -78,7 +78,7 @@ class Values:
             case Apply():
                 return scalars.call(node.function, node.operands[-1].dtype, operands)
             case IndexValue():
-                return self.writer.index(point.resolve(node.dims[0]))
+                return f"(i64)({self.writer.index(point.resolve(node.dims[0]))})"
             case Checked():
                 self.may_fail = True
                 size = [self.writer.index(point.resolve(dim)) for dim in node.dims]
