@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -85,3 +86,15 @@ def write_tensors(path: Path, arrays: Mapping[str, np.ndarray], metadata: dict[s
         save_file(dict(arrays), path, metadata)
     except SafetensorError as error:
         raise OSError(str(error)) from None
+    if metadata:
+        _sort_metadata(path)
+
+
+def _sort_metadata(path: Path) -> None:
+    """The library writes it in a random order, and the same program should give the same bytes."""
+    with path.open("rb+") as file:
+        length = int.from_bytes(file.read(8), "little")
+        header = json.loads(file.read(length))
+        header["__metadata__"] = dict(sorted(header["__metadata__"].items()))
+        file.seek(8)  # both spell JSON as briefly as it can be spelled, so the new header fits
+        file.write(json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode().ljust(length))

@@ -95,6 +95,16 @@ def test_nothing_is_recorded_unless_asked(tmp_path, suffix):
     assert load_recording(tmp_path / f"p{suffix}")[1:] == ({}, {}, None)
 
 
+def test_the_same_program_gives_the_same_bytes(tmp_path):
+    weights = {"".join(map(chr, [*range(0x100), 0x2028, 0x1F600])): random(3), "b": random(3)}
+    program, contents = holding(weights), set()
+    for _ in range(8):
+        pg.save(program, tmp_path / "p.piragua", seed=1)
+        contents.add((tmp_path / "p.piragua").read_bytes())
+    assert len(contents) == 1
+    assert_same_arrays(pg.load(tmp_path / "p.piragua").weights, weights)
+
+
 def test_weights_that_are_not_contiguous(tmp_path):
     program = layer()
     program.weights["w"] = random(5, 4).T
