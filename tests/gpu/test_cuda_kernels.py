@@ -8,6 +8,7 @@ import piragua as pg
 import pytest
 from emulation import host_cuda_bounds
 from gpu.cuda_cases import CASES
+from hypothesis import given, settings
 from piragua.executor import pipeline
 from piragua.ir.builder import clone
 from piragua.ir.dialects import cinn_op
@@ -16,6 +17,7 @@ from piragua.ir.errors import KernelError
 from piragua.ir.pass_manager import run_pipeline
 from piragua.kernels.jit import cuda, usual_request
 from piragua.kernels.jit.cuda import launching, library, schedule
+from random_programs import programs
 from support import build, compiled, feed_of, kernels, random, run
 
 GPU = "gpu:0"
@@ -72,6 +74,13 @@ def test_with_wide_indices_and_too_few_blocks(name, monkeypatch):
     monkeypatch.setattr(launching, "LARGEST_NARROW_INDEX", 0)
     monkeypatch.setattr(schedule, "MOST_BLOCKS", 2)
     assert_equals_eager(CASES[name].program(), CASES[name].feeds())
+
+
+@pytest.mark.parametrize("prepare", [clone, as_one_fusion])
+@settings(max_examples=settings().max_examples // 8)
+@given(case=programs())
+def test_random_programs_equal_eager(prepare, case):
+    assert_equals_eager(case.program, [case.feed], prepare(case.program))
 
 
 def far_apart(b, x):
