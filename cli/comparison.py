@@ -41,6 +41,6 @@ def _are_close(
     ours: np.ndarray, theirs: np.ndarray, dtype: np.dtype, rtol: float | None, atol: float | None
 ) -> np.ndarray:
     usual = _TOLERANCES[dtype.name]
-    scale = min(np.abs(theirs).max(initial=0, where=np.isfinite(theirs)), 1)
+    scale = min(float(np.abs(theirs).max(initial=0, where=np.isfinite(theirs))), 1)
     rtol, atol = usual if rtol is None else rtol, usual * scale if atol is None else atol
     return np.asarray(np.isclose(ours, theirs, rtol, atol, equal_nan=True))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..executor.feeds import Feeds
 from ..ir import Program
 from ..ir.dims import Atom, Expr, Symbol, evaluate, symbols_in
 from ..ir.errors import FeedError
@@ -40,11 +41,14 @@ def gather_feeds(
         name, file = (None, argument) if os.path.exists(argument) else _split_name(argument, types, "--feed")
         feeds |= read_feeds(Path(os.path.expanduser(file)), types, name)
     if random or shapes:
-        return _with_drawn(feeds, types, parse_shapes(shapes or (), types), seed)
-    feeds = {**(recorded or {}), **feeds}
-    if types and not feeds and not files:
+        feeds = _with_drawn(feeds, types, parse_shapes(shapes or (), types), seed)
+    elif types and not files and not recorded:
         missing = f"feed {next(iter(types))!r} is missing; the program takes {_listing(types)}"
         raise FeedError(f"{missing}. Give --feed FILE, or --random")
+    else:
+        feeds = {**(recorded or {}), **feeds}
+    expected = Feeds(program)
+    expected.sizes([array.shape for array in expected.convert_all(feeds)])  # refuse them before a long compile
     return feeds
 
 
@@ -62,8 +66,9 @@ def read_feeds(path: Path, types: Mapping[str, TensorType], name: str | None = N
 
 def _retyped(array: np.ndarray, type: TensorType | None) -> np.ndarray:
     """NumPy saves bfloat16 as two raw bytes for each element."""
-    is_bfloat16 = type is not None and type.dtype.name == "bfloat16" and array.dtype == np.dtype("V2")
-    return array.view(type.dtype) if type and is_bfloat16 else array
+    if type and type.dtype.name == "bfloat16" and array.dtype == np.dtype("V2"):
+        return array.view(type.dtype)
+    return array
 
 
 def parse_shapes(arguments: Sequence[str], types: Mapping[str, TensorType]) -> Shapes:
@@ -93,7 +98,7 @@ def complete_shapes(types: Mapping[str, TensorType], given: Shapes) -> Shapes:
     """A size follows from the program or from another feed. Failing that, a first axis is a batch of 1."""
     sizes: dict[Atom, int] = {}
     for name, type in types.items():
-        for dim, size in [*zip(type.shape, given.get(name, ()), strict=False)]:
+        for dim, size in zip(type.shape, given.get(name, ()), strict=False):
             if isinstance(dim, Expr) and isinstance(dim.atom, Symbol):
                 sizes.setdefault(dim.atom, size)
     for dim in (dim for type in types.values() for dim in type.shape[:1]):
