@@ -9,83 +9,83 @@ from __future__ import annotations
 import importlib
 import logging
 import math
+import os
 import socket
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..ir.errors import Error
 from ..ir.types import CPU
-from .jobs import Job, Outcome, Recipe, Worker
-from .output import report
+from .jobs import LEFTOVER_PREFIX, Job, Outcome, Recipe, Worker
+from .output import explanation, report
 
 _MOST_JOBS_IN_BLOCK = 32
-_BLOCKS_FOR_EACH_ACTOR = 16  # at least, so that actors finish together and the bar moves
-_RETRIES = 2  # of a block whose worker died; without a limit, a file that exhausts memory would be tried for ever
+_BLOCKS_FOR_EACH_ACTOR = 16  # so that actors finish together and the bar moves
+_MOST_DEATHS = 3
 _CONNECT_SECONDS = 10
 
 
 class Actor:
-    def __init__(self, work: Any, threads: int) -> None:
+    def __init__(self, work: list[Any], threads: int, batch_id: str) -> None:
         self._recipe, self._jobs = _import_ray().get(work[0])
-        self._threads, self._worker = threads, None
+        self._threads, self._batch_id, self._worker = threads, batch_id, None
 
     def __call__(self, block: dict[str, np.ndarray]) -> dict[str, Any]:
         """An error that is no file's fault goes back as data too: Ray would bury it in tracebacks."""
         try:
             self._worker = self._worker or Worker(self._recipe, self._threads)
-            problems, is_fatal = [self._worker(self._jobs[number]).problem or "" for number in block["job"]], False
-        except Exception as error:
-            problems, is_fatal = [str(error) if isinstance(error, Error) else repr(error)] * len(block["job"]), True
+            outcomes = [attempt(self._worker, self._jobs[number], self._batch_id) for number in block["job"]]
+            problems, is_fatal = [outcome.problem or "" for outcome in outcomes], False
+        except (Error, OSError, MemoryError) as error:
+            problems, is_fatal = [explanation(error)] * len(block["job"]), True
         problems = [problem.encode(errors="backslashreplace").decode() for problem in problems]  # Arrow wants UTF-8
         return {"job": block["job"], "problem": problems, "is_fatal": [is_fatal] * len(problems)}
+
+
+def attempt(worker: Callable[[Job], Outcome], job: Job, batch_id: str) -> Outcome:
+    """Ray repeats a dead worker's block without end, so a tally that only a death leaves behind sets a limit."""
+    tally = job.result.parent / f"{LEFTOVER_PREFIX}{batch_id}" / job.result.name
+    tally.parent.mkdir(parents=True, exist_ok=True)
+    with tally.open("ab") as marks:
+        if marks.tell() >= _MOST_DEATHS:
+            return Outcome(job, f"its worker died {_MOST_DEATHS} times, perhaps for lack of memory")
+        marks.write(b"|")
+    outcome = worker(job)
+    tally.unlink(missing_ok=True)
+    return outcome
 
 
 def run_on_ray(
     address: str, recipe: Recipe, jobs: Sequence[Job], threads: int, most_actors: int | None
 ) -> Generator[Outcome, None, None]:
-    """Ray starts a dead worker again, and repeats its block. Blocks that it gives up on are tried file by file."""
     ray = _connect(address)
     try:
-        needs = {"CPU": threads, "GPU": int(recipe.place != CPU)}
-        actors = min(_room_for_actors(ray, needs), most_actors or len(jobs))
-        work, left = [ray.put((recipe, jobs))], set(range(len(jobs)))
-        usual = min(math.ceil(len(jobs) / (actors * _BLOCKS_FOR_EACH_ACTOR)), _MOST_JOBS_IN_BLOCK)
-        for size in dict.fromkeys([usual, 1]):
-            for row in _rows(ray, sorted(left), size, work, needs, actors, most_actors) if left else ():
-                if row["is_fatal"]:
-                    raise Error(f"on Ray: {row['problem']}")
-                left.discard(row["job"])
-                yield Outcome(jobs[row["job"]], row["problem"] or None)
-        problem = f"its worker died {_RETRIES + 1} times, perhaps for lack of memory"
-        yield from (Outcome(jobs[number], problem) for number in sorted(left))
+        for row in _outcomes(ray, recipe, jobs, threads, most_actors or len(jobs)).iter_rows():
+            if row["is_fatal"]:
+                raise Error(f"on Ray: {row['problem']}")
+            yield Outcome(jobs[row["job"]], row["problem"] or None)
     except ray.exceptions.RayError as error:
         raise Error(f"Ray could not finish the batch, and running it again will resume it: {error}") from None
     finally:
         ray.shutdown()
 
 
-def _rows(
-    ray: Any, numbers: list[int], size: int, work: Any, needs: dict[str, int], actors: int, most_actors: int | None
-) -> Iterator[dict[str, Any]]:
-    blocks = math.ceil(len(numbers) / size)
-    pool = ray.data.ActorPoolStrategy(
-        min_size=1,
-        initial_size=min(actors, blocks),
-        max_size=min(most_actors or blocks, blocks),
-        max_tasks_in_flight_per_actor=1,  # a block that waits on a dying actor would use up its retries
-    )
-    outcomes = ray.data.from_items([{"job": number} for number in numbers], override_num_blocks=blocks).map_batches(
+def _outcomes(ray: Any, recipe: Recipe, jobs: Sequence[Job], threads: int, most_actors: int) -> Any:
+    """A dataset. The work's reference is in a list, so that Ray hands it on as it is."""
+    gpus = int(recipe.place != CPU)
+    actors = min(_room_for_actors(ray, {"CPU": threads, "GPU": gpus}), most_actors, len(jobs))
+    size = min(math.ceil(len(jobs) / (actors * _BLOCKS_FOR_EACH_ACTOR)), _MOST_JOBS_IN_BLOCK)
+    rows = [{"job": number} for number in range(len(jobs))]
+    return ray.data.from_items(rows, override_num_blocks=math.ceil(len(jobs) / size)).map_batches(
         Actor,
-        fn_constructor_args=(work, needs["CPU"]),
-        batch_size=None,
-        compute=pool,
-        num_cpus=needs["CPU"],
-        num_gpus=needs["GPU"],
-        max_task_retries=_RETRIES,
+        fn_constructor_args=([ray.put((recipe, jobs))], threads, os.urandom(8).hex()),
+        batch_size=size,
+        compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=actors, max_size=most_actors),
+        num_cpus=threads,
+        num_gpus=gpus,
     )
-    return outcomes.iter_rows()
 
 
 def _room_for_actors(ray: Any, needs: dict[str, int]) -> int:
@@ -106,7 +106,6 @@ def _connect(address: str) -> Any:
         raise Error(f"--ray {address}: {error}") from None
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
-    context.max_errored_blocks = -1
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)  # we report what failed, file by file
     return ray
 

@@ -29,6 +29,8 @@ from .arrays import NAMED_SUFFIXES, SINGLE_SUFFIX, write_npz
 from .feeds import feed_types, read_feeds
 from .output import explanation
 
+LEFTOVER_PREFIX = ".partial-"  # of the folders that `writing_atomically` works in
+
 _STAMP_PREFIX = b"piragua batch "
 
 
@@ -136,7 +138,7 @@ def _stamp_of(result: Path) -> bytes | None:
 
 
 def remove_leftovers(jobs: list[Job]) -> None:
-    """The half-written results of workers that were killed."""
+    """What workers that were killed had half written."""
     for folder in {job.result.parent for job in jobs}:
-        for leftover in folder.glob(".partial-*"):
+        for leftover in folder.glob(f"{LEFTOVER_PREFIX}*"):
             shutil.rmtree(leftover, ignore_errors=True)

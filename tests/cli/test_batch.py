@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import sys
 from pathlib import Path
@@ -6,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import piragua as pg
 import pytest
-from piragua.cli.jobs import Worker
+from piragua.cli.cluster import attempt
+from piragua.cli.jobs import Job, Outcome, Worker
+from piragua.frontend.files import writing_atomically
 from safetensors.numpy import save_file
 from support import build
 
@@ -52,9 +55,9 @@ def test_batch(piragua):
 def test_it_resumes_after_an_interruption(piragua, monkeypatch):
     def interrupted(self, job, run=Worker._run):
         if job.name == "b.v2.npy":
-            Path("results/.partial-1").mkdir()
-            Path("results/.partial-1/b.v2.npz").touch()
-            raise KeyboardInterrupt
+            with writing_atomically(job.result) as temporary:
+                shutil.copytree(temporary.parent, f"{temporary.parent}-killed")
+                raise KeyboardInterrupt
         run(self, job)
 
     with monkeypatch.context() as patch:
@@ -136,3 +139,19 @@ def test_an_address_where_no_ray_listens(refused):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         refused(f"{COMMAND} --ray 127.0.0.1:{unused.getsockname()[1]}", "no Ray answers there")
+
+
+def test_a_file_that_workers_keep_dying_on_is_given_up():
+    def dying(job):
+        raise SystemExit
+
+    def working(job):
+        return Outcome(job, None)
+
+    job = Job("a.npz", Path("feeds/a.npz"), Path("results/a.npz"))
+    for deaths, problem in [(2, None), (2, None), (3, "its worker died 3 times, perhaps for lack of memory")]:
+        for _ in range(deaths):
+            with pytest.raises(SystemExit):
+                attempt(dying, job, "one")
+        assert attempt(working, job, "one").problem == problem
+    assert attempt(working, job, "another").problem is None

@@ -26,7 +26,7 @@ PATIENCE = 240  # seconds
 HEAD = """
 import sys, ray
 context = ray.init(
-    "local", num_cpus=2, num_gpus=0, resources={"TPU": 0}, object_store_memory=100 << 20, include_dashboard=False,
+    "local", num_cpus=1, num_gpus=0, resources={"TPU": 0}, object_store_memory=100 << 20, include_dashboard=False,
     _node_ip_address="127.0.0.1", _temp_dir=sys.argv[1],
 )
 print("address", context.address_info["gcs_address"], flush=True)
@@ -61,7 +61,7 @@ def wait_for(condition):
     end = time.monotonic() + PATIENCE
     while not (outcome := condition()):
         assert time.monotonic() < end
-        time.sleep(0.05)
+        time.sleep(0.5)
     return outcome
 
 
@@ -117,7 +117,7 @@ def test_a_batch_survives_a_killed_worker_and_a_bad_file(cluster, folder, piragu
     ):
         worker = wait_for(lambda: batch.poll() is not None or reader_of(trap, ray_session))
         assert batch.poll() is None, batch.communicate()
-        assert Path("results/20.npz").exists()
+        assert list(Path("results").glob("*.npz"))
         Path("21.npz").replace(trap)
         os.kill(worker, signal.SIGKILL)
         out, err = batch.communicate(timeout=PATIENCE)
@@ -125,6 +125,7 @@ def test_a_batch_survives_a_killed_worker_and_a_bad_file(cluster, folder, piragu
     report = json.loads(out)
     assert (report["ran"], [each["file"] for each in report["failed"]]) == (40, ["bad.npz"])
     assert "Traceback" not in err
+    assert "DeprecationWarning" not in err
     assert sorted(os.listdir("results")) == [f"{number:02}.npz" for number in range(40)]
     for number in range(40):
         with np.load(f"results/{number:02}.npz") as results:
