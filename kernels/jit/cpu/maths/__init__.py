@@ -1,26 +1,26 @@
 """Transcendental functions, emitted inline for float32 and float64 registers of any width.
 
-In float32, exp and log are within 2 ULP of the true value and the others within 4, for every input, whether or not the
-target fuses `fma`. NaN, infinities and signed zeros give what C gives. float64 goes to the C library.
+exp and log are within 2 ULP of the true value and the others within 4, for every input, whether or not the target fuses
+`fma`. NaN, infinities and signed zeros give what C gives.
 
-exp, tanh and erf spend nearly all of that margin on speed. A sample can miss their worst inputs, so after changing one,
-sweep every float32 in its range, with and without fused multiply-adds.
+In float32, exp, tanh and erf spend nearly all of that margin on speed. A sample can miss their worst inputs, so after
+changing one, sweep every float32 in its range, with and without fused multiply-adds. float64 cannot be swept, so its
+polynomials leave nearly all of the margin to rounding.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..assembly import F32, Register
+from ..assembly import Register
 from .exponential import exp, expm1
 from .inverse_trigonometric import atan, atan2
-from .libm import call_per_lane
 from .logarithm import log, log1p
 from .power import power
 from .saturating import erf, tanh
 from .trigonometric import cos, sin, tan
 
-_FLOAT32: dict[str, Callable[..., Register]] = {
+FUNCTIONS: dict[str, Callable[..., Register]] = {
     "exp": exp,
     "expm1": expm1,
     "log": log,
@@ -34,13 +34,3 @@ _FLOAT32: dict[str, Callable[..., Register]] = {
     "atan": atan,
     "atan2": atan2,
 }
-
-
-def _for_any_float(name: str) -> Callable[..., Register]:
-    def emit(*operands: Register) -> Register:
-        return _FLOAT32[name](*operands) if operands[0].dtype == F32 else call_per_lane(name, *operands)
-
-    return emit
-
-
-FUNCTIONS: dict[str, Callable[..., Register]] = {name: _for_any_float(name) for name in _FLOAT32}
