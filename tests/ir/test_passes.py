@@ -1,15 +1,10 @@
-import numpy as np
 import piragua as pg
 import pytest
-from hypothesis import given, settings
-from piragua.executor import pipeline
-from piragua.ir.builder import clone
 from piragua.ir.dialects.pd_op.maths import exp
 from piragua.ir.errors import CompilerError
 from piragua.ir.passes.cleanup import drop_dead_ops, merge_duplicates
 from piragua.ir.passes.simplification import simplify
 from piragua.ir.rewriting import RuleSet
-from random_programs import programs
 from support import assert_matches_eager, build, feed_of, kernels, library_calls, random
 
 
@@ -52,17 +47,6 @@ def test_rules_that_never_settle_are_named():
 
     with pytest.raises(CompilerError, match=r"do not settle on pd_op\.exp.*: again"):
         endless(program_of("%a = pd_op.exp(%x)"))
-
-
-@settings(max_examples=40)
-@given(programs())
-def test_each_pass_keeps_the_meaning(case):
-    expected, program = pg.Executor(case.program, use_cinn=False).run(case.feed), clone(case.program)
-    for stage in (pipeline.CLEAN_UP, pipeline.DECOMPOSE, pipeline.GROUP, pipeline.SPLIT):
-        for apply in stage.passes:
-            apply(program)
-            for actual, wanted in zip(pg.Executor(program, use_cinn=False).run(case.feed), expected, strict=True):
-                np.testing.assert_array_equal(actual, wanted, strict=True)
 
 
 @pytest.mark.parametrize("use_cinn", [False, True])

@@ -3,10 +3,8 @@ import pickle
 import numpy as np
 import piragua as pg
 import pytest
-from hypothesis import given
 from piragua.ir.dialects.pd_op.control import build_while
 from piragua.ir.errors import FormatError
-from random_programs import programs
 from support import build, random
 
 
@@ -14,11 +12,6 @@ def assert_round_trips(program):
     parsed = pg.ir.parse(str(program), program.weights)
     assert str(parsed) == str(program)
     return parsed
-
-
-@given(programs())
-def test_random_programs_round_trip(case):
-    assert_round_trips(case.program)
 
 
 def test_a_kernel_program_parses_back_and_runs():

@@ -1,0 +1,199 @@
+"""The long run: checks thousands of random programs, and reduces those that fail.
+
+Program N of a seed is always the same, so `--seed S --first N --programs 1` runs it again. Programs run in worker
+processes, with their feeds read-only and against pages that may not be touched, so that a stray access is a crash.
+"""
+
+import argparse
+import collections
+import ctypes
+import dataclasses
+import faulthandler
+import gc
+import mmap
+import multiprocessing
+import os
+import random
+import sys
+import threading
+import time
+import traceback
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the jobs fill the cores
+os.environ["PIRAGUA_CACHE_DIR"] = os.devnull  # no program comes twice
+
+import numpy as np
+import piragua as pg
+from random_programs import make_case, properties
+from random_programs.cases import replay
+from random_programs.reducer import reduced
+
+_MOST_SECONDS = 120  # for one program; after that it has hung
+_MOST_STEPS = [2, 3, 3, 4, 4, 5, 6, 12]
+_TARGETS = ["host", "host", "SSE", "AVX2 parameters", "AVX-512 parameters", "NEON parameters"]
+# Every program is checked fused against eager. One in so many is checked for each of these too.
+_FURTHER = {
+    "inferred_shapes_are_real": 20,
+    "each_pass_keeps_the_meaning": 40,
+    "text_round_trips": 60,
+    "any_primitives_compile_as_one_fusion": 40,
+}
+
+
+def draw(seed, number):
+    """A case, and the checks that it gets: each is the name of a property, and its arguments."""
+    source = random.Random(f"{seed} {number}")
+    case = make_case(source, source.choice(_MOST_STEPS), exact=source.random() < 0.5)
+    further = [(name,) for name, rarity in _FURTHER.items() if source.randrange(rarity) == 0]
+    return case, [("fused_equals_eager", source.choice(_TARGETS)), *further]
+
+
+def fenced(array, at_end):
+    """A read-only copy whose first or last byte is beside an unreadable page."""
+    page, length = mmap.PAGESIZE, -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, length + 2 * page), np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, memory, page + (length - array.nbytes) * at_end)
+    copy[...] = array
+    protect = ctypes.CDLL(None).mprotect
+    for start, size, access in [(0, length + 2 * page, 0), (page, length, mmap.PROT_READ)]:
+        if protect(ctypes.c_void_p(memory.ctypes.data + start), ctypes.c_size_t(size), access):
+            raise OSError("pages cannot be protected")
+    return copy
+
+
+def failure(case, check):
+    """The type of the error and its traceback, or None."""
+    name, *arguments = check
+    at_end = sum(case.recipe.parts[0]) % 4 > 0
+    feeds = [{key: fenced(array, at_end) for key, array in feed.items()} for feed in case.feeds]
+    faulthandler.dump_traceback_later(_MOST_SECONDS, exit=True)
+    try:
+        getattr(properties, name)(dataclasses.replace(case, feeds=feeds), *arguments)
+    except Exception as error:
+        return type(error).__name__, traceback.format_exc(limit=-6)
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+    return None
+
+
+def passed_checks(seed, number):
+    """Their names, or None if any fails."""
+    case, checks = draw(seed, number)
+    return None if any(failure(case, check) for check in checks) else [name for name, *_ in checks]
+
+
+def failure_of_recipe(recipe, check):
+    return failure(replay(recipe), check)
+
+
+def _prepare_worker():
+    gc.freeze()
+    gc.set_threshold(50_000)  # the compiler's short-lived graphs would be scanned over and over
+
+
+class Worker:
+    """A process, which is replaced when a kernel kills it."""
+
+    def __init__(self):
+        self._pool = None
+
+    def call(self, function, *arguments, if_killed):
+        self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare_worker)
+        try:
+            return self._pool.submit(function, *arguments).result()
+        except BrokenProcessPool:
+            self.close()
+            return if_killed
+
+    def failure(self, case, check):
+        return self.call(failure_of_recipe, case.recipe, check, if_killed=("crash", "The process crashed or hung.\n"))
+
+    def close(self):
+        if self._pool:
+            self._pool.shutdown()
+        self._pool = None
+
+
+class Campaign:
+    def __init__(self, options):
+        self.options, self.passed, self.failed = options, collections.Counter(), []
+        self._numbers = iter(range(options.first, options.first + options.programs))
+        self._lock, self._start = threading.Lock(), time.monotonic()
+        self.is_stopped = False
+
+    @property
+    def count(self):
+        return self.passed["fused_equals_eager"] + len(self.failed)
+
+    def work(self):
+        worker = Worker()
+        try:
+            for number in self._numbers:
+                checks = worker.call(passed_checks, self.options.seed, number, if_killed=None)
+                if self.is_stopped:
+                    return
+                self._record(number, checks)
+                if checks is None:
+                    self._report(worker, number)
+        finally:
+            worker.close()
+
+    def _record(self, number, checks):
+        with self._lock:
+            self.passed.update(checks or ())
+            self.failed += [number] * (checks is None)
+            self.is_stopped = len(self.failed) >= self.options.failures
+            if self.count % 250 == 0:
+                print(self.progress(), flush=True)
+
+    def progress(self):
+        seconds = time.monotonic() - self._start
+        return f"{self.count:,} of {self.options.programs:,} programs run, {len(self.failed)} failed, {seconds:.0f} s"
+
+    def _report(self, worker, number):
+        seed = self.options.seed
+        print(f"Program {number} failed. Again: {sys.argv[0]} --seed {seed} --first {number} --programs 1", flush=True)
+        case, checks = draw(seed, number)
+        for check in checks:
+            if found := worker.failure(case, check):
+                case = reduced(case, lambda other, c=check, kind=found[0]: kind in (worker.failure(other, c) or ()))
+                _, details = worker.failure(case, check) or found
+                path = save(case, self.options.out / f"{seed}-{number}")
+                print(f"Program {number}, reduced, fails {check}:\n{case}\n{details}Saved in {path}\n", flush=True)
+                return
+        print(f"Program {number} passed when run again: suspect a race, or memory that is unset or overrun.\n{case}")
+
+
+def save(case, folder):
+    """A recording of each run."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, feed in enumerate(case.feeds):
+        pg.save(case.program, folder / f"run{number}.piragua", feeds=feed)
+    return folder
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser.add_argument("--programs", type=int, default=20_000, help="how many to run")
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="a new one each time, unless given")
+    parser.add_argument("--first", type=int, default=0, help="the number of the first program")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="worker processes")
+    parser.add_argument("--failures", type=int, default=5, help="stop after so many")
+    parser.add_argument("--out", type=Path, default=Path("build/fuzz"), help="the folder for failing programs")
+    campaign = Campaign(options := parser.parse_args(arguments))
+    print(f"Seed {options.seed}", flush=True)
+    with ThreadPoolExecutor(options.jobs) as threads:
+        try:
+            for job in [threads.submit(campaign.work) for _ in range(options.jobs)]:
+                job.result()
+        finally:
+            campaign.is_stopped = True
+    print(campaign.progress(), *(f"  {count:>7,} passed {name}" for name, count in campaign.passed.items()), sep="\n")
+    return 1 if campaign.failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

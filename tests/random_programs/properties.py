@@ -1,0 +1,120 @@
+"""What must hold for every program. Each function takes a `Case`, and raises if it does not."""
+
+import dataclasses
+from unittest import mock
+
+import numpy as np
+import piragua as pg
+from piragua.executor import pipeline
+from piragua.ir.builder import clone
+from piragua.ir.dialects import cinn_op
+from piragua.ir.dims import Expr, Symbol, evaluate
+from piragua.ir.pass_manager import run_pipeline
+from piragua.ir.passes.cleanup import fold_shape_arithmetic
+from piragua.kernels.jit.cpu import machine
+
+from .reference import assert_explained, estimates
+
+_HOST = machine.host()
+# LLVM splits or widens vectors to suit the host, so any host can check the schedules that are made for another.
+TARGETS = {
+    "host": _HOST,
+    "SSE": machine.Target("x86-64-v2", "", 16, 16) if _HOST.is_x86 else _HOST,
+    "AVX2 parameters": dataclasses.replace(_HOST, vector_bytes=32, vector_registers=16),
+    "AVX-512 parameters": dataclasses.replace(_HOST, vector_bytes=64, vector_registers=32),
+    "NEON parameters": dataclasses.replace(_HOST, vector_bytes=16, vector_registers=32),
+}
+_BEFORE_COMPILING = [pipeline.CLEAN_UP, pipeline.DECOMPOSE, pipeline.GROUP, pipeline.SPLIT]
+
+
+class Answers:
+    """Of each run of a case: the eager results, and for an inexact program what rounding may make of them."""
+
+    def __init__(self, case):
+        eager = pg.Executor(case.program, use_cinn=False)
+        self._case, self._eager = case, [eager.run(feed) for feed in case.feeds]
+        self._estimates = None if case.recipe.exact else [estimates(case.program, feed) for feed in case.feeds]
+        for number, results in enumerate(self._eager):
+            self._check_run(number, results, "op by op")
+
+    def check(self, executor, title):
+        for number, feed in enumerate(self._case.feeds):
+            self._check_run(number, executor.run(feed), title)
+
+    def _check_run(self, run, results, title):
+        for number, (actual, eager) in enumerate(zip(results, self._eager[run], strict=True)):
+            name = f"{title}, out{number} of run {run}"
+            assert (actual.shape, actual.dtype) == (eager.shape, eager.dtype), f"{name} has another type than op by op"
+            if self._estimates:
+                assert_explained(actual, self._estimates[run][number], name)
+            elif not np.array_equal(actual, eager):
+                np.testing.assert_array_equal(actual, eager, name)
+
+
+def fused_equals_eager(case, target="host"):
+    answers = Answers(case)
+    with mock.patch.object(machine, "host", return_value=TARGETS[target]):  # a run may compile a variant
+        answers.check(pg.Executor(case.program, threads=3), "fused")
+
+
+def any_primitives_compile_as_one_fusion(case):
+    """Splitting a group is only for speed. A fusion that is made by hand may hold what the planner would keep apart."""
+    program = clone(case.program)
+    run_pipeline(program, _BEFORE_COMPILING[:-1])
+    for group in program.ops_named("cinn_op.group"):
+        group.definition = cinn_op.fusion
+    Answers(case).check(pg.Executor(program), "as one fusion")
+
+
+def _after_each_pass(case):
+    """The program's text and the program, whenever a pass has changed it."""
+    program, text = clone(case.program), None
+    for apply in (lambda _: None, *(apply for stage in _BEFORE_COMPILING for apply in stage.passes)):
+        apply(program)
+        if text != (text := str(program)):
+            yield f"after {getattr(apply, 'func', apply).__name__}", program
+
+
+def each_pass_keeps_the_meaning(case):
+    answers = Answers(case)
+    for title, program in _after_each_pass(case):
+        pg.ir.verify(program)
+        answers.check(pg.Executor(program, use_cinn=False), title)
+
+
+def text_round_trips(case):
+    """At every stage. The last text must also run."""
+    for title, program in _after_each_pass(case):
+        assert str(pg.ir.parse(str(program), program.weights)) == str(program), title
+    lowered = pg.Executor(case.program).kernel_program
+    parsed = pg.ir.parse(str(lowered), lowered.weights)
+    assert str(parsed) == str(lowered), "as a kernel program"
+    Answers(case).check(pg.Executor(parsed), "parsed from its kernel program")
+
+
+def inferred_shapes_are_real(case):
+    """For every value of the program, before and after it is decomposed; and so are the contents that it claims."""
+    decomposed = clone(case.program)
+    run_pipeline(decomposed, _BEFORE_COMPILING[:2])
+    for program in (clone(case.program), decomposed):
+        values = [value for op in program.block.ops for value in op.results]
+        names = [f"value{number}" for number in range(len(values))]
+        for value, name in zip(values, names, strict=True):
+            program.builder.fetch(value, name)
+        with mock.patch.object(fold_shape_arithmetic, "rules_for", return_value=[]):  # which trusts the contents
+            executor = pg.Executor(program, use_cinn=False)
+        for feed in case.feeds:
+            _assert_have_their_types(values, executor.run(feed, names))
+
+
+def _assert_have_their_types(values, arrays):
+    symbols = {}
+    for value, array in zip(values, arrays, strict=True):
+        for dim, size in zip(value.shape, array.shape, strict=True):
+            if isinstance(dim, Expr) and isinstance(dim.atom, Symbol):
+                symbols.setdefault(dim.atom, size)
+        inferred = tuple(evaluate(dim, symbols) for dim in value.shape)
+        assert (inferred, value.dtype) == (array.shape, array.dtype), f"{value} is {array.dtype}{list(array.shape)}"
+        if value.contents is not None:
+            contents = np.array([evaluate(element, symbols) for element in value.contents.flat]).astype(value.dtype)
+            np.testing.assert_array_equal(array.ravel().astype(float), contents.astype(float), f"contents of {value}")
