@@ -69,7 +69,12 @@ def crossed(b, x):
 
 
 def backwards(b, x):
-    """Its index divides a sum that has negative terms."""
+    """Its index is 6 + (-i) // 2, where the quotient of a negative number must be rounded down."""
+    doubled = b.flatten(b.cinn.broadcast(b.unsqueeze(x, 2), [*x.shape, 2]), 1, 2)
+    return b.flip(b.slice(doubled, 0, 13, axes=1), 1) * 2
+
+
+def unravelled(b, x):
     return b.flip(b.flatten(b.transpose(b.cinn.pad(x, [1, 2], [0, 1], 7), [1, 0]), 0, 1), 0) * 2
 
 
@@ -81,7 +86,8 @@ CASES = {
     "halves": Case(lambda b, x: x * 3 + 1, [["n", 24]], n(1, 99), "by 8", "float16"),
     "branches": Case(rotated, [["n", 16]], n(1, 100), "by 4"),
     "gather": Case(looked_up, [[10, 12], ["n"]], n(0, 1, 100), "by 4"),
-    "division of indices": Case(backwards, [["n", "m"]], n_by_m((5, 3), (0, 4), (30, 41)), "teams of 1"),
+    "negative indices": Case(backwards, [["n", 7]], n(3), "teams of 1"),
+    "division of indices": Case(unravelled, [["n", "m"]], n_by_m((5, 3), (0, 4), (30, 41)), "teams of 1"),
     "indices as numbers": Case(lambda b, x: b.minimum(b.cinn.iota(x.shape), x), [["n"]], n(7, 8), "by 2", "int64"),
     "windows": Case(pooled, [["n", 9, 7, 8]], n(1, 3), "teams of 1 across"),
     "contraction": Case(depthwise, [["n", 8, 6, 7]], n(1, 3), "teams of 1 across"),

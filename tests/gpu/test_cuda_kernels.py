@@ -8,7 +8,6 @@ import piragua as pg
 import pytest
 from emulation import host_cuda_bounds
 from gpu.cuda_cases import CASES
-from hypothesis import given, settings
 from piragua.executor import pipeline
 from piragua.ir.builder import clone
 from piragua.ir.dialects import cinn_op
@@ -17,7 +16,8 @@ from piragua.ir.errors import KernelError
 from piragua.ir.pass_manager import run_pipeline
 from piragua.kernels.jit import cuda, usual_request
 from piragua.kernels.jit.cuda import launching, library, schedule
-from random_programs import programs
+from random_programs import for_all, programs
+from random_programs.properties import Answers
 from support import build, compiled, feed_of, kernels, random, run
 
 GPU = "gpu:0"
@@ -76,11 +76,13 @@ def test_with_wide_indices_and_too_few_blocks(name, monkeypatch):
     assert_equals_eager(CASES[name].program(), CASES[name].feeds())
 
 
-@pytest.mark.parametrize("prepare", [clone, as_one_fusion])
-@settings(max_examples=settings().max_examples // 8)
-@given(case=programs())
-def test_random_programs_equal_eager(prepare, case):
-    assert_equals_eager(case.program, [case.feed], prepare(case.program))
+def gpu_equals_eager(case, is_one_fusion):
+    Answers(case).check(pg.Executor(as_one_fusion(case.program) if is_one_fusion else case.program, place=GPU), GPU)
+
+
+@pytest.mark.parametrize(("is_exact", "is_one_fusion"), [(True, False), (False, False), (True, True)])
+def test_random_programs_equal_eager(is_exact, is_one_fusion):
+    for_all(programs(6, exact=is_exact, mixed_places=True), gpu_equals_eager, is_one_fusion, examples=8)
 
 
 def far_apart(b, x):
