@@ -52,11 +52,14 @@ def tidy_reductions(stores: tuple[Store, ...]) -> tuple[Store, ...]:
 
 
 def change_reductions(roots: Sequence[Node], loops: Loops, change: Change) -> tuple[Store, ...]:
+    """A loop that stays keeps its count, which in the last block of a long sum is less than its extent."""
+
     def replace(node: Node) -> Node | None:
         if not isinstance(node, Reduce) or node.loops != loops:
             return None
         operands = substitute_in(rewrite(node.operands, replace), change[1])
-        return node.changed(operands=operands, loops=change[0], dims=tuple(map(extent_of, change[0])))
+        counts = {loop: extent_of(loop) for loop in change[0]} | dict(zip(loops, node.dims, strict=True))
+        return node.changed(operands=operands, loops=change[0], dims=tuple(counts[loop] for loop in change[0]))
 
     return rewrite(roots, replace)
 
