@@ -40,6 +40,7 @@ _FURTHER = {
     "each_pass_keeps_the_meaning": 40,
     "text_round_trips": 60,
     "any_primitives_compile_as_one_fusion": 40,
+    "each_primitive_compiles_as_a_kernel": 40,
 }
 
 

@@ -1,5 +1,6 @@
 """Puts steps together into a program."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,6 +67,8 @@ def _grow(m, own_steps):
     step, result = m.pick(m.pick([*_GROUPS, *[own_steps] * (len(_GROUPS) if own_steps else 0)])), x
     if m.one_in(30):
         step = m.pick([_branch, _loop])
+    elif m.one_in(6):
+        step = functools.partial(m.pick([_twice, _with_shortcut]), step)
     with m.attempt():
         result = step(m, x)
     if is_new := result is not x and result.producer in m.b.block.ops:
@@ -81,6 +84,19 @@ def _fetch(m):
     ends = [value for value in m.values[::-1] if value not in used] or m.values[-1:]
     for number, value in enumerate([*ends, *(m.pick(m.values) for _ in range(m.pick([0, 0, 0, 1, 2])))]):
         m.b.fetch(value, f"out{number}")
+
+
+def _twice(step, m, x):
+    """Rewrites merge neighbours of one kind."""
+    once = step(m, x)
+    m.require_valid(once.producer)
+    return step(m, once)
+
+
+def _with_shortcut(step, m, x):
+    """So that `x` must outlive the kernels in between."""
+    y = m.numeric(step(m, x))
+    return m.add(y, m.cast(x, y.dtype))
 
 
 def _branch(m, x):
@@ -108,6 +124,11 @@ def _sizes_within(m, most, choices):
     return shape
 
 
+def _many_axes(m):
+    """Some are equally long, so that mixing them up does not show in the shape."""
+    return m.feed([m.size([2, 3, 4, 4, 6, 1]) for _ in range(m.number(3, 5))], m.pick(DTYPES))
+
+
 def _any_tensor(m):
     most = m.pick([5000, 5000, 30_000, MOST_ELEMENTS // 2])
     shape = _sizes_within(m, most, [SIZES] * m.pick([1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5, 0]))
@@ -127,4 +148,9 @@ def _sequence(m):
 
 
 _GROUPS = [elementwise.STEPS, moves.STEPS, reductions.STEPS, elementwise.STEPS, moves.STEPS]
-_FAMILIES = [*[(_any_tensor, [])] * 7, *[(_image, networks.IMAGE_STEPS)] * 2, (_sequence, networks.SEQUENCE_STEPS)]
+_FAMILIES = [  # how a program starts, and the steps that it favours
+    *[(_any_tensor, [])] * 6,
+    *[(_many_axes, moves.VIEWS)] * 2,
+    *[(_image, networks.IMAGE_STEPS)] * 2,
+    (_sequence, networks.SEQUENCE_STEPS),
+]

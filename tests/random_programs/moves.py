@@ -142,8 +142,9 @@ def compress(m, x):
     return selected
 
 
+VIEWS = [transpose, transpose, transpose, merge_axes, merge_axes, split_axis, split_axis, regroup, slice_, slice_, flip]
 STEPS = [
-    *(transpose, transpose, transpose, merge_axes, merge_axes, split_axis, split_axis, regroup, slice_, slice_, flip),
+    *VIEWS,
     *(roll, expand, repeat, concat, concat, stack, split, pad, pad, mirror, triangle, diagonal, overwrite),
     *(gather, gather, look_up, compress),
 ]

@@ -7,10 +7,14 @@ import numpy as np
 import piragua as pg
 from piragua.executor import pipeline
 from piragua.ir.builder import clone
+from piragua.ir.definition import Trait
 from piragua.ir.dialects import cinn_op
 from piragua.ir.dims import Expr, Symbol, evaluate
 from piragua.ir.pass_manager import run_pipeline
 from piragua.ir.passes.cleanup import fold_shape_arithmetic
+from piragua.ir.passes.decomposition import is_fusable
+from piragua.ir.passes.outlining import outline
+from piragua.ir.rewriting import rewrite
 from piragua.kernels.jit.cpu import machine
 
 from .reference import assert_explained, estimates
@@ -64,6 +68,27 @@ def any_primitives_compile_as_one_fusion(case):
     for group in program.ops_named("cinn_op.group"):
         group.definition = cinn_op.fusion
     Answers(case).check(pg.Executor(program), "as one fusion")
+
+
+def each_primitive_compiles_as_a_kernel(case):
+    """Then every value is stored, which gives the schedule and the memory plan the most to do."""
+    program = clone(case.program)
+    run_pipeline(program, _BEFORE_COMPILING[:2])
+    alone = {op for op in program.block.walk() if is_fusable(op) and not op.has(Trait.GENERATOR)}
+
+    def in_a_fusion(op, b):
+        outline(b, cinn_op.fusion, [op], op.results, values := {})
+        return values[op.result]
+
+    rewrite(program, lambda op: [in_a_fusion] if op in alone else [])
+    Answers(case).check(pg.Executor(program, threads=3), "one kernel for each primitive")
+
+
+def simplifying_keeps_the_meaning(case):
+    """All of the first two stages at once. With nothing to compile, this can afford many programs."""
+    program = clone(case.program)
+    run_pipeline(program, _BEFORE_COMPILING[:2])
+    Answers(case).check(pg.Executor(program, use_cinn=False), "decomposed and simplified")
 
 
 def _after_each_pass(case):
