@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..ir import Program
-from ..ir.dims import Atom, Expr, Symbol, symbols_in
+from ..ir.dims import Atom, Constraint, Expr, Symbol, symbols_in
 from ..ir.errors import FeedError, ShapeError
 from ..ir.types import TensorType, kind_of
 from ..scope.device import is_on_device, load_cupy, to_host
-from .sizes import Sizes, demands_of
+from .sizes import Demand, Sizes, demands_of
 
 _DLPACK_CUDA = 2
 
@@ -22,10 +22,10 @@ class Feeds:
         self.values = {op["name"]: op.result for op in program.ops_named("pd_op.data")}
         self._types = {name: value.tensor.on(None) for name, value in self.values.items()}
         symbols = {symbol for type in self._types.values() for dim in type.shape for symbol in symbols_in(dim)}
-        self._demands = {
+        self._demands: dict[Demand, str] = {
             constraint: location
             for constraint, location in demands_of(program.block.ops).items()
-            if constraint.symbols <= symbols
+            if isinstance(constraint, Constraint) and constraint.symbols <= symbols
         }
 
     def convert_all(self, feed: Mapping[str, Any]) -> list[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..ir import Program
 from ..ir.core import Operation
-from ..ir.errors import Error, NotFoundError
+from ..ir.errors import Error, KernelError, NotFoundError
 from ..ir.types import CPU
 from ..scope import Scope
 from ..scope.buffers import is_whole
@@ -41,6 +41,8 @@ class InterpreterCore:
         _generator: Generator = SHARED,
         _place: str | None = None,
     ) -> None:
+        if any(op.kernel is None for op in program.ops_named("cinn_runtime.jit_kernel")):
+            raise Error("a kernel program that was read from text holds no code: give it to an Executor")
         self.scope = Scope() if scope is None else scope
         self.parameters = self.scope.new_scope()  # of our own, since different models use the same names
         self.profile = Profile() if profile else None
@@ -84,6 +86,10 @@ class InterpreterCore:
                 fetched = self._take_fetches(frame, taken)
             else:
                 fetched = self._run_on_device(frame, {} if feed is None else feed, return_numpy)
+        except MemoryError as error:
+            raise KernelError(f"there is not enough memory for this run: {error}") from None
+        except OverflowError:
+            raise KernelError("a dim of this run does not fit in 64 bits") from None
         finally:
             frame.values[:] = self._blank
             self._idle_frames.append(frame)

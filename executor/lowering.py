@@ -10,7 +10,7 @@ import numpy as np
 
 from ..ir import Program
 from ..ir.dialects import cinn_runtime
-from ..ir.errors import KernelError
+from ..ir.errors import KernelError, LimitError
 from ..ir.pass_manager import is_debugging
 from ..ir.snapshot import Restorer, restore_snapshot, take_snapshot
 from ..kernels import jit
@@ -42,7 +42,10 @@ def kernel_program_of(program: Program, place: str, use_cinn: bool, accuracy_che
 def _lower(*arguments: Any, **options: Any) -> Program:
     from .pipeline import lower  # a start from the cache imports no pass
 
-    return lower(*arguments, **options)
+    try:
+        return lower(*arguments, **options)
+    except RecursionError:  # only a fusion that was written by hand is so long
+        raise LimitError("a fusion has too long a chain of ops to be compiled; split it") from None
 
 
 def _restored(entry: list[Any], weights: Weights, place: str) -> Program:

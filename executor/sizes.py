@@ -3,16 +3,32 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..ir import limits
 from ..ir.core import Operation, Value
 from ..ir.definition import Trait
-from ..ir.dims import Atom, Constraint, Dim, Expr, Symbol, evaluate
-from ..ir.errors import ShapeError
-from ..ir.types import TensorType
+from ..ir.dims import Atom, Constraint, Dim, Expr, Symbol, evaluate, symbols_in
+from ..ir.errors import LimitError, ShapeError
+from ..ir.types import Shape, TensorType
 
 _MOST_BINDINGS = 64
+
+
+class Room(NamedTuple):
+    """A tensor must be within the limits, even one that is never stored: kernels count its elements in 64 bits."""
+
+    shape: Shape
+    itemsize: int
+
+    @property
+    def symbols(self) -> frozenset[Symbol]:
+        return frozenset().union(*map(symbols_in, self.shape))
+
+
+Demand = Constraint | Room
 
 
 class Sizes:
@@ -36,12 +52,14 @@ class Sizes:
             return tuple(map(self.concrete, attribute))
         return self.evaluate(attribute) if isinstance(attribute, Expr) else attribute
 
-    def check(self, demands: Mapping[Constraint, str]) -> None:
-        for constraint, location in demands.items():
+    def check(self, demands: Mapping[Demand, str]) -> None:
+        for demand, location in demands.items():
             try:
-                if not (actual := constraint.at(self._known)).is_proved():
+                if isinstance(demand, Room):
+                    limits.check_shape([evaluate(dim, self._known) for dim in demand.shape], demand.itemsize)
+                elif not (actual := demand.at(self._known)).is_proved():
                     raise ShapeError(str(actual))
-            except ShapeError as error:
+            except (ShapeError, LimitError) as error:
                 raise ShapeError(f"{error}\n  in {location}") from None
 
 
@@ -57,14 +75,23 @@ class SizesCache(dict[Hashable, Sizes]):
         return sizes
 
 
-def demands_of(ops: Iterable[Operation]) -> dict[Constraint, str]:
+def demands_of(ops: Iterable[Operation]) -> dict[Demand, str]:
     """The constraints of these ops and of the ops fused into them, each with the user's op that it comes from."""
-    demands: dict[Constraint, str] = {}
+    demands: dict[Demand, str] = {}
     for op in ops:
         for inner in op.walk() if op.has(Trait.ISOLATED) else [op]:
             for constraint in inner.constraints:
                 demands.setdefault(constraint, inner.location)
+            for type in (result.type for result in inner.results if inner is not op):
+                if isinstance(type, TensorType) and not type.is_static:
+                    demands.setdefault(_room_for(type), inner.location)
     return demands
+
+
+def _room_for(type: TensorType) -> Room:
+    """Fixed axes are folded into the size of an element, so that few of these are distinct."""
+    fixed = math.prod(dim or 1 for dim in type.shape if isinstance(dim, int))
+    return Room(tuple(dim for dim in type.shape if isinstance(dim, Expr)), fixed * type.dtype.itemsize)
 
 
 class Revealer:

@@ -72,7 +72,7 @@ class LibraryCall(_PythonStep):
         super().__init__(instruction, registers, cache)
         self._definition = find_definition(self.op["op"])
         self._arguments = map_leaves(registers.__getitem__, self.op.arguments[0])
-        self.xp = np if self.place == CPU else load_cupy()
+        self.xp: Any = np if self.place == CPU else load_cupy()
         find_kernel(self._definition)
 
     def bind(self, sizes: Sizes) -> Any:
@@ -84,8 +84,9 @@ class LibraryCall(_PythonStep):
         return attributes, _concrete_type(first, sizes) if is_known else None
 
     def compute(self, frame: Frame, bound: Any) -> Sequence[Any]:
+        operands, (attributes, result) = map_leaves(frame.values.__getitem__, self._arguments), bound
         try:
-            return run_kernel(self._definition, map_leaves(frame.values.__getitem__, self._arguments), *bound, self.xp)
+            return run_kernel(self._definition, operands, attributes, result, self.xp)
         except (KernelError, ArithmeticError, LookupError, MemoryError, ValueError) as error:
             raise KernelError(f"{error}\n  in {self.op.location}") from error
 

@@ -3,10 +3,23 @@
 from __future__ import annotations
 
 import functools
+import threading
 
 from .polynomial import Atom, Dim, Expr, atoms_in, split_linear, terms_of, total
 
 _MOST_STEPS = 24  # atoms eliminated along one line of proof; it only stops a search that will not end well
+_MOST_WORK = 2000  # dims looked at in one proof. Each min or max branches, so a sum of twenty would never end.
+
+
+class _OutOfWork(Exception):
+    pass
+
+
+class _Proof(threading.local):
+    work_left = 0
+
+
+_proof = _Proof()
 
 
 class Quotient(Atom):
@@ -18,7 +31,18 @@ def at_most(smaller: Dim, larger: Dim) -> bool:
 
 
 def is_nonnegative(dim: Dim) -> bool:
-    return _prove(dim, _MOST_STEPS)
+    return _try_to_prove(dim) if isinstance(dim, Expr) else dim >= 0
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _try_to_prove(dim: Expr) -> bool:
+    outer, _proof.work_left = _proof.work_left, _MOST_WORK  # the bounds of an atom may need a proof of their own
+    try:
+        return _prove(dim, _MOST_STEPS)
+    except _OutOfWork:
+        return False
+    finally:
+        _proof.work_left = outer
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -28,6 +52,9 @@ def _prove(dim: Dim, steps: int) -> bool:
         return dim >= 0
     if steps == 0:
         return False
+    _proof.work_left -= 1
+    if _proof.work_left < 0:
+        raise _OutOfWork
     atom = max(atoms_in(dim), key=lambda atom: (atom.depth, atom.key))
     slope, rest = split_linear(dim, atom)
     if (cases := atom.cases()) and all(_prove(slope * case + rest, steps - 1) for case in cases):

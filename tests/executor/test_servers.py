@@ -144,3 +144,9 @@ def test_a_pickled_executor_brings_its_state():
     executor = pg.Executor(build(count))
     executor.scope["n"] = np.float32(4)
     assert (pickle.loads(pickle.dumps(executor)).run(), executor.scope["n"]) == ([5], 4)
+
+
+def test_an_interpreter_refuses_kernels_that_hold_no_code():
+    text = str(pg.Executor(build(lambda b, x: b.exp(x), [4])).kernel_program)
+    with pytest.raises(pg.Error, match="give it to an Executor"):
+        pg.executor.InterpreterCore(pg.ir.parse(text))

@@ -66,6 +66,7 @@ def weights_of(*description):
 
 SUMS = [f"(a{number} + 1)" for number in range(32)]
 PARAMETER = text('%w = builtin.parameter() {name = "w", shape = [0], dtype = "float32"}')
+LEVELS = "min_level = 0, max_level = 1000000000, refer_level = 4, refer_scale = 224"
 FLAG = '%c = full() {shape = [], value = true, dtype = "bool"}'
 # Each case has the limit that it passes, and its files. A number stands for that many zeros.
 CASES = {
@@ -81,6 +82,16 @@ CASES = {
     "many operands": (limits.LIST, {".pir": text(f"%y = concat([{'%x, ' * 20_000} %x]) {{axis = 0}}")}),
     "a long attribute": (limits.LIST, {".pir": text(f"%y = sum(%x) {{axis = {[0] * 20_000}}}")}),
     "many results": (limits.LIST, {".pir": text("%y = unbind(%x)", shape="[20000]")}),
+    "a long axis taken apart": (limits.LIST, {".pir": text("%y = unbind(%x)", shape=[10**9])}),
+    "many parts": (limits.LIST, {".pir": text("%y = split_with_num(%x) {num = 1000000000}")}),
+    "many levels": (
+        limits.LIST,
+        {".pir": text(f"%y = distribute_fpn_proposals(%x) {{{LEVELS}}}", shape=[1, 4])},
+    ),
+    "many coordinates": (
+        limits.RANK,
+        {".pir": text('%i = cast(%x) {dtype = "int64"} %y = gather_nd(%x, %i)', shape=[10**9])},
+    ),
     "many digits": (limits.INTEGER, {".pir": text(shape="9" * 1_000_000)}),
     "a large product": (limits.INTEGER, {".pir": text(shape="*".join(["99999"] * 100_000))}),
     "a large integer in JSON": (limits.INTEGER, {".json": paddle(feed([10**400]))}),

@@ -87,6 +87,49 @@ def test_a_kernel_written_by_hand_stays_inside_its_operands(body, error):
         pg.Executor(parse(kernel(body))).run(FEED)
 
 
+@pytest.mark.parametrize(
+    ("body", "size", "message"),
+    [
+        ("%b = cinn_op.broadcast(%x) {shape = [$k, $k, n]}", 2**32, "bytes in a tensor"),
+        ("%b = cinn_op.broadcast(%x) {shape = [0, $k, $k, n]}", 2**40, "bytes in a tensor"),
+        (
+            "%w = cinn_op.broadcast(%x) {shape = [$k, $k, n]} %f = cinn_op.reshape(%w) {shape = [$k*$k*n]}"
+            "%b = cinn_op.slice(%f) {starts = [$k*$k*n - 2], steps = [1], shape = [2]}",
+            2**31,
+            "bytes in a tensor",
+        ),
+        ("%f = full() {shape = [n], value = $k*$k*$k // n} %b = add(%f, %x)", 2**40, "64 bits"),
+    ],
+)
+def test_sizes_that_overflow_during_a_run(body, size, message):
+    executor = pg.Executor(parse(f'%r = builtin.read_dims(%i) binds($k) {body} fetch(%b) {{name = "out"}}'))
+    with pytest.raises(pg.Error, match=message):
+        executor.run(FEED | {"i": size})
+
+
+def test_a_run_that_needs_more_memory_than_there_is(tmp_path):
+    script = """
+import resource, piragua as pg
+b = pg.ir.Builder()
+b.fetch(b.cinn.broadcast(b.data("x", [1]), [1 << 40]), "out")
+executor = pg.Executor(b.program)
+resource.setrlimit(resource.RLIMIT_AS, (1 << 38, 1 << 38))
+executor.run({"x": [1]})
+"""
+    errors = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path).stderr
+    assert "KernelError: there is not enough memory" in errors
+
+
+def test_a_fusion_too_long_to_compile():
+    with pytest.raises(pg.Error, match="too long a chain"):
+        pg.Executor(parse(kernel("%b = abs(%a)" + "%b = sin(%b)" * 1000)))
+
+
+def test_a_proof_with_too_many_cases_is_given_up():
+    sizes = " + ".join(f"max(n + {number}, {number + 2}*m)" for number in range(20))
+    assert parse(f"%r = full() {{value = 0, shape = [{sizes} - 1000*m]}}").block.ops[-1].constraints
+
+
 @pytest.mark.parametrize("place", ["cpu", "gpu:0"])
 def test_no_name_reaches_generated_code(place):
     def source(name, rows, columns):

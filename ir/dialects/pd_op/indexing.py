@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ... import limits
 from ...builder import Builder
 from ...core import Operation, Value
 from ...definition import pd_op
@@ -62,6 +63,7 @@ def gather_nd(check: Inference, x: TensorType, index: TensorType) -> TensorType:
     if not require_kind(index, "iu", "an index").rank:
         raise ShapeError("the index needs an axis for its coordinates")
     (count,) = fixed_sizes(index.shape[-1:], "a row of coordinates")
+    limits.RANK.check(count)
     if not count:
         return x.with_shape([*index.shape[:-1], *x.shape])
     return cinn_op.gather.infer(check, x, (index.with_shape(index.shape[:-1]),) * count)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ... import limits
 from ...definition import pd_op
 from ...errors import ShapeError
 from ...inference import Inference, common_dtype, require_kind, require_rank
@@ -51,6 +52,7 @@ def distribute_fpn_proposals(
     """The boxes of each level of a pyramid, chosen by size; their counts; and where each box went."""
     if max_level < min_level:
         raise ShapeError("max_level is below min_level")
+    limits.LIST.check(max_level - min_level)
     per_image, levels = _check_regions(check, boxes, counts), range(min_level, max_level + 1)
     parts = [boxes.with_shape([check.unknown(), 4]) for _ in levels]
     return parts, [per_image] * len(levels), TensorType([boxes.shape[0], 1], INT32)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ... import limits
 from ...attributes import Dims
 from ...builder import Builder
 from ...core import Operation, Value
@@ -44,6 +45,7 @@ def split(check: Inference, x: TensorType, *, sections: Dims, axis: int = 0) -> 
 def split_with_num(check: Inference, x: TensorType, *, axis: int = 0, num: int) -> list[TensorType]:
     if num < 1:
         raise ShapeError("a tensor is split into at least one part")
+    limits.LIST.check(num)
     return split.infer(check, x, sections=(x.shape[_cut_axis(x, axis)] // num,) * num, axis=axis)
 
 
@@ -52,6 +54,7 @@ def unstack(check: Inference, x: TensorType, *, axis: int = 0, num: int = 0) -> 
     """A `num` of 0 is the size of the axis, which must then be fixed."""
     axis = _cut_axis(x, axis)
     count = num if num > 0 else fixed_sizes([x.shape[axis]], "an axis that is taken apart")[0]
+    limits.LIST.check(count)
     check.equal(x.shape[axis], count, "there is a result for each element of the axis")
     return [x.with_shape(replaced(x.shape, axis))] * count
 
