@@ -10,8 +10,6 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import llvmlite
-
 _MOST_BYTES, _MOST_ENTRIES = 256 << 20, 1024
 _SUFFIX = ".kernels"
 _DIGEST_BYTES = 32
@@ -61,7 +59,7 @@ def _folder() -> Path:
 @functools.cache
 def _compiler_digest() -> bytes:
     """Of our own source, which a version number would not tell apart while it is being worked on."""
-    root, digest = Path(__file__).parents[2], hashlib.sha256(llvmlite.__version__.encode())
+    root, digest = Path(__file__).parents[2], hashlib.sha256()
     for path in sorted(path for layer in ("ir", "kernels", "executor") for path in (root / layer).rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.digest()

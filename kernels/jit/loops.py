@@ -94,7 +94,10 @@ class Store(Node):
 
 @dataclass(frozen=True, eq=False)
 class Prefetch(Node):
-    """Its operand. On the way it asks for byte `dims[0]` of the buffer, which need not exist, to be cached."""
+    """Its operand. On the way it asks for byte `dims[0]` of the buffer, which need not exist, to be cached.
+
+    It need not ask where another of its `dims` is positive.
+    """
 
     buffer: Buffer
 

@@ -76,9 +76,9 @@ def store(base: Register, offset: Dim, value: Register, context: Context) -> Non
     return _masked_write("scatter", base.offset(context.compute(offset), value.dtype), value, context)
 
 
-def prefetch(base: Register, byte: Dim, context: Context) -> None:
+def prefetch(base: Register, byte: Dim, context: Context, *, to_write: bool) -> None:
     """Into the second-level cache: a line for each line's worth of lanes."""
-    options = [context.function.constant(option, I32) for option in (0, 2, 1)]
+    options = [context.function.constant(option, I32) for option in (int(to_write), 2, 1)]
     byte = context.resolve(byte)
     first, last = (substitute(byte, {context.lane: lane}) for lane in (0, context.lanes - 1))
     start, span = base.offset(context.compute(first).lane(0), U8), last - first

@@ -37,12 +37,15 @@ class Context:
             meanings={symbol: dim for symbol, dim in self.meanings.items() if symbol not in rebound},
         )
 
-    def bind(self, variable: Symbol, value: Register | int) -> Context:
+    def bind(self, variable: Symbol, value: Register) -> Context:
         inner = self.nested(variable)
-        if isinstance(value, int):
-            return replace(inner, meanings={**inner.meanings, variable: value})
         inner.integers[variable] = value
         return inner
+
+    def meaning(self, variable: Symbol, dim: Dim) -> Context:
+        """For one of the unrolled steps of a loop."""
+        inner = self.nested(variable)
+        return replace(inner, meanings={**inner.meanings, variable: dim})
 
     def on_lanes(self, variable: Symbol, block: Register | int, step: int, lanes: int) -> Context:
         """`variable` is `block * step` plus the lane's number, so the simplifier can tell what is contiguous."""

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import llvmlite
 import llvmlite.binding as llvm
 from llvmlite.binding import ffi
 
@@ -28,6 +29,7 @@ class Target:
     features: str
     vector_bytes: int
     vector_registers: int
+    compiler: str = llvmlite.__version__  # so that whatever is keyed on a target is keyed on this too
 
     @property
     def is_x86(self) -> bool:

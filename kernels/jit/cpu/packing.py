@@ -13,17 +13,21 @@ from ....scope.buffers import aligned_bytes
 
 
 class Packing(NamedTuple):
-    """A panel for each block of `lanes` along the last of `extents`, holding the block at each place of the others."""
+    """The last of `extents` is cut into blocks of `lanes`.
+
+    At each place of the first `batches` extents, each block has a panel, which holds it at each place of the others.
+    """
 
     source: int  # the number of the operand
     start: int
     lanes: int
+    batches: int
     extents: tuple[int, ...]
     strides: tuple[int, ...]
 
     @classmethod
-    def of(cls, source: int, start: int, lanes: int, extents: Iterable[int], strides: Iterable[int]) -> Packing:
-        return cls(source, start, lanes, tuple(extents), tuple(strides))
+    def of(cls, source: int, start: int, lanes: int, batches: int, *lists: Iterable[int]) -> Packing:
+        return cls(source, start, lanes, batches, *map(tuple, lists))
 
     def shared(self, weight: np.ndarray) -> np.ndarray:
         """One copy, for as long as some tape, which also holds the weight, uses it."""
@@ -36,9 +40,9 @@ class Packing(NamedTuple):
         strides = [stride * weight.itemsize for stride in self.strides]
         view = np.lib.stride_tricks.as_strided(weight.reshape(-1)[self.start :], self.extents, strides, writeable=False)
         *inner, width = self.extents
-        shape = (-(-width // self.lanes), *inner, self.lanes)
+        shape = (*inner[: self.batches], -(-width // self.lanes), *inner[self.batches :], self.lanes)
         packed = aligned_bytes(math.prod(shape) * weight.itemsize).view(weight.dtype).reshape(shape)
-        for number, panel in enumerate(packed):
+        for number, panel in enumerate(np.moveaxis(packed, self.batches, 0)):
             part = view[..., number * self.lanes : (number + 1) * self.lanes]
             panel[..., : part.shape[-1]] = part
         return packed

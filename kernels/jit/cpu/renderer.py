@@ -19,6 +19,7 @@ from . import access, halves
 from .assembly import I32, I64, Cell, Register, fma, select
 from .context import Context
 from .machine import Target
+from .prefetching import UNROLLED_STEPS
 from .scalars import SCALARS, cast
 from .schedule import Schedule
 
@@ -87,6 +88,23 @@ class Renderer:
                         variable, context.compute(count), whole * lanes, min(self.width, lanes), context, body
                     )
 
+    def _steps(self, variable: Symbol, count: Dim, steps: int, context: Context, body: Body) -> None:
+        """A reduction's innermost loop, `steps` at a time. Short loops, and short ends of long ones, are unrolled."""
+        count = context.resolve(count)
+        is_short = isinstance(count, int) and count < max(_LONGEST_UNROLLED + 1, 2 * steps)
+        rest = count if is_short else count % steps
+        if not is_short:
+            with context.function.loop(0, context.compute(count // steps)) as block:
+                inner = context.bind(counter := Symbol(f"{variable} turn", extent=count // steps), block)
+                for number in range(steps):
+                    body(inner.meaning(variable, counter.dim * steps + number))
+        if isinstance(rest, int):
+            for number in range(rest):
+                body(context.meaning(variable, count - rest + number))
+        else:
+            with context.function.loop(context.compute(count - rest), context.compute(count)) as position:
+                body(context.bind(variable, position))
+
     def _masked_tail(
         self, variable: Symbol, count: Register, done: Register, width: int, context: Context, body: Body
     ) -> None:
@@ -132,12 +150,11 @@ class Renderer:
                 return self._accumulate(totals, operands, inner)
             self._hoist(operands, inner)
             is_last, count = depth == len(model.loops) - 1, model.dims[depth]
-            if is_last and model.lanes == 1 and isinstance(count, int) and count <= _LONGEST_UNROLLED:
-                for number in range(count):
-                    run(depth + 1, inner.bind(model.loops[depth], number))
+            body = functools.partial(run, depth + 1)
+            if is_last and model.lanes == 1:
+                self._steps(model.loops[depth], count, UNROLLED_STEPS if model.is_contraction else 1, inner, body)
             else:
-                lanes = model.lanes if is_last else 1
-                self._loop(model.loops[depth], count, lanes, inner, functools.partial(run, depth + 1))
+                self._loop(model.loops[depth], count, model.lanes if is_last else 1, inner, body)
 
         self._hoist([node for node in unguarded(operands) if node.free.isdisjoint(model.loops)], context)
         run(0, context.nested(*model.loops))
@@ -197,7 +214,10 @@ class Renderer:
                 access.store(self.buffers[node.buffer], node.dims[0], operands[0], context)
                 return operands[0]
             case Prefetch():
-                access.prefetch(self.buffers[node.buffer], node.dims[0], context)
+                if not any(dims.at_most(1, context.resolve(pause)) for pause in node.dims[1:]):
+                    access.prefetch(
+                        self.buffers[node.buffer], node.dims[0], context, to_write=node.buffer.role == "output"
+                    )
                 return operands[0]
             case Apply(function="cast"):
                 return self._cast(operands[0], node.operands[0].dtype, node.dtype)

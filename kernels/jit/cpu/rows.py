@@ -9,8 +9,9 @@ from ....ir.access import extent_of, loop_variables, offset_of
 from ....ir.dims import Dim, Symbol, estimate
 from ....ir.types import size_of
 from .. import loops
-from ..loops import THREADS, WORKER, Buffer, Kernel, Load, Nest, Node, Prefetch, Reduce, Store
+from ..loops import THREADS, WORKER, Kernel, Load, Nest, Node, Reduce, Store
 from ..reindexing import stride_of
+from .prefetching import prefetching
 from .reductions import outer_reductions
 from .vectors import cycles_of, own_nodes
 
@@ -65,11 +66,13 @@ def fetching_ahead(nest: Nest, vector: Symbol | None) -> Nest:
     streams = [
         node for node in nest.nodes() if isinstance(node, Load | Store) and node.buffer.role in ("input", "output")
     ]
-    wanted: dict[tuple[Buffer, Dim], None] = {}
-    for node in streams:
-        offset = dims.substitute(node.dims[0], {vector: along.dim, row: row.dim + isinstance(node, Load)})
-        if stride_of(offset, along) == 1 and {row, along} <= loop_variables([offset]) <= {*nest.loops, along}:
-            wanted[node.buffer, offset * node.dtype.itemsize] = None
-    for buffer, byte in wanted:
-        operand = Prefetch(operand.dtype, (operand,), (byte,), buffer)
-    return nest.replacing({busiest: busiest.changed(operands=(operand, *busiest.operands[1:]))})
+    ahead = [
+        (node, dims.substitute(node.dims[0], {vector: along.dim, row: row.dim + isinstance(node, Load)}))
+        for node in streams
+    ]
+    wanted = [
+        (node, offset)
+        for node, offset in ahead
+        if stride_of(offset, along) == 1 and {row, along} <= loop_variables([offset]) <= {*nest.loops, along}
+    ]
+    return nest.replacing({busiest: busiest.changed(operands=(prefetching(operand, wanted), *busiest.operands[1:]))})

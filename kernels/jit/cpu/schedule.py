@@ -12,6 +12,7 @@ from ....ir.types import size_of
 from ..loops import Kernel, Nest, Reduce, walk
 from ..reindexing import tidy
 from .machine import Target
+from .narrow import with_wide_reductions, with_wide_rows
 from .packing import Packing
 from .reductions import put_on_lanes, rows_of, spread_reductions
 from .rows import fetching_ahead, keep_costly_rows
@@ -48,10 +49,10 @@ class Scheduler:
         self.packings: list[Packing] = []
 
     def schedules(self) -> Iterator[Schedule]:
-        for nest in map(tidy, self.kernel.nests):
+        for nest in (part for whole in self.kernel.nests for part in with_wide_reductions(tidy(whole), self.kernel)):
             parts = spread_reductions(nest, choose_vectors(nest, self.target)[None].vector, self.kernel)
             for part in parts:
-                yield from self._schedule(part if part == nest else tidy(part))
+                yield from self._schedule(with_wide_rows(part if part == nest else tidy(part), self.target))
 
     def _schedule(self, nest: Nest) -> Iterator[Schedule]:
         choices = choose_vectors(nest, self.target)
@@ -78,9 +79,8 @@ class Scheduler:
     def _copy(self, nest: Nest) -> Schedule:
         """One native vector at a time, which never straddles two panels."""
         vector, work = nest.loops[-1], work_of(choose_vectors(nest, self.target))
-        return _shared(
-            in_blocks(nest, vector) or nest, vector, native_lanes(nest.stores, self.target), len(nest.loops), work
-        )
+        lanes = native_lanes(nest.stores, self.target)
+        return _shared(in_blocks(nest, vector) or nest, vector, lanes, len(nest.loops), work)
 
     def _unrolling(self, nest: Nest, vector: Symbol) -> int:
         """How many native vectors are worked on together, to hide latency."""

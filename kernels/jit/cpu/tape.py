@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....ir.core import Operation
-from ....ir.dialects import cinn_op
 from ....ir.dims import Dim, Expr
 from ....ir.errors import KernelError
+from ..failures import failure_in
 from .abi import CODE_BITS, Frame, Header, Record
 from .image import Variant
 from .pool import shared_pool
@@ -92,6 +92,4 @@ class Tape:
 
     def failure(self, status: int) -> KernelError:
         tag, code = divmod(status, 1 << CODE_BITS)
-        op = self._ops[tag].regions[0].ops[code - 1]
-        problem = "an index is out of range" if op.definition is cinn_op.gather else "an integer is divided by zero"
-        return KernelError(f"{problem}\n  in {op.location}")
+        return failure_in(self._ops[tag], code - 1)

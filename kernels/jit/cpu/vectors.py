@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ....ir.access import extent_of, loop_variables, trip_count
-from ....ir.dims import Dim, Symbol, estimate
+from ....ir.dims import Dim, Symbol, estimate, substitute
 from ....ir.types import kind_of, size_of
 from ..loops import Apply, Constant, Let, Load, Nest, Node, Reduce, Store, walk
 from ..reindexing import stride_of
@@ -20,6 +20,7 @@ from .maths import FUNCTIONS
 
 _CYCLES = dict.fromkeys(FUNCTIONS, 10.0) | {"divide": 3.0, "sqrt": 4.0, "elementwise_pow": 60.0}
 _PLAIN, _COMBINE, _SCATTERED, _LANE_SUM = 0.5, 1.0, 1.5, 8.0
+_USUAL_LANES = 8
 _TILE_GAIN = 0.25  # in a register tile, a contraction's loads are shared and hidden
 
 
@@ -47,7 +48,21 @@ def is_scattered(node: Node, vector: Symbol, looked_up: Iterable[Symbol] = ()) -
     if not isinstance(node, Load | Store):
         return False
     stride = stride_of(node.dims[0], vector)
-    return not node.free.isdisjoint(looked_up) or stride not in ((0, 1) if isinstance(node, Store) else (0, 1, -1, 2))
+    if not node.free.isdisjoint(looked_up):
+        return True
+    if stride is not None:
+        return stride not in ((0, 1) if isinstance(node, Store) else (0, 1, -1, 2))
+    distances = _distances(node.dims[0], vector)
+    if isinstance(node, Store):
+        return distances != list(range(_USUAL_LANES))
+    return not all(isinstance(distance, int) and abs(distance) < 2 * _USUAL_LANES for distance in distances)
+
+
+def _distances(offset: Dim, vector: Symbol) -> list[Dim]:
+    """Of each lane from the first."""
+    first = Symbol(f"{vector} block", extent=extent_of(vector)).dim * _USUAL_LANES
+    offsets = [substitute(offset, {vector: first + lane}) for lane in range(_USUAL_LANES)]
+    return [each - offsets[0] for each in offsets]
 
 
 def varying_lookups(nodes: Sequence[Node], vector: Symbol) -> set[Symbol]:
