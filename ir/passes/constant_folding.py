@@ -9,6 +9,7 @@ import numpy as np
 
 from ..builder import Builder
 from ..core import Operation, Program, Value, map_leaves
+from ..definition import Trait
 from ..dialects.builtin import parameter
 from ..dialects.pd_op.creation import assign_value, full, full_int_array
 from ..errors import KernelError
@@ -52,7 +53,10 @@ def _is_constant(value: Value) -> bool:
 
 
 def _pays_to_fold(op: Operation) -> bool:
-    """A `full` is never expanded, nor a parameter made much larger: inside a kernel both cost nothing."""
+    """A `full` is never expanded, nor a parameter made much larger: inside a kernel both cost nothing.
+
+    A contraction does cost, and may grow further.
+    """
     if not is_pure(op) or not all(map(_is_constant, op.operands)) or op.needed_symbols():
         return False
     if op.definition is assign_value:  # or each run would build it from a list
@@ -61,5 +65,5 @@ def _pays_to_fold(op: Operation) -> bool:
     types = [result.type for result in op.results]
     if not stored or not all(isinstance(type, TensorType) for type in types):
         return False
-    budget = 2 * sum(int(value.tensor.size) for value in stored)
+    budget = (3 if op.has(Trait.CONTRACTION) else 2) * sum(int(value.tensor.size) for value in stored)
     return sum(int(result.tensor.size) for result in op.results) <= budget

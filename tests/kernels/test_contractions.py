@@ -3,6 +3,7 @@
 import numpy as np
 import piragua as pg
 import pytest
+from piragua.ir.passes.winograd import use_winograd
 from support import build, feed_of, kernels, random
 
 
@@ -41,10 +42,13 @@ def test_attention_at_any_length():
 
 
 @pytest.mark.parametrize("data_format", ["NCHW", "NHWC"])
-@pytest.mark.parametrize(("paddings", "strides"), [([1, 1], [1, 1]), ([2, 0], [2, 1])])
-def test_winograd(data_format, paddings, strides):
+@pytest.mark.parametrize(
+    ("taps", "paddings", "strides"),
+    [([3, 3], [1, 1], [1, 1]), ([3, 3], [2, 0], [2, 1]), ([5, 5], [2, 2], [1, 1]), ([3, 2], [1, 0], [1, 1])],
+)
+def test_winograd(data_format, taps, paddings, strides):
     def function(b, x, dtype):
-        return b.relu(b.conv2d(x, weight(b, dtype, 72, 64, 3, 3), strides, paddings, data_format=data_format))
+        return b.relu(b.conv2d(x, weight(b, dtype, 136, 64, *taps), strides, paddings, data_format=data_format))
 
     def shaped(batch, height, width):
         return [batch, 64, height, width] if data_format == "NCHW" else [batch, height, width, 64]
@@ -52,3 +56,41 @@ def test_winograd(data_format, paddings, strides):
     shapes = [shaped(*sizes) for sizes in [(1, 1, 3), (2, 7, 7), (1, 5, 8), (1, 9, 30)]]
     executor = assert_close_to_float64(function, shaped(None, None, None), shapes, 4e-6)
     assert sum(op.name == "cinn_op.contract" for kernel in kernels(executor) for op in kernel.walk()) == 3
+
+
+@pytest.mark.parametrize(("side", "inputs", "outputs"), [(7, 512, 512), (160, 96, 24), (56, 8, 64)])
+def test_no_winograd_where_it_does_not_pay(side, inputs, outputs):
+    program = build(
+        lambda b, x: b.conv2d(x, b.constant(np.ones((outputs, inputs, 3, 3), "f")), [1, 1], [1, 1]),
+        [1, inputs, side, side],
+    )
+    use_winograd(program)
+    assert program.ops_named("pd_op.conv2d")
+
+
+def test_a_residual_after_winograd_at_a_ragged_width():
+    """The rows of the last block must be stored once: the result takes over the residual's memory."""
+
+    def function(b, x, dtype):
+        residual = b.conv2d(x, weight(b, dtype, 64, 64, 1, 1))
+        return b.max(b.conv2d(residual, weight(b, dtype, 64, 64, 3, 3), paddings=[1, 1]) + residual, 2)
+
+    assert_close_to_float64(function, [1, 64, None, None], [(1, 64, 2, width) for width in (1, 6, 7, 8)], 4e-6)
+
+
+@pytest.mark.parametrize(("groups", "each"), [(8, 4), (3, 16), (2, 40)])
+def test_grouped_convolution(groups, each):
+    def function(b, x, dtype):
+        x = b.conv2d(x, weight(b, dtype, groups * each, 5, 1, 1))
+        x = b.conv2d(x, weight(b, dtype, groups * each, each, 3, 3), paddings=[1, 1], groups=groups)
+        return b.conv2d(b.relu(x), weight(b, dtype, 8, groups * each, 1, 1))
+
+    assert_close_to_float64(function, [None, 5, None, None], [(2, 5, 3, 13), (1, 5, 1, 1)], 2e-6)
+
+
+@pytest.mark.parametrize(("channels", "groups"), [(16, 8), (32, 8), (15, 5), (64, 2)])
+def test_group_norm_with_channels_last(channels, groups):
+    def function(b, x, dtype):
+        return b.group_norm(x, weight(b, dtype, channels), groups=groups, data_format="NHWC")
+
+    assert_close_to_float64(function, [None, None, 9, channels], [(2, rows, 9, channels) for rows in (1, 300)], 2e-6)
