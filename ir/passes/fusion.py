@@ -17,6 +17,7 @@ from ..builder import Builder
 from ..core import Block, Operation, Value, inputs_of
 from ..definition import Trait
 from ..dialects import cinn_op
+from ..dialects.pd_op.arithmetic import cast
 from ..dialects.pd_op.views import transpose
 from ..dims import Symbol, estimate
 from ..pass_manager import is_debugging
@@ -99,6 +100,10 @@ def _planner_for(body: Block) -> tuple[_Planner, dict[Value, Operation]]:
     return _Planner(usual.ops[:-1], usual.yielded), original
 
 
+def _widens(op: Operation) -> bool:
+    return op.definition is cast and op.input.dtype.itemsize < op.result.dtype.itemsize
+
+
 def _size(value: Value) -> int:
     return max(estimate(value.tensor.size), 1)
 
@@ -119,6 +124,8 @@ class _Planner:
                 self._compute(op, accesses)
                 if is_output:
                     self._start_fusion(op, position)
+            elif _widens(op) and not is_output and not any(access.is_in_contraction for access in accesses):
+                self._compute(op, accesses)  # cheaper to repeat than to store and load
             elif accesses or is_output:
                 self._place(op, position, accesses, is_output)
         return self.fusions[::-1]

@@ -114,3 +114,11 @@ def test_sizes_that_cannot_all_be_equal():
 def test_tensors_between_convolutions_have_their_channels_last():
     executor = pg.Executor(build(lambda b, x: conv(b, conv(b, conv(b, x, 16, 1), 32, 1), 8, 1), [1, 3, 10, 11]))
     assert [kernel.result.shape[-3:] for kernel in kernels(executor)] == [(10, 11, 16), (10, 11, 32), (8, 10, 11)]
+
+
+def test_a_widened_half_is_never_stored():
+    def function(b, x, bias):
+        return b.sum(x, 1), b.sum(x * b.abs(x), 0), x + bias
+
+    executor = pg.Executor(build(function, ([None, 64], "float16"), ([64], "float16")))
+    assert {result.dtype.name for kernel in kernels(executor) for result in kernel.results} == {"float16"}
