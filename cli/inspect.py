@@ -14,7 +14,7 @@ from typer import Option
 
 from ..executor.instructions import Registers
 from ..executor.pipeline import lower
-from ..frontend.files import _find_program, load
+from ..frontend.files import find_program, load
 from ..ir import Program
 from ..ir.errors import Error, FeedError, UnsupportedError
 from ..ir.types import CPU
@@ -52,7 +52,7 @@ def inspect(
     try:
         loaded = load(program)
     except UnsupportedError:
-        file = _find_program(program)
+        file = find_program(program)
         if kernels or why or graph or file.suffix.lower() != ".json" or not (document := describe_unsupported(file)):
             raise
         document |= dict.fromkeys(["place", "instructions", "memory", "not_fused"])

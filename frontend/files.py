@@ -12,7 +12,7 @@ from .paddle import load_paddle
 from .saved import Recording, load_container, load_text, save
 from .tensor_files import read_safetensors
 
-__all__ = ["Recording", "load", "load_recording", "read_safetensors", "save", "writing_atomically"]
+__all__ = ["Recording", "find_program", "load", "load_recording", "read_safetensors", "save", "writing_atomically"]
 
 _LEGACY = (
     "a program in Paddle's legacy format; translate it with `piragua convert MODEL OUT_FOLDER`, "
@@ -43,7 +43,7 @@ def _load(path: AnyPath, *, with_run: bool) -> Recording:
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise Error(f"load takes the path of a program, not {path!r:.80}")
     with reading(path):
-        file = _find_program(Path(path))
+        file = find_program(Path(path))
     with reading(file):
         kind = _kind_of(file)
         if kind in _FOREIGN and file.exists():
@@ -57,7 +57,7 @@ def _kind_of(file: Path) -> str:
     return (file.suffix or file.name).lower()
 
 
-def _find_program(path: Path) -> Path:
+def find_program(path: Path) -> Path:
     """Weights stand for the program beside them. A prefix wins over a folder of its name that holds no program."""
     if path.is_dir() and (programs := _programs_in(path)):
         if len(programs) > 1:
