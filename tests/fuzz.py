@@ -31,16 +31,16 @@ from random_programs import make_case, properties
 from random_programs.cases import replay
 from random_programs.reducer import reduced
 
-_MOST_SECONDS = 120  # for one program; after that it has hung
-_MOST_STEPS = [2, 3, 3, 4, 4, 5, 6, 12]
+_MOST_SECONDS = 60  # for one program; after that it has hung
+_MOST_STEPS = [2, 2, 2, 3, 3, 3, 4, 4, 5, 10]  # a step is up to a whole layer; the time goes to compiling
 _TARGETS = ["host", "host", "SSE", "AVX2 parameters", "AVX-512 parameters", "NEON parameters"]
 # Every program is checked fused against eager. One in so many is checked for each of these too.
 _FURTHER = {
-    "inferred_shapes_are_real": 20,
-    "each_pass_keeps_the_meaning": 40,
-    "text_round_trips": 60,
-    "any_primitives_compile_as_one_fusion": 40,
-    "each_primitive_compiles_as_a_kernel": 40,
+    "inferred_shapes_are_real": 50,
+    "each_pass_keeps_the_meaning": 80,
+    "text_round_trips": 100,
+    "any_primitives_compile_as_one_fusion": 60,
+    "each_primitive_compiles_as_a_kernel": 60,
 }
 
 

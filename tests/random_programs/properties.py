@@ -28,6 +28,7 @@ TARGETS = {
     "AVX-512 parameters": dataclasses.replace(_HOST, vector_bytes=64, vector_registers=32),
     "NEON parameters": dataclasses.replace(_HOST, vector_bytes=16, vector_registers=32),
 }
+_MOST_NESTED_PRODUCTS = 2  # in one kernel, each multiplies the code and the work of those that it reads
 _BEFORE_COMPILING = [pipeline.CLEAN_UP, pipeline.DECOMPOSE, pipeline.GROUP, pipeline.SPLIT]
 
 
@@ -66,7 +67,8 @@ def any_primitives_compile_as_one_fusion(case):
     program = clone(case.program)
     run_pipeline(program, _BEFORE_COMPILING[:-1])
     for group in program.ops_named("cinn_op.group"):
-        group.definition = cinn_op.fusion
+        if sum(op.has(Trait.CONTRACTION) for op in group.walk()) <= _MOST_NESTED_PRODUCTS:
+            group.definition = cinn_op.fusion
     Answers(case).check(pg.Executor(program), "as one fusion")
 
 

@@ -1,19 +1,22 @@
 """Makes a failing program smaller. Any recipe gives a valid program, so each of its choices may be changed."""
 
+import time
 from dataclasses import replace
 
 from .cases import replay
 
 _MOST_TRIES = 300
+_MOST_SECONDS = 300  # each try of a program that hangs takes long
 
 
 def reduced(case, fails):
     """A simpler case for which `fails(case)` still holds."""
     tried = {repr(case).rpartition("\n")[0]}
+    deadline = time.monotonic() + _MOST_SECONDS
     while True:
         before = case
         for edit in _edits(case.recipe.parts):
-            if len(tried) > _MOST_TRIES:
+            if len(tried) > _MOST_TRIES or time.monotonic() > deadline:
                 return case
             candidate = replay(replace(case.recipe, parts=edit(case.recipe.parts)))
             if _size(candidate) < _size(case) and (text := repr(candidate).rpartition("\n")[0]) not in tried:
