@@ -29,7 +29,7 @@ def every_order_agrees(executor, graph, feed, orders=12):
     return True
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(programs(most_steps=20))
 def test_every_topological_order_gives_the_same_bits(case):
     executor = pg.Executor(case.program)

@@ -2,7 +2,10 @@
 
 import numpy as np
 import piragua as pg
-from support import build, feed_of
+import pytest
+from random_programs import Case, properties
+from random_programs.choices import Recipe
+from support import build, feed_of, random
 
 
 def whole(*shape):
@@ -15,3 +18,24 @@ def test_the_last_block_of_a_long_product_stops_at_its_end():
         x, y = whole(3, depth + 8192), whole(depth + 8192, 1)  # what lies past the end must not count
         x, y = x.ravel()[: 3 * depth].reshape(3, depth), y[:depth]
         np.testing.assert_array_equal(executor.run(feed_of(x, y))[0], x @ y + x, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float64"])
+@pytest.mark.parametrize("shape", [[], [1], [9]])
+def test_a_wide_number_goes_through_float16(shape, dtype):
+    program = build(lambda b, x: b.atan(b.cast(x, "float16")), (shape, dtype))
+    (result,) = pg.Executor(program).run(feed_of(np.full(shape, 14, dtype)))
+    np.testing.assert_array_equal(result, np.full(shape, 1.499, np.float16), strict=True)
+
+
+def test_a_reduction_is_read_by_one_loop_on_lanes_and_by_one_that_is_not():
+    program = build(lambda b, x: b.softmax(b.sum(x, [0, 2]), 0), [1, 2, 4])
+    case = Case(program, [feed_of(random(1, 2, 4))], Recipe(exact=False, mixed_places=False, parts=()))
+    properties.any_primitives_compile_as_one_fusion(case)
+
+
+@pytest.mark.parametrize("use_cinn", [False, True])
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float64"])
+def test_a_number_just_past_a_tie_rounds_up_to_bfloat16(dtype, use_cinn):
+    executor = pg.Executor(build(lambda b, x: b.cast(x, "bfloat16"), ([1], dtype)), use_cinn=use_cinn)
+    assert float(executor.run(feed_of(np.array([2**29 + 2**21 + 1], dtype)))[0][0]) == 2**29 + 2**22

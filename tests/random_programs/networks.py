@@ -10,12 +10,12 @@ from .maker import MEDIUM, require
 
 CHANNELS = [4, 1, 2, 3, 5, 8, 8, 12, 16, 16, 17, 24, 32, 40, 64, 64, 72]
 _WINDOWS = [(1, 1), (3, 3), (3, 3), (1, 1), (3, 3), (2, 2), (1, 3), (3, 1), (5, 5), (4, 2), (7, 7)]
-_FEWEST_FOR_WINOGRAD = 32  # channels, in and out; the compiler asks for at least as many
+_FEWEST_FOR_WINOGRAD = 16  # channels, in and out; the compiler asks for at least as many
 
 
 def may_use_winograd(filter_shape):
     """Then the result is not exact even for whole numbers, and an element's error depends on its neighbours."""
-    return min(filter_shape[:2]) >= _FEWEST_FOR_WINOGRAD and 3 in filter_shape[2:]
+    return min(filter_shape[:2]) >= _FEWEST_FOR_WINOGRAD and 2 <= filter_shape[-1] <= 5
 
 
 def _image(m, x):

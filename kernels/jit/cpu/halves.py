@@ -35,7 +35,11 @@ def narrow(x: Register, half: np.dtype, has_instruction: bool) -> Register:
     if half != _FLOAT16:
         word = x.reinterpret(_WORD)
         return select(x.not_equal(x), word >> 16 | 0x40, _rounded_shift(word, 16)).convert(_BITS)
-    return x.convert(half).reinterpret(_BITS) if has_instruction else _to_float16(x).convert(_BITS)
+    if not has_instruction:
+        return _to_float16(x).convert(_BITS)
+    # Without the fence, LLVM merges this with a narrowing from float64, for which there is no instruction.
+    fenced = x.function.call(f"llvm.arithmetic.fence.{x.mangled_type}", [x], F32, x.lanes)
+    return fenced.convert(half).reinterpret(_BITS)
 
 
 def _rounded_shift(word: Register, count: int) -> Register:

@@ -29,7 +29,7 @@ from ..loops import (
     walk,
 )
 from ..reindexing import stride_of
-from .vectors import Choices
+from .vectors import Choices, varying_lookups
 
 _ROW_BLOCK, _COLUMN_BLOCK = 8192, 64  # elements in each part of a reduction that threads share
 _ENOUGH_ROWS = 16  # results, to keep the threads busy without such parts
@@ -153,12 +153,15 @@ def _apart_from_stray_stores(nest: Nest) -> list[Nest]:
 
 def put_on_lanes(nest: Nest, choices: Choices, lanes: int) -> Nest:
     """Carry out the choice of vectors for each reduction, and block the sums that are too long for float32."""
+    # Two loops may share a reduction. If either varies it across the lanes, it cannot have them for a loop of its own.
+    vectors = {choice.vector for choice in choices.values() if choice.vector}
+    varying = vectors.union(*(varying_lookups(walk(nest.stores), vector) for vector in vectors))
 
     def replace(node: Node) -> Node | None:
         if not isinstance(node, Reduce):
             return None
         vector, changed = choices[node].vector, node.changed(operands=rewrite(node.operands, replace))
-        if vector in node.loops:
+        if vector in node.loops and node.free.isdisjoint(varying):
             order = sorted(zip(node.loops, node.dims, strict=True), key=lambda pair: pair[0] == vector)
             changed = changed.changed(
                 loops=tuple(loop for loop, _ in order), dims=tuple(d for _, d in order), lanes=lanes

@@ -43,9 +43,12 @@ class Rows(NamedTuple):
 
 
 def tileable_contraction(nest: Nest, vector: Symbol | None) -> Reduce | None:
+    """Not one that is cut into blocks: packing copies whole loops, and would read past the last block's end."""
     reductions = outer_reductions(nest)
-    is_plain = len(reductions) == 1 and reductions[0].is_contraction and vector in reductions[0].free
-    return reductions[0] if is_plain and all(store.free == set(nest.loops) for store in nest.stores) else None
+    if len(reductions) != 1 or not reductions[0].is_contraction or vector not in reductions[0].free:
+        return None
+    is_whole = reductions[0].dims == tuple(map(extent_of, reductions[0].loops))
+    return reductions[0] if is_whole and all(store.free == set(nest.loops) for store in nest.stores) else None
 
 
 def tile(
