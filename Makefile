@@ -29,10 +29,11 @@ gpu-check:
 # The peers are several gigabytes, so they get an environment of their own.
 PEERS ?= build/peers
 bench: build/workloads/exported
-	$(PEERS)/bin/python benchmarks/race.py build/workloads/fusion build/workloads/overhead build/workloads/models
+	$(PEERS)/bin/python benchmarks/race.py --chart build/leads.svg $(addprefix build/workloads/,fusion overhead models)
+	$(PEERS)/bin/python benchmarks/starting.py build/workloads/models/ocr_rec build/workloads/models/resnet50
 	$(PEERS)/bin/python benchmarks/executor.py build/workloads/models/ocr_rec build/workloads/models/resnet50
 
-$(PEERS)/installed: benchmarks/requirements.txt
+$(PEERS)/installed: benchmarks/requirements.txt pyproject.toml
 	$(PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/python -m pip install --quiet --requirement $< --editable .
 	$(PEERS)/bin/python -m pip install --quiet --no-deps paddle2onnx==2.1.0

@@ -2,6 +2,7 @@
 
 Every engine has its own process and must give Paddle's answer. They take turns, so that a noisy machine
 slows all alike. A figure is the median of the turns' medians; `lead` is the best peer's time over ours.
+`share` is the time of the floor over ours: of the multiply-add peak for a model, of a copy for a formula.
 """
 
 import argparse
@@ -13,7 +14,9 @@ import sys
 import time
 from pathlib import Path
 
+import chart
 import engines
+import floors
 import numpy as np
 
 ENGINES = engines.PROGRAM_ENGINES | engines.FORMULA_ENGINES
@@ -34,6 +37,10 @@ def compare(folder, outputs, expected):
         np.testing.assert_allclose(output, wanted, **tolerance, strict=True)
 
 
+def is_formula(folder):
+    return folder.parent.name in ("fusion", "overhead")
+
+
 def turn(run):
     times, deadline = [], time.perf_counter() + TURN_SECONDS
     while len(times) < 3 or time.perf_counter() < deadline:
@@ -48,8 +55,11 @@ def serve(engine, folder, pipe):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     try:
         feed, expected = read_data(folder / "data_0.npz")
-        run = ENGINES[engine](folder, feed)
-        compare(folder, [np.asarray(output) for output in run()], expected)
+        if engine == "floor":
+            run = floors.copy([*feed.values(), *expected]) if is_formula(folder) else floors.multiply_adds(folder, feed)
+        else:
+            run = ENGINES[engine](folder, feed)
+            compare(folder, [np.asarray(output) for output in run()], expected)
     except Exception as error:
         pipe.send(" ".join(f"{type(error).__name__}: {error}".split())[:160])
         return
@@ -90,19 +100,22 @@ def main():
     parser.add_argument("--turns", type=int, default=5)
     parser.add_argument("--mean", type=float, default=0, help="fail below this geometric mean of the leads")
     parser.add_argument("--least", type=float, default=0, help="fail below this smallest lead")
+    parser.add_argument("--chart", type=Path, help="draw the leads in this .svg")
     args = parser.parse_args()
-    names, leads = ["piragua", *args.peers], []
-    print(f"{'ms':16}" + "".join(f"{name:>15}" for name in [*names, "lead"]))
+    names, leads = ["piragua", *args.peers], {}
+    print(f"{'ms':16}" + "".join(f"{name:>15}" for name in [*names, "lead", "share"]))
     for folder in sorted(model.parent for root in args.folders for model in root.rglob("model.json")):
-        is_formula = folder.parent.name in ("fusion", "overhead")
-        times = race(folder, [n for n in names if is_formula or n in engines.PROGRAM_ENGINES], args.turns)
-        best = min((seconds for name, seconds in times.items() if name != "piragua"), default=0)
-        absent = set(names) - set(times) - MAY_FAIL - (set() if is_formula else set(engines.FORMULA_ENGINES))
-        leads.append(0 if absent else best / times["piragua"])
+        entrants = [name for name in names if is_formula(folder) or name in engines.PROGRAM_ENGINES]
+        times = race(folder, entrants + ["floor"] * (folder.parent.name != "overhead"), args.turns)
+        floor, best = times.pop("floor", None), min((times[name] for name in args.peers if name in times), default=0)
+        lead = leads[folder.name] = 0 if set(entrants) - set(times) - MAY_FAIL else best / times["piragua"]
         cells = [f"{times[name] * 1e3:.4g}" if name in times else "-" for name in names]
-        print(f"{folder.name:16}" + "".join(f"{cell:>15}" for cell in [*cells, f"{leads[-1]:.2f}"]), flush=True)
-    least = min(leads, default=0)
-    mean = statistics.geometric_mean(leads) if least else 0
+        cells += [f"{lead:.2f}", f"{floor / times['piragua']:.0%}" if floor and lead else "-"]
+        print(f"{folder.name:16}" + "".join(f"{cell:>15}" for cell in cells), flush=True)
+    least = min(leads.values(), default=0)
+    if args.chart and least:
+        args.chart.write_text(chart.draw(leads))
+    mean = statistics.geometric_mean(leads.values()) if least else 0
     print(f"lead over the best peer: geometric mean {mean:.2f}, least {least:.2f}")
     sys.exit(not least or mean < args.mean or least < args.least)
 

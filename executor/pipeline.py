@@ -50,7 +50,6 @@ DECOMPOSE = _decomposing(CPU, folding.evaluate)
 GROUP = Stage("group", [group_primitives, drop_dead_ops])
 SPLIT = Stage("split", [split_groups, choose_layouts])
 CHECK = Stage("check", [insert_accuracy_checks, convert_to_pd, drop_dead_ops])
-COMPILE = _compiling(CPU)
 
 
 def stages(

@@ -9,7 +9,15 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/ir.md", "docs/numerics.md", "docs/paddle-models.md", "docs/saved-format.md", "docs/running.md"],
+    [
+        "README.md",
+        "docs/architecture.md",
+        "docs/ir.md",
+        "docs/numerics.md",
+        "docs/paddle-models.md",
+        "docs/saved-format.md",
+        "docs/running.md",
+    ],
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
