@@ -6,11 +6,9 @@ processes, with their feeds read-only and against pages that may not be touched,
 
 import argparse
 import collections
-import ctypes
 import dataclasses
 import faulthandler
 import gc
-import mmap
 import multiprocessing
 import os
 import random
@@ -25,8 +23,8 @@ from pathlib import Path
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the jobs fill the cores
 os.environ["PIRAGUA_CACHE_DIR"] = os.devnull  # no program comes twice
 
-import numpy as np
 import piragua as pg
+from fences import fenced
 from random_programs import make_case, properties
 from random_programs.cases import replay
 from random_programs.reducer import reduced
@@ -50,19 +48,6 @@ def draw(seed, number):
     case = make_case(source, source.choice(_MOST_STEPS), exact=source.random() < 0.5)
     further = [(name,) for name, rarity in _FURTHER.items() if source.randrange(rarity) == 0]
     return case, [("fused_equals_eager", source.choice(_TARGETS)), *further]
-
-
-def fenced(array, at_end):
-    """A read-only copy whose first or last byte is beside an unreadable page."""
-    page, length = mmap.PAGESIZE, -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
-    memory = np.frombuffer(mmap.mmap(-1, length + 2 * page), np.uint8)
-    copy = np.ndarray(array.shape, array.dtype, memory, page + (length - array.nbytes) * at_end)
-    copy[...] = array
-    protect = ctypes.CDLL(None).mprotect
-    for start, size, access in [(0, length + 2 * page, 0), (page, length, mmap.PROT_READ)]:
-        if protect(ctypes.c_void_p(memory.ctypes.data + start), ctypes.c_size_t(size), access):
-            raise OSError("pages cannot be protected")
-    return copy
 
 
 def failure(case, check):

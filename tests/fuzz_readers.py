@@ -5,10 +5,8 @@ watchdog on its processor time, and each feed ends at a page that cannot be read
 """
 
 import argparse
-import ctypes
 import json
 import math
-import mmap
 import os
 import random
 import resource
@@ -27,6 +25,7 @@ import mutations
 import numpy as np
 import piragua as pg
 import piragua.executor.native  # once, before the forks
+from fences import fenced
 from ops.cases import CONFORMANCE, ORACLE
 from piragua.frontend.files import load_recording
 from piragua.ir.dims import estimate
@@ -55,16 +54,6 @@ def write_original(draw, folder):
     path = folder / ("model.piragua" if form == "container" else "model.pir")
     pg.save(program, path, **{"feeds": feeds_for(program), "seed": 1} if form == "container" else {})
     return form, path
-
-
-def fenced(array):
-    """A copy whose last byte is the last that may be read."""
-    length = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
-    memory = np.frombuffer(mmap.mmap(-1, length + mmap.PAGESIZE), np.uint8)
-    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + length), mmap.PAGESIZE, 0) == 0
-    copy = memory[length - array.nbytes : length].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
 
 
 def feeds_for(program):

@@ -8,20 +8,6 @@ from .device import DEVICE_COUNT, Misuse, current
 
 __all__ = ["Device", "Event", "Graph", "Stream", "get_current_stream"]
 
-# Those of an A100.
-_ATTRIBUTES = {
-    "ComputeCapabilityMajor": 8,
-    "ComputeCapabilityMinor": 0,
-    "L2CacheSize": 40 << 20,
-    "MaxGridDimX": 2**31 - 1,
-    "MaxGridDimY": 65535,
-    "MaxGridDimZ": 65535,
-    "MaxSharedMemoryPerBlock": 48 << 10,
-    "MaxThreadsPerBlock": 1024,
-    "MaxThreadsPerMultiProcessor": 2048,
-    "MultiProcessorCount": 108,
-    "WarpSize": 32,
-}
 LEGACY_STREAM = 1  # how other libraries name the null stream
 _pointers = itertools.count(0x1000, 0x10)
 _streams = weakref.WeakValueDictionary()
@@ -66,10 +52,6 @@ class Device:
     def compute_capability(self):
         return "80"
 
-    @property
-    def attributes(self):
-        return dict(_ATTRIBUTES)
-
 
 class _Polled:
     _asked_about = None
@@ -113,9 +95,6 @@ class Graph:
         queue.refuse_in_capture("launching a graph")
         queue.enqueue(*self._tasks)
         device.count("graph_launches")
-
-    def upload(self, stream=None):
-        device.queue_of(stream).refuse_in_capture("uploading a graph")
 
 
 class Stream(_Polled):
@@ -172,9 +151,6 @@ class Stream(_Polled):
     def end_capture(self):
         return Graph(self._queue.end_capture())
 
-    def is_capturing(self):
-        return self._queue.captured is not None
-
 
 Stream.null = Stream(null=True)
 
@@ -189,10 +165,6 @@ def stream_at(pointer):
 
 RUNTIME = {
     "CUDARuntimeError": CUDARuntimeError,
-    "deviceSynchronize": lambda: Device().synchronize(),
-    "getDevice": lambda: current.device_id,
     "getDeviceCount": lambda: DEVICE_COUNT,
-    "streamCaptureModeGlobal": 0,
     "streamCaptureModeThreadLocal": 1,
-    "streamCaptureModeRelaxed": 2,
 }

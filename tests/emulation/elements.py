@@ -88,12 +88,6 @@ def where(condition, x, y):
     return np.where(condition, *_promoted(*_without_bfloat16(x, y)))
 
 
-def round_(x, decimals):
-    """The scaling is in float64."""
-    (x,) = _without_bfloat16(x)
-    return np.round(x.astype(np.float64), decimals).astype(x.dtype) if x.dtype.kind == "f" else np.round(x, decimals)
-
-
 def erf(x):
     return np.vectorize(math.erf, otypes=[x.dtype])(x)
 

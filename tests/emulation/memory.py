@@ -66,19 +66,6 @@ class MemoryPointer:
     def __sub__(self, offset):
         return self + -offset
 
-    def memset_async(self, value, size, stream=None):
-        run = functools.partial(ctypes.memset, self.ptr, value, size)
-        device.queue_of(stream).enqueue(device.task("memset", run, [], [_span(self.ptr, size)]))
-
-    def copy_from_device_async(self, src, size, stream=None):
-        device.queue_of(stream).enqueue(_copy("a copy on the device", self.ptr, src.ptr, size))
-
-    def copy_from_host_async(self, mem, size, stream=None):
-        upload(self.ptr, mem, size, device.queue_of(stream))
-
-    def copy_to_host_async(self, mem, size, stream=None):
-        download(mem, self.ptr, size, device.queue_of(stream))
-
 
 def alloc(size):
     return MemoryPointer(Memory(size), 0)

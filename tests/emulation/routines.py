@@ -18,7 +18,7 @@ OFFERED |= {name: getattr(np, name) for name in _TYPES.split()} | {name: ufunc(n
 
 
 def offer(function):
-    OFFERED[function.__name__.rstrip("_") if function.__name__ != "ix_" else "ix_"] = function
+    OFFERED[function.__name__] = function
     return function
 
 
@@ -29,23 +29,7 @@ def _only_arrays(*arrays):
     return arrays
 
 
-# To and from the host, and other libraries
-
-
-@offer
-def array(obj, dtype=None, *, order="K", blocking=False):
-    result = asarray(obj, dtype, order, blocking=blocking)
-    return result.copy(order) if hasattr(obj, "__cuda_array_interface__") else result
-
-
-@offer
-def asnumpy(a, stream=None, order="C", out=None, *, blocking=True):
-    if hasattr(a, "__cuda_array_interface__"):
-        return (a if isinstance(a, ndarray) else asarray(a)).get(stream, order, out, blocking)
-    if out is None:
-        return np.asarray(a, order=order)
-    out[...] = a
-    return out
+# Memory, and other libraries
 
 
 @offer
@@ -59,15 +43,6 @@ def from_dlpack(array):
 def ascontiguousarray(a, dtype=None):
     """As in NumPy, the result has at least one axis."""
     return asarray(atleast_1d(a), dtype, "C")
-
-
-@offer
-def copyto(dst, src):
-    _only_arrays(dst)
-    if isinstance(src, np.ndarray) and src.size != 1:
-        raise TypeError("Unsupported type <class 'numpy.ndarray'>")
-    np.copyto(np.empty((), dst.dtype), np.zeros((), src.dtype) if hasattr(src, "dtype") else src)
-    dst[...] = src
 
 
 @offer
@@ -102,18 +77,8 @@ def ones(shape, dtype=float):
 
 
 @offer
-def empty_like(prototype, dtype=None):
-    return empty(prototype.shape, prototype.dtype if dtype is None else dtype)
-
-
-@offer
 def full_like(a, fill_value, dtype=None):
     return full(a.shape, fill_value, a.dtype if dtype is None else dtype)
-
-
-@offer
-def zeros_like(a, dtype=None):
-    return full_like(a, 0, dtype)
 
 
 @offer
@@ -259,11 +224,6 @@ def where(condition, x, y):
 @offer
 def clip(a, a_min, a_max):
     return compute(elements.clip, *_only_arrays(a), a_min, a_max)
-
-
-@offer
-def round_(a, decimals=0):
-    return compute(elements.round_, *_only_arrays(a), decimals)
 
 
 @offer

@@ -7,13 +7,13 @@ import emulation
 import numpy as np
 import piragua as pg
 import pytest
+from ops.running import both_ways
 from piragua.executor import InterpreterCore, transfers
 from piragua.executor.pipeline import lower
 from piragua.ir.dialects.pd_op.control import build_if, build_while
 from piragua.scope import streams
 from support import build, random
 
-both_ways = pytest.mark.parametrize("use_cinn", [False, True], ids=["op_by_op", "fused"])
 assert_close = functools.partial(np.testing.assert_allclose, rtol=1e-5, atol=1e-6, strict=True)
 
 

@@ -5,13 +5,11 @@ import sys
 
 import numpy as np
 import piragua as pg
-import pytest
+from ops.running import both_ways
 from piragua.executor.pipeline import lower
 from piragua.ir.definition import Trait
 from piragua.ir.dialects.pd_op.control import build_if, build_while
 from support import build, random
-
-both_ways = pytest.mark.parametrize("use_cinn", [False, True], ids=["op_by_op", "fused"])
 
 
 def summary(block):

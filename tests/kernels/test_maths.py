@@ -9,9 +9,9 @@ import pytest
 from piragua.kernels.jit.cpu import machine
 from piragua.kernels.jit.cpu.assembly import I64, POINTER, Module
 from piragua.kernels.jit.cpu.maths import FUNCTIONS
+from processors import HOST, SSE
 
-HOST = machine.host()
-TARGETS = {"host": HOST, "sse": machine.Target("x86-64-v2", "", 16, 16)} if HOST.is_x86 else {"host": HOST}
+TARGETS = {"host": HOST, "sse": SSE} if HOST.is_x86 else {"host": HOST}
 every_target = pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
 every_function = pytest.mark.parametrize("name", FUNCTIONS)
 needs_long_double = pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="needs a type wider than float64")

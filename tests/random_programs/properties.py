@@ -1,6 +1,5 @@
 """What must hold for every program. Each function takes a `Case`, and raises if it does not."""
 
-import dataclasses
 from unittest import mock
 
 import numpy as np
@@ -16,18 +15,10 @@ from piragua.ir.passes.decomposition import is_fusable
 from piragua.ir.passes.outlining import outline
 from piragua.ir.rewriting import rewrite
 from piragua.kernels.jit.cpu import machine
+from processors import TARGETS
 
 from .reference import assert_explained, estimates
 
-_HOST = machine.host()
-# LLVM splits or widens vectors to suit the host, so any host can check the schedules that are made for another.
-TARGETS = {
-    "host": _HOST,
-    "SSE": machine.Target("x86-64-v2", "", 16, 16) if _HOST.is_x86 else _HOST,
-    "AVX2 parameters": dataclasses.replace(_HOST, vector_bytes=32, vector_registers=16),
-    "AVX-512 parameters": dataclasses.replace(_HOST, vector_bytes=64, vector_registers=32),
-    "NEON parameters": dataclasses.replace(_HOST, vector_bytes=16, vector_registers=32),
-}
 _MOST_NESTED_PRODUCTS = 2  # in one kernel, each multiplies the code and the work of those that it reads
 _BEFORE_COMPILING = [pipeline.CLEAN_UP, pipeline.DECOMPOSE, pipeline.GROUP, pipeline.SPLIT]
 
