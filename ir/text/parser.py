@@ -1,29 +1,33 @@
-"""Reads a program's text. Types are inferred again; those that are written must agree, and may be left out."""
+"""Reads a program's text. Types are inferred again, and may be left out.
+
+The inferred type is always the one that counts. Lasting text may come from a release whose shape rules have since been
+corrected, so the symbolic dims in its types are only for people to read.
+"""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import limits
 from ..builder import Builder
-from ..core import Block, Operation, Program, Value
+from ..core import Block, Operation, Program, Value, flatten
 from ..definition import find_definition
-from ..dims import Dim, Expr, Symbol, estimate
+from ..dialects.pd_op.control import while_
+from ..dims import Dim, Expr, Symbol
 from ..errors import CompilerError, FormatError, LimitError
 from ..rules import checked_type
 from ..types import SHORT_NAMES, ArrayType, TensorType, Type, element_type
 from ..verifier import verify_structure
 from .dims import DimReader
 from .tokens import Tokens, least_op_count
-from .versions import check_format, check_release
+from .versions import check_format, check_release, op_lasts
 
 _DTYPES = {short: name for name, short in SHORT_NAMES.items()}
 _KEYWORDS = {"true": True, "false": False, "none": None}
-_TRIAL_SIZES = (2, 37, 1024)
 
 
 def parse(text: str, weights: Mapping[str, np.ndarray] | None = None) -> Program:
@@ -79,7 +83,8 @@ class _Parser:
             symbols = tokens.enclosed("()", self.dims.symbol) if tokens.accept("binds") else []
             types = tokens.separated(self._type) if tokens.accept(":") else None
         location = self._string() if tokens.accept("from") else f"{name} at line {line}"
-        settings |= {"regions": self._regions(depth + 1), "symbols": symbols}
+        initial = list(flatten(arguments[1:])) if definition is while_ else []
+        settings |= {"regions": self._regions(depth + 1, initial), "symbols": symbols}
         with self.builder.at(location):
             self.builder.create(definition, *arguments, **settings)
         self._name_results(self.builder.block.ops[-1], names, types, line)
@@ -87,17 +92,21 @@ class _Parser:
     def _name_results(self, op: Operation, names: list[str], types: list[Type] | None, line: int) -> None:
         inferred = [result.type for result in op.results]
         written = inferred if types is None else types
-        if not len(names) == len(written) == len(inferred) or not all(map(_agree, written, inferred)):
+        agree = _agree_but_for_symbols if op_lasts(op.definition) else _agree
+        if not len(names) == len(written) == len(inferred) or not all(map(agree, written, inferred)):
             raise FormatError(f"line {line}: the results of {op.name} are ({', '.join(map(str, inferred)):.1000})")
         for result, type in zip(op.results, written, strict=True):
             result.type = result.type.on(type.place if isinstance(type, TensorType) else None)
         self.values.update(zip(names, op.results, strict=True))
 
-    def _regions(self, depth: int) -> list[Block]:
+    def _regions(self, depth: int, initial: Sequence[Value]) -> list[Block]:
+        """`initial` holds the values that a loop starts from."""
         regions = []
         while self.tokens.accept("region"):
             with self.tokens.locating():
                 arguments = tuple(self.tokens.enclosed("()", self._block_argument))
+            for argument, first in zip(arguments, initial, strict=False):
+                argument.type = _carried(argument.type, first.type)
             with self.builder.inside(Block(arguments)) as block:
                 self._ops(depth)
             if not block.ops:
@@ -174,17 +183,24 @@ class _Parser:
 
 
 def _agree(written: Type, inferred: Type) -> bool:
-    """The inferred type is the one that counts, so this only has to tell a mistake from another spelling."""
+    return written.on(None) == inferred.on(None)
+
+
+def _agree_but_for_symbols(written: Type, inferred: Type) -> bool:
     if type(written) is not type(inferred) or (written.dtype is None) != (inferred.dtype is None):
         return False
     first, second = (each.shape if isinstance(each, TensorType) else each.sizes for each in (written, inferred))
-    return written.dtype == inferred.dtype and len(first) == len(second) and all(map(_is_same_dim, first, second))
+    fixed = [(a, b) for a, b in zip(first, second, strict=False) if isinstance(a, int) and isinstance(b, int)]
+    return written.dtype == inferred.dtype and len(first) == len(second) and all(a == b for a, b in fixed)
 
 
-def _is_same_dim(written: Dim | None, inferred: Dim | None) -> bool:
-    """Another release may simplify a dim in another way, and its text must still be read."""
-    if written == inferred or written is None or inferred is None:
-        return written == inferred
-    if all(not isinstance(dim, Expr) or isinstance(dim.atom, Symbol) for dim in (written, inferred)):
-        return False
-    return all(estimate(written, size) == estimate(inferred, size) for size in _TRIAL_SIZES)
+def _carried(written: Type, first: Type) -> Type:
+    """A dim that a loop changes is a lone symbol. Any other formula only repeats the dim of the first value."""
+    if not isinstance(written, TensorType) or not isinstance(first, TensorType) or written.rank != first.rank:
+        return written
+    shape = [new if _is_formula(old) else old for old, new in zip(written.shape, first.shape, strict=True)]
+    return written.with_shape(shape).on(written.place)
+
+
+def _is_formula(dim: Dim) -> bool:
+    return isinstance(dim, Expr) and not isinstance(dim.atom, Symbol)

@@ -87,12 +87,40 @@ def test_a_newer_format_is_refused_before_it_is_read():
         pg.ir.parse("format 2\n<<< anything >>>")
 
 
-def test_a_dim_may_be_spelled_as_another_release_would():
-    text = 'program {{ %x = pd_op.data() {{name = "x", shape = [n]}} : f32[{}] }}'
-    assert str(pg.ir.parse(text.format("n//2 + (n + 1)//2")).block.ops[0].result.type) == "f32[n]"
-    for wrong in ["n//2 + n//2", "m", "min(n, 100)"]:
-        with pytest.raises(FormatError, match="the results of"):
-            pg.ir.parse(text.format(wrong))
+@pytest.mark.parametrize("written", ["n//2 + (n + 1)//2", "min(n, 100)", "m", "3"])
+def test_a_written_dim_gives_way_to_the_inferred_one(written):
+    text = f'program {{ %x = pd_op.data() {{name = "x", shape = [n]}} : f32[{written}] }}'
+    assert str(pg.ir.parse(text).block.ops[0].result.type) == "f32[n]"
+
+
+@pytest.mark.parametrize("written", ["f64[n, 4]", "f32[n]", "f32[n, 5]", "array<f32[n, 4]>"])
+def test_kind_element_type_rank_and_fixed_sizes_must_agree(written):
+    with pytest.raises(FormatError, match="the results of"):
+        pg.ir.parse(f'program {{ %x = pd_op.data() {{name = "x", shape = [n, 4]}} : {written} }}')
+
+
+# As a rule would write it that gave a pool no window on an axis shorter than the window.
+OLDER_POOL = """program {
+  %x = pd_op.data() {name = "x", shape = [1, 1, 3, w]} : f32[1, 1, 3, w]
+  %go = pd_op.data() {name = "go", shape = [], dtype = "bool"} : bool[]
+  %pooled = pd_op.pool2d(%x) {kernel_size = [3, 3], strides = [2, 2]} : f32[1, 1, 1, WIDTH]
+  %doubled = pd_op.while(%go, [%pooled]) : f32[1, 1, 1, WIDTH] region(%now: f32[1, 1, 1, WIDTH]) {
+    %stop = pd_op.logical_not(%go) : bool[]
+    %next = pd_op.add(%now, %now) : f32[1, 1, 1, WIDTH]
+    cf.yield([%stop, %next])
+  }
+  %flat = pd_op.reshape(%doubled) {shape = [WIDTH]} : f32[WIDTH]
+  pd_op.fetch(%flat) {name = "out"}
+}""".replace("WIDTH", "((w + 1) // 2) - 1")
+
+
+@pytest.mark.parametrize("use_cinn", [False, True])
+def test_text_outlives_a_corrected_shape_rule(use_cinn):
+    executor = pg.Executor(pg.ir.parse(OLDER_POOL), use_cinn=use_cinn)
+    x = np.arange(15, dtype=np.float32).reshape(1, 1, 3, 5)
+    assert executor.run({"x": x, "go": True})[0].tolist() == [24, 28]
+    with pytest.raises(pg.Error, match="keeps the number of elements"):  # where the two rules differ
+        executor.run({"x": x[..., :2], "go": True})
 
 
 def test_text_names_the_release_that_is_packaged():

@@ -51,7 +51,7 @@ def test_a_deep_program_pickles_with_its_weights_and_locations():
     [
         ("%1 = pd_op.exp(%9)", "line 3, column 18: %9 is not defined"),
         ("%1 = pd_op.exp(%0", "line 4, column 1: expected `\\)`, found }"),
-        ("%1 = pd_op.exp(%0) : f32[3]", r"line 3: the results of pd_op.exp are \(f32\[n\]\)"),
+        ("%1 = pd_op.exp(%0) : f64[n]", r"line 3: the results of pd_op.exp are \(f32\[n\]\)"),
         ("%1 = pd_op.full() {shape = [q], value = 1}", "dim q is used where it has no value"),
         ("cf.yield([%0])", "must end in its only cf.yield"),
     ],
