@@ -33,6 +33,10 @@ class NotFoundError(Error, LookupError):
     """A fetch or a variable was asked for by a name that does not exist."""
 
 
+class TracingError(Error):
+    """A function under `to_static` did something that a program cannot record."""
+
+
 class KernelError(Error):
     """An op failed on the data it was given, such as an index out of range."""
 

@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from ...ir.dims import Dim, select
-from ...ir.errors import ShapeError
+from ...ir.errors import ShapeError, TracingError
 from ...ir.types import kind_of
 from ..tracing import Size, Tensor, Traced, apply, as_tensor, cast, dims_of, rule, to_dim
-from ..tracing.trace import TracingError
 from .searching import nonzero, take
 from .shapes import moveaxis, reshaped
 

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from ...ir.dims import Atom, Symbol
-from ...ir.errors import Error
+from ...ir.errors import Error, TracingError
 from ..tracing import Size, Trace, Traced, to_value
-from ..tracing.trace import TracingError
 from ..trees import leaf_names, put_together, take_apart
 from .arguments import Arguments, Feed, is_array, unused_name
 from .pinning import with_sizes

@@ -10,7 +10,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ...ir.core import Value
-from .trace import Trace, TracingError, active_trace
+from ...ir.errors import TracingError
+from .trace import Trace, active_trace
 
 _UNCERTAIN = (
     "an array and a reshape of it are both used after a write to one of them. Whether NumPy shares their memory "

@@ -12,16 +12,12 @@ import numpy as np
 from ...ir import Builder
 from ...ir.core import Block, Value
 from ...ir.dims import Atom, Dim, evaluate, symbols_in
-from ...ir.errors import Error
+from ...ir.errors import TracingError
 
 _ACTIVE: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
 # `pg.full` has no operand to say whether it is being traced, so the trace belongs to the thread.
 active_trace = _ACTIVE.get
-
-
-class TracingError(Error):
-    """A function under `to_static` did something that a program cannot record."""
 
 
 class Guard(NamedTuple):

@@ -9,11 +9,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ...ir.core import Value
-from ...ir.errors import UnsupportedError
+from ...ir.errors import TracingError, UnsupportedError
 from .rules import call_rule
 from .sizes import size_or_int
 from .storage import Storage, View
-from .trace import Trace, TracingError
+from .trace import Trace
 
 
 class MissingAttributeError(UnsupportedError, AttributeError):

@@ -38,11 +38,9 @@ def _lay_out(b: Builder, block: Block, values: dict[Value, Value]) -> None:
     for op in ops:
         if op.definition is cinn_op.fusion:
             for number, result in enumerate(op.results):
-                if result not in pinned and (axis := _natural_axis(op, number, moved)) not in (
-                    None,
-                    _last_axis(result),
-                ):
-                    moved[result] = axis or 0
+                axis = None if result in pinned else _natural_axis(op, number, moved)
+                if axis is not None and axis != _last_axis(result):
+                    moved[result] = axis
             if not moved.keys().isdisjoint((*op.operands, *op.results)):
                 with b.inside(block), b.at(op.location):
                     _rebuild(b, op, moved, values)

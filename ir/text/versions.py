@@ -13,7 +13,7 @@ from ..errors import FormatError
 FORMAT = 1  # and, for good, the format of text that names none
 RELEASE = "0.1.0"
 
-_MADE_BY_PASSES = ("cinn_runtime.", "pd_kernel.", "pd_op.accuracy_check", "pd_op.memcpy")
+_MADE_BY_PASSES = ("cinn_runtime.", "pd_kernel.", "pd_op.accuracy_check")
 
 
 def op_lasts(definition: OpDefinition) -> bool:

@@ -6,7 +6,9 @@ import sys
 import numpy as np
 import piragua as pg
 import pytest
-from piragua.frontend.files import load_recording, read_safetensors, writing_atomically
+from piragua.frontend.disk import writing_atomically
+from piragua.frontend.files import load_recording
+from piragua.frontend.tensor_files import read_safetensors
 from piragua.ir.errors import FormatError, UnsupportedError
 from piragua.ir.text.versions import RELEASE
 from piragua.ir.types import SHORT_NAMES, element_type
@@ -224,6 +226,6 @@ import sys, piragua as pg
 assert "safetensors" not in sys.modules
 pg.load("plain.piragua")
 assert "ml_dtypes" not in sys.modules
-assert pg.frontend.files.read_safetensors("half.piragua")["w"].tolist() == [1, 1]
+assert pg.frontend.tensor_files.read_safetensors("half.piragua")["w"].tolist() == [1, 1]
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)

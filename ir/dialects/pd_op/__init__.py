@@ -1,4 +1,4 @@
-"""Paddle's ops, a family to a file. Each file has its twin in `kernels/library`."""
+"""Paddle's ops, a family to a file. Each file but `control` has its twin in `kernels/library`."""
 
 import importlib
 import pkgutil

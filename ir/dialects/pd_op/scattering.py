@@ -52,7 +52,7 @@ def index_put(
     """NumPy's `x[indices] = value`. A mask indexes as many axes as it has."""
     axis = 0
     for index in indices:
-        count = index.rank if require_kind(index, "biu", "an index").dtype.kind == "b" else 1
+        count = index.rank if kind_of(require_kind(index, "biu", "an index").dtype) == "b" else 1
         if not count or axis + count > x.rank:
             raise ShapeError("the indices do not fit the tensor's axes")
         if kind_of(index.dtype) == "b":
