@@ -10,7 +10,7 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from ...ir.types import CPU, element_type
+from ...ir.types import CPU, element_type, kind_of
 from ...scope.device import is_on_device
 from ..numpy_rules.promotion import is_weak, result_type
 from ..numpy_rules.shapes import as_shape
@@ -71,7 +71,7 @@ def arange(start: float = 0, end: float | None = None, step: float = 1, dtype: D
     """Numbers from `start` up to but not including `end`: int64, or float32 if any argument is a float."""
     start, end = (0, start) if end is None else (start, end)
     if dtype is None:
-        dtype = "float32" if result_type(start, end, step).kind == "f" else "int64"
+        dtype = "float32" if kind_of(result_type(start, end, step)) == "f" else "int64"
     return apply("arange", start=start, end=end, step=step, dtype=element_type(dtype))
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...ir.errors import FeedError
+from ...ir.types import is_half
 from ...scope.device import is_on_device
 from ..trees import branches_of, leaf_names, put_together, take_apart
 from .spec import InputSpec
@@ -58,7 +59,9 @@ def unused_name(name: str, taken: Sequence[str]) -> str:
 
 
 def is_array(leaf: Any) -> bool:
-    return isinstance(leaf, np.ndarray | np.number | np.bool_) or is_on_device(leaf)
+    if isinstance(leaf, np.generic):  # to NumPy a bfloat16 is no number
+        return isinstance(leaf, np.number | np.bool_) or is_half(leaf.dtype)
+    return isinstance(leaf, np.ndarray) or is_on_device(leaf)
 
 
 def _with_specs(bound: inspect.BoundArguments, input_spec: Sequence[Any]) -> inspect.BoundArguments:

@@ -88,3 +88,15 @@ def test_ml_dtypes_is_imported_only_for_bfloat16():
         assert pg.sum(np.ones(1000), dtype="bfloat16") == 1000
     """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@both_halves
+def test_a_range_of_halves_is_float32(half):
+    assert_same(pg.arange(0, half(1), half(0.25)), np.float32([0, 0.25, 0.5, 0.75]))
+
+
+@both_halves
+def test_a_scalar_is_fed(half):
+    double = pg.to_static(lambda x: x + x, use_cinn=False)
+    assert_same(double(half(1.5)), np.array(3, half))
+    assert double.program.feed_names == ["x"]
