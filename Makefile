@@ -19,11 +19,11 @@ fuzz: .venv/has-test
 	$(BIN)/python tests/fuzz_readers.py
 
 # In the environment at hand, which must have piragua's dependencies, its test extra, CuPy and PyTorch. It installs nothing.
-gpu-check: export PYTHONPATH := $(CURDIR)/build/checkout:$(PYTHONPATH)
+gpu-check: export PYTHONPATH := $(CURDIR)/build/checkout$(if $(PYTHONPATH),:$(PYTHONPATH))
 gpu-check:
 	mkdir -p build/checkout && ln -sfn "$(CURDIR)" build/checkout/piragua
 	nvidia-smi --list-gpus
-	PIRAGUA_TEST_DEVICE=real timeout 270 $(PYTHON) -m pytest --numprocesses=auto --maxprocesses=8 tests/gpu
+	PIRAGUA_TEST_DEVICE=real timeout 270 $(PYTHON) -P -m pytest --numprocesses=auto --maxprocesses=8 tests/gpu
 	timeout 200 $(PYTHON) benchmarks/gpu.py
 
 # The peers are several gigabytes, so they get an environment of their own.

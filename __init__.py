@@ -5,12 +5,10 @@ from .executor import Executor
 from .frontend import ops as _ops
 from .frontend.files import load, save
 from .frontend.ops import *  # noqa: F403
-from .frontend.randomness import dropout, gaussian, randint, seed, uniform
 from .frontend.static import InputSpec, to_static
 from .ir import Program
 from .ir.errors import Error
 from .scope import Scope
 
 __all__ = ["Error", "Executor", "InputSpec", "Program", "Scope", "executor", "ir", "load", "save", "to_static"]
-__all__ += ["dropout", "gaussian", "randint", "seed", "uniform"]
 __all__ += _ops.__all__

@@ -45,7 +45,9 @@ def unfused(formula, arrays):
 def inductor(formula, arrays):
     import torch
 
-    function, tensors = torch.compile(with_results_in_a_tuple(formula, torch)), list(map(torch.from_dlpack, arrays))
+    torch.compiler.reset()  # or it would take this formula for the last one at other sizes
+    function = torch.compile(with_results_in_a_tuple(formula, torch), dynamic=False)
+    tensors = list(map(torch.from_dlpack, arrays))
     return lambda: function(*tensors)
 
 
@@ -56,7 +58,7 @@ def feeds(shapes, megabytes):
     """The first axis grows until the largest feed has this size."""
     rows = megabytes * 2**20 // (4 * int(np.prod(shapes[0][1:])))
     grown = [(rows, *shape[1:]) if shape == shapes[0] else shape for shape in shapes]
-    return [cupy.asarray(np.random.default_rng(n).standard_normal(shape, np.float32)) for n, shape in enumerate(grown)]
+    return [cupy.random.default_rng(n).standard_normal(shape, dtype=np.float32) for n, shape in enumerate(grown)]
 
 
 def seconds(run):
@@ -71,10 +73,11 @@ def seconds(run):
 def race(formula, arrays, names):
     """Each engine's time, and under "copy" that of a copy which moves as many bytes as the formula must."""
     runs = {name: ENGINES[name](formula, arrays) for name in names}
-    expected = [result.get() for result in unfused(formula, arrays)()]
-    for run in runs.values():
-        for result, wanted in zip(run(), expected, strict=True):
-            np.testing.assert_allclose(cupy.from_dlpack(result).get(), wanted, rtol=1e-3, atol=1e-4)
+    expected = unfused(formula, arrays)()
+    for name, run in runs.items():
+        for result, wanted in zip(map(cupy.from_dlpack, run()), expected, strict=True):
+            if result.shape != wanted.shape or not cupy.allclose(result, wanted, rtol=1e-3, atol=1e-4):
+                sys.exit(f"{name} gives another answer than CuPy")
     half = cupy.zeros(sum(array.nbytes for array in (*arrays, *expected)) // 8, np.float32)
     runs["copy"] = half.copy
     turns = [{name: seconds(run) for name, run in runs.items()} for _ in range(TURNS)]

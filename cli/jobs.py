@@ -20,8 +20,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..executor import Executor
-from ..frontend.files import writing_atomically
-from ..frontend.randomness import seed
+from ..frontend.disk import writing_atomically
+from ..frontend.ops import seed
 from ..ir import Program
 from ..ir.errors import DeviceError, Error
 from ..ir.text.versions import RELEASE

@@ -10,7 +10,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from ..executor.pipeline import generated_source, stages
-from ..frontend.files import load, save, writing_atomically
+from ..frontend.disk import writing_atomically
+from ..frontend.files import load, save
 from ..ir import Program, verify
 from ..ir.errors import Error, NotFoundError
 from ..ir.pass_manager import Step, steps_of

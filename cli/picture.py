@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..executor.instructions import Instruction
-from ..frontend.files import writing_atomically
+from ..frontend.disk import writing_atomically
 from ..ir.errors import Error
 from ..ir.types import CPU
 from .instructions import kind_of_instruction, result_types, title_of

@@ -16,7 +16,8 @@ from typer import Exit, Option
 from ..executor import Executor
 from ..executor.instructions import Instruction
 from ..executor.observers import Event, Profile
-from ..frontend.files import load_recording, save, writing_atomically
+from ..frontend.disk import writing_atomically
+from ..frontend.files import load_recording, save
 from ..ir.errors import Error
 from ..ir.types import CPU, kind_of
 from . import options

@@ -39,6 +39,7 @@ class Assembler:
     check_nan: bool
     registers: Registers = field(default_factory=Registers)
     cache: SizesCache = field(default_factory=SizesCache)
+    tags: Iterator[int] = field(default_factory=itertools.count)
 
     def plan(self, block: Block) -> BlockPlan:
         return BlockPlan(block, self.registers, use_arena=not self.check_nan)  # the check must see every value
@@ -73,7 +74,9 @@ class Assembler:
 
     def _jit_run(self, waves: Sequence[Wave], plan: BlockPlan) -> Step:
         if self.device is not None:
-            return DeviceRun([each for wave in waves for each in wave], plan.arena, self.registers, self.device)
+            return DeviceRun(
+                [each for wave in waves for each in wave], plan.arena, self.registers, self.device, self.tags
+            )
         from .native import NativeRun  # LLVM is loaded only for a program that needs it
 
         return NativeRun(waves, plan.arena, self.registers, self.parameters, self.threads)

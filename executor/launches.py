@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,10 +38,15 @@ class _Bound(NamedTuple):
 
 class DeviceRun:
     def __init__(
-        self, instructions: Sequence[Instruction], arena: ArenaPlan, registers: Registers, device: Any
+        self,
+        instructions: Sequence[Instruction],
+        arena: ArenaPlan,
+        registers: Registers,
+        device: Any,
+        tags: Iterator[int],
     ) -> None:
         self._instructions, self._arena, self._registers, self._device = instructions, arena, registers, device
-        self._tags = [registers[instruction] for instruction in instructions]  # any number that is theirs alone
+        self._tags = [next(tags) for _ in instructions]  # by which a kernel that fails is known
         made = dict.fromkeys(value for instruction in instructions for value in instruction.op.results)
         read = dict.fromkeys(value for instruction in instructions for value in instruction.inputs)
         self._inputs = [registers[value] for value in read if value not in made and value not in arena.slot_of]

@@ -37,7 +37,9 @@ class DeviceCall:
                     yield
                 finally:
                     self._abandon()
-        except (RuntimeError, MemoryError) as error:
+        except Exception as error:
+            if not isinstance(error, RuntimeError | MemoryError) and not type(error).__module__.startswith("cupy"):
+                raise
             raise DeviceError(f"gpu:{self._device.id} failed: {error}") from error
 
     def move(self, source: int, target: int, *, to_device: bool) -> None:

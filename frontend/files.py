@@ -7,12 +7,11 @@ from pathlib import Path
 
 from ..ir import Program, limits
 from ..ir.errors import Error, FormatError
-from .disk import AnyPath, reading, writing_atomically
+from .disk import AnyPath, reading
 from .paddle import load_paddle
 from .saved import Recording, load_container, load_text, save
-from .tensor_files import read_safetensors
 
-__all__ = ["find_program", "load", "load_recording", "read_safetensors", "save", "writing_atomically"]
+__all__ = ["find_program", "load", "load_recording", "save"]
 
 _LEGACY = (
     "a program in Paddle's legacy format; translate it with `piragua convert MODEL OUT_FOLDER`, "

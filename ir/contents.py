@@ -22,7 +22,7 @@ def objects(elements: Any) -> np.ndarray:
 
 def attach_contents(op: Operation) -> None:
     rule = op.definition.find_contents
-    if rule is None or not all(map(_is_small, op.results)) or (found := rule(op)) is None:
+    if rule is None or not all(map(is_small, op.results)) or (found := rule(op)) is None:
         return
     for result, elements in zip(op.results, found if len(op.results) > 1 else [found], strict=True):
         stored = [as_element(element, result.dtype) for element in objects(elements).flat]
@@ -30,7 +30,7 @@ def attach_contents(op: Operation) -> None:
             result.contents = objects(stored).reshape(tuple(map(int, result.shape)))
 
 
-def _is_small(value: Value) -> bool:
+def is_small(value: Value) -> bool:
     type = value.type
     return isinstance(type, TensorType) and type.is_static and int(type.size) <= MOST_ELEMENTS
 

@@ -9,7 +9,6 @@ _cache = tempfile.TemporaryDirectory()  # never the user's own, and empty for ea
 os.environ["PIRAGUA_CACHE_DIR"] = _cache.name
 
 settings.register_profile("quick", deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
-settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=5000)
 settings.load_profile("quick")
 
 

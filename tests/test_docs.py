@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[1]
         "docs/numerics.md",
         "docs/paddle-models.md",
         "docs/saved-format.md",
+        "docs/python-api.md",
         "docs/running.md",
     ],
 )

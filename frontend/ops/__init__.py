@@ -83,6 +83,7 @@ from .nn import (
     silu,
     softmax,
 )
+from .randomness import dropout, gaussian, randint, seed, uniform
 from .reduction import (
     all,
     any,
@@ -122,6 +123,7 @@ __all__ = [
     "cos",
     "cumsum",
     "divide",
+    "dropout",
     "einsum",
     "embedding",
     "equal",
@@ -137,6 +139,7 @@ __all__ = [
     "full",
     "full_like",
     "gather",
+    "gaussian",
     "gelu",
     "greater_equal",
     "greater_than",
@@ -171,6 +174,7 @@ __all__ = [
     "pow",
     "print",
     "prod",
+    "randint",
     "reciprocal",
     "relu",
     "remainder",
@@ -179,6 +183,7 @@ __all__ = [
     "round",
     "rsqrt",
     "scale",
+    "seed",
     "sigmoid",
     "sign",
     "silu",
@@ -202,6 +207,7 @@ __all__ = [
     "transpose",
     "tril",
     "triu",
+    "uniform",
     "unsqueeze",
     "var",
     "where",

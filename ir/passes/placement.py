@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ..builder import Builder
-from ..contents import MOST_ELEMENTS
+from ..contents import is_small
 from ..core import Block, Operation, Program, Value, map_leaves
 from ..definition import OpDefinition, Trait
 from ..dialects import builtin, pd_kernel
@@ -41,9 +41,7 @@ def _place_of(value: Value) -> str | None:
 
 
 def _is_shape_like(value: Value) -> bool:
-    type = value.type
-    is_small = isinstance(type, TensorType) and type.is_static and int(type.size) <= MOST_ELEMENTS
-    return is_small and kind_of(value.dtype) != "f"
+    return is_small(value) and kind_of(value.dtype) != "f"
 
 
 class _Placer:

@@ -26,8 +26,9 @@ def windows(xp: ArrayModule, x: Array, *, axes: Ints, sizes: Ints, steps: Ints, 
         shape[axis] = max((shape[axis] - (size - 1) * dilation - 1) // step + 1, 0)
         strides.append(strides[axis] * dilation)
         strides[axis] *= step
-    # Windows overlap, so nobody may write to them. CuPy has no such flag.
-    return xp.lib.stride_tricks.as_strided(x, shape, strides, **({} if on_gpu(xp) else {"writeable": False}))
+    if on_gpu(xp):
+        return xp.lib.stride_tricks.as_strided(x, shape, strides)[...]  # CuPy's has no `base` to tell that it is a view
+    return xp.lib.stride_tricks.as_strided(x, shape, strides, writeable=False)  # windows overlap
 
 
 def padded_windows(xp: ArrayModule, x: Array, moves: Sequence[Slide], fill: float) -> Array:

@@ -9,7 +9,7 @@ import piragua as pg
 import pytest
 from piragua.cli.cluster import attempt
 from piragua.cli.jobs import Job, Outcome, Worker
-from piragua.frontend.files import writing_atomically
+from piragua.frontend.disk import writing_atomically
 from safetensors.numpy import save_file
 from support import build
 

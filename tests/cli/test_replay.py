@@ -9,7 +9,8 @@ import pytest
 from paddle_files import EXPECTED, X
 from piragua.cli.comparison import compare
 from piragua.cli.feeds import feed_types, read_feeds
-from piragua.frontend.files import load_recording, read_safetensors
+from piragua.frontend.files import load_recording
+from piragua.frontend.tensor_files import read_safetensors
 from piragua.ir.definition import find_definition
 from piragua.kernels.library import registry
 from safetensors.numpy import save_file

@@ -123,6 +123,14 @@ def test_a_residual_is_added_in_place_but_a_shift_is_not():
     assert (block(0), block(1)) == (2, 3)
 
 
+def test_an_operand_is_not_overwritten_while_another_kernel_has_yet_to_read_it():
+    def function(b, x):
+        skip = layers(b, x, 1)
+        return layers(b, layers(b, layers(b, x, 1, seed=3) + skip, 1, seed=4) + skip, 1, seed=5)
+
+    assert_matches_eager(build(function, [None, 16]), feed_of(random(9, 16)))
+
+
 def test_shifting_right_reads_before_it_writes():
     def function(b, x):
         y = b.matmul(x, b.constant(np.eye(3, dtype=np.float32)))

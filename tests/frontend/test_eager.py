@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import re
 from pathlib import Path
 
 import numpy as np
@@ -150,9 +149,3 @@ def test_any_layout_and_byte_order():
 def test_refusals(call, message):
     with pytest.raises(pg.Error, match=message):
         function_of(f"pg.{call}")(*ARRAYS.values())
-
-
-def test_the_manuals_examples_run():
-    examples = re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)
-    assert examples
-    exec("\n".join(examples), {})

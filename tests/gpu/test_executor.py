@@ -82,6 +82,12 @@ def test_results_on_the_device_are_the_callers_own(cupy):
     assert_close(executor.run({"x0": x})[2], random(64))
 
 
+def test_fetched_windows_are_no_view_of_the_feed(cupy):
+    executor, x = on_gpu(lambda b, x: b.cinn.windows(x, 0, 2, 2, 1), [8], use_cinn=False), cupy.asarray(random(8))
+    executor.run({"x0": x}, return_numpy=False)[0].fill(0)
+    assert_close(x.get(), random(8))
+
+
 def test_a_host_feed_may_change_as_soon_as_the_run_returns(cupy):
     executor, x, results = on_gpu(doubled, [64]), np.zeros(64, np.float32), []
     for number in range(100):

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from numpy.typing import DTypeLike
 
-from ..executor.generator import SHARED
-from ..ir.errors import TracingError, UnsupportedError
-from ..ir.types import element_type
-from .numpy_rules.shapes import as_shape
-from .tracing import Tensor, active_trace, apply, as_tensor
+from ...executor.generator import SHARED
+from ...ir.errors import TracingError, UnsupportedError
+from ...ir.types import element_type
+from ..numpy_rules.shapes import as_shape
+from ..tracing import Tensor, active_trace, apply, as_tensor
 
 # Paddle's Python API and its saved programs name the second mode differently.
 _DROPOUT_MODES = {"upscale_in_train": "upscale_in_train", "downscale_in_infer": "downgrade_in_infer"}
