@@ -126,7 +126,7 @@ def test_a_residual_is_added_in_place_but_a_shift_is_not():
 def test_an_operand_is_not_overwritten_while_another_kernel_has_yet_to_read_it():
     def function(b, x):
         skip = layers(b, x, 1)
-        return layers(b, layers(b, layers(b, x, 1, seed=3) + skip, 1, seed=4) + skip, 1, seed=5)
+        return layers(b, layers(b, layers(b, skip, 2, seed=2) + skip, 1, seed=4) + skip, 1, seed=5)
 
     assert_matches_eager(build(function, [None, 16]), feed_of(random(9, 16)))
 

@@ -109,7 +109,8 @@ def test_matches_numpy(call, reference):
 
 
 def test_every_op_is_public_documented_and_tested():
-    assert set(ops.__all__) == {call.partition("(")[0] for call, _ in CASES} | {"print", "cond", "while_loop"}
+    tested_elsewhere = {"print", "cond", "while_loop", "dropout", "gaussian", "randint", "seed", "uniform"}
+    assert set(ops.__all__) == {call.partition("(")[0] for call, _ in CASES} | tested_elsewhere
     manual = MANUAL.read_text()
     for name in ops.__all__:
         assert name in pg.__all__ and f"`{name}`" in manual
