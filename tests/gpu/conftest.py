@@ -1,6 +1,7 @@
 """These tests run on the emulated device, or with `PIRAGUA_TEST_DEVICE=real` on CuPy and a GPU."""
 
 import importlib
+import importlib.util
 import os
 
 import emulation
@@ -9,8 +10,14 @@ import pytest
 IS_REAL = os.environ.get("PIRAGUA_TEST_DEVICE") == "real"
 
 
+@pytest.fixture(scope="session")
+def installed_cupy():
+    """Or None. Imported before any stand-in hides it: a second import would lack its submodules."""
+    return importlib.import_module("cupy") if importlib.util.find_spec("cupy") else None
+
+
 @pytest.fixture(scope="module")
-def cupy():
+def cupy(installed_cupy):
     if IS_REAL:
         yield importlib.import_module("cupy")
     else:

@@ -3,7 +3,6 @@
 import ctypes
 import inspect
 import re
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 
@@ -238,12 +237,9 @@ def test_other_libraries_arrays_are_shared_and_waited_for(emulated, streams):
         assert shared.data.ptr == x.data.ptr and shared.tolist() == [1, 3, 5]
 
 
-@pytest.fixture(scope="module")
-def real_cupy():
-    installed = sys.modules.pop("cupy", None)
-    real = pytest.importorskip("cupy") if installed in (None, emulation.stand_in()) else installed
-    sys.modules["cupy"] = real if installed is None else installed
-    return real
+@pytest.fixture
+def real_cupy(installed_cupy):
+    return installed_cupy or pytest.skip("CuPy is not installed")
 
 
 def parameters_of(function):
