@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..ir.core import Operation
-from ..ir.errors import DeviceError
 from ..kernels.jit.failures import failure_in
-from ..scope.device import is_on_device
+from ..scope.device import is_on_device, working_on
 from ..scope.streams import Streams, Transfer
 from .frame import Frame
 
@@ -31,16 +30,11 @@ class DeviceCall:
     @contextlib.contextmanager
     def running(self, *, keeps_results: bool) -> Iterator[None]:
         self.keeps_results = keeps_results
-        try:
-            with self._device:
-                try:
-                    yield
-                finally:
-                    self._abandon()
-        except Exception as error:
-            if not isinstance(error, RuntimeError | MemoryError) and not type(error).__module__.startswith("cupy"):
-                raise
-            raise DeviceError(f"gpu:{self._device.id} failed: {error}") from error
+        with working_on(self._device):
+            try:
+                yield
+            finally:
+                self._abandon()
 
     def move(self, source: int, target: int, *, to_device: bool) -> None:
         """Start to fill one register from another. Nothing may read it before `wait_for`."""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -50,10 +52,19 @@ def to_host(array: Any) -> np.ndarray:
 def to_device(array: np.ndarray, device: Any) -> Any:
     """A finished copy, which any stream may read."""
     cupy = load_cupy()
+    with working_on(device):
+        copy = cupy.asarray(array)
+        cupy.cuda.get_current_stream().synchronize()
+    return copy
+
+
+@contextlib.contextmanager
+def working_on(device: Any, location: str = "") -> Iterator[None]:
+    """Makes it the current device, and turns what CuPy raises into our own error."""
     try:
         with device:
-            copy = cupy.asarray(array)
-            cupy.cuda.get_current_stream().synchronize()
-    except (RuntimeError, MemoryError) as error:
-        raise DeviceError(f"gpu:{device.id} failed: {error}") from error
-    return copy
+            yield
+    except Exception as error:
+        if not isinstance(error, RuntimeError | MemoryError) and not type(error).__module__.startswith("cupy"):
+            raise
+        raise DeviceError(f"gpu:{device.id} failed: {error}" + (location and f"\n  in {location}")) from error

@@ -10,10 +10,10 @@ from ...executor.generator import SHARED
 from ...ir import Builder
 from ...ir.core import Operation, Value, flatten, map_leaves
 from ...ir.definition import Trait
-from ...ir.errors import DeviceError, KernelError
+from ...ir.errors import KernelError
 from ...ir.types import TensorType, element_type
 from ...kernels.library import has_gpu_kernel, run_kernel
-from ...scope.device import is_on_device, load_cupy, to_host
+from ...scope.device import is_on_device, load_cupy, to_host, working_on
 
 
 def run_now(name: str, arrays: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
@@ -58,10 +58,7 @@ def _on_device(op: Operation, arrays: tuple[Any, ...], device: Any) -> list[Any]
         is_there = is_on_device(array) and array.device == device
         return array if is_there else cupy.asarray(native(to_host(array)), blocking=True)
 
-    try:
-        with device:
-            if has_gpu_kernel(op.definition):
-                return _call_kernel(op, map_leaves(moved, arrays), cupy)
-            return [moved(result) for result in _on_host(op, map_leaves(to_host, arrays))]
-    except (RuntimeError, MemoryError) as error:
-        raise DeviceError(f"gpu:{device.id} failed: {error}\n  in {op.location}") from error
+    with working_on(device, op.location):
+        if has_gpu_kernel(op.definition):
+            return _call_kernel(op, map_leaves(moved, arrays), cupy)
+        return [moved(result) for result in _on_host(op, map_leaves(to_host, arrays))]
