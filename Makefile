@@ -18,13 +18,34 @@ fuzz: .venv/has-test
 	$(BIN)/python tests/fuzz.py
 	$(BIN)/python tests/fuzz_readers.py
 
-# In the environment at hand, which must have piragua's dependencies, its test extra, CuPy and PyTorch. It installs nothing.
-gpu-check: export PYTHONPATH := $(CURDIR)/build/checkout$(if $(PYTHONPATH),:$(PYTHONPATH))
+# These run in the environment at hand, which must have piragua's dependencies, its test extra, CuPy, PyTorch, torchvision
+# and transformers. They install nothing. Each stage is cut off within four minutes, and logs as it goes.
+GPU_STAGES := gpu-answers gpu-bandwidth gpu-products gpu-models
+GPU_LOGS ?= build/gpu-check
+MODELS ?= build/workloads/models
+.PHONY: $(GPU_STAGES)
+$(GPU_STAGES): export PYTHONPATH := $(CURDIR)/build/checkout$(if $(PYTHONPATH),:$(PYTHONPATH))
+$(GPU_STAGES): export PYTHONUNBUFFERED := 1
+$(GPU_STAGES): SHELL := bash -o pipefail
+$(GPU_STAGES): build/checkout/piragua
+stage = mkdir -p $(GPU_LOGS) && timeout 230 $(PYTHON) $(1) 2>&1 | tee $(GPU_LOGS)/$@.log
+
 gpu-check:
-	mkdir -p build/checkout && ln -sfn "$(CURDIR)" build/checkout/piragua
 	nvidia-smi --list-gpus
-	PIRAGUA_TEST_DEVICE=real timeout 270 $(PYTHON) -P -m pytest --numprocesses=auto --maxprocesses=8 tests/gpu
-	timeout 200 $(PYTHON) benchmarks/gpu.py
+	$(MAKE) --keep-going $(GPU_STAGES)
+
+gpu-answers: export PIRAGUA_TEST_DEVICE := real
+gpu-answers:
+	$(call stage,-P -m pytest --numprocesses=auto --maxprocesses=12 --dist=worksteal tests/gpu)
+
+gpu-bandwidth gpu-products:
+	$(call stage,benchmarks/$(subst -,_,$@).py)
+
+gpu-models:
+	$(call stage,benchmarks/gpu_models.py $(MODELS)/*)
+
+build/checkout/piragua:
+	mkdir -p build/checkout && ln -sfn "$(CURDIR)" $@
 
 # The peers are several gigabytes, so they get an environment of their own.
 PEERS ?= build/peers

@@ -14,6 +14,7 @@ from ..ir.definition import PRIMITIVE, Trait
 from ..ir.dialects import cinn_op
 from ..ir.pass_manager import steps_of
 from ..ir.passes.fusion import fusion_obstacles, split_groups
+from ..ir.types import CPU
 from .instructions import short_name
 
 
@@ -26,23 +27,23 @@ class Boundary(NamedTuple):
 def find_boundaries(program: Program, place: str) -> list[Boundary]:
     """They are read off the grouped program, which is what the fusion planner sees."""
     grouped = clone(program)
-    for step in itertools.takewhile(lambda step: step.apply is not split_groups, steps_of(stages(place, True))):
+    for step in itertools.takewhile(lambda step: step.name != split_groups.__name__, steps_of(stages(place, True))):
         step.run(grouped)
-    return list(dict.fromkeys(_boundaries_in(grouped.block)))
+    return list(dict.fromkeys(_boundaries_in(grouped.block, place)))
 
 
-def _boundaries_in(block: Block) -> Iterator[Boundary]:
+def _boundaries_in(block: Block, place: str) -> Iterator[Boundary]:
     for op in block.ops:
         for value in op.operands:
             if value.producer and _computes(value.producer) and _computes(op):
                 reason = _reason_between(value.producer, op)
                 yield from (_boundary(_maker(value), reader, reason) for reader in _readers(op, value))
         if op.definition is cinn_op.group:
-            for producer, consumer, reason in fusion_obstacles(op):
+            for producer, consumer, reason in fusion_obstacles(op, pads_are_free=place != CPU):
                 yield from (_boundary(producer, reader, reason) for reader in _past_views(consumer, op.regions[0]))
         elif not op.has(Trait.ISOLATED):
             for region in op.regions:
-                yield from _boundaries_in(region)
+                yield from _boundaries_in(region, place)
 
 
 def _boundary(producer: Operation, consumer: Operation, reason: str) -> Boundary:

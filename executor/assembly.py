@@ -17,7 +17,6 @@ from ..scope import Scope
 from .frame import Frame, Step
 from .generator import Generator
 from .instructions import Instruction, Registers
-from .launches import DeviceRun
 from .observers import Profile, checked_for_nan
 from .plan import BlockPlan
 from .schedule import Wave
@@ -74,6 +73,8 @@ class Assembler:
 
     def _jit_run(self, waves: Sequence[Wave], plan: BlockPlan) -> Step:
         if self.device is not None:
+            from .launches import DeviceRun
+
             return DeviceRun(
                 [each for wave in waves for each in wave], plan.arena, self.registers, self.device, self.tags
             )

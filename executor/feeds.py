@@ -11,10 +11,8 @@ from ..ir import Program
 from ..ir.dims import Atom, Constraint, Expr, Symbol, symbols_in
 from ..ir.errors import FeedError, ShapeError
 from ..ir.types import TensorType, kind_of
-from ..scope.device import is_on_device, load_cupy, to_host
+from ..scope.device import adopted, is_on_device, to_host
 from .sizes import Demand, Sizes, demands_of
-
-_DLPACK_CUDA = 2
 
 
 class Feeds:
@@ -69,7 +67,7 @@ def _convert(name: str, given: Any, placed: TensorType) -> Any:
     """A device's array stays there if it is on the right one, and needs no conversion."""
     type = placed.on(None)
     try:
-        array = _as_array(given)
+        array = adopted(given)
         if is_on_device(array) and (f"gpu:{array.device.id}", array.dtype) == (placed.place, type.dtype):
             return array
         array = to_host(array)
@@ -89,9 +87,3 @@ def _convert(name: str, given: Any, placed: TensorType) -> Any:
     if not fits.all():
         raise FeedError(f"feed {name!r} must be {type}, but it holds {array[~fits].flat[0]}, which does not fit")
     return converted
-
-
-def _as_array(given: Any) -> Any:
-    if isinstance(given, np.ndarray) or is_on_device(given) or not hasattr(given, "__dlpack__"):
-        return given
-    return (load_cupy() if given.__dlpack_device__()[0] == _DLPACK_CUDA else np).from_dlpack(given)

@@ -9,11 +9,12 @@ import numpy as np
 
 from ..ir import Program
 from ..ir.core import Operation
+from ..ir.dialects import builtin
 from ..ir.errors import Error, KernelError, NotFoundError
 from ..ir.types import CPU
 from ..scope import Scope
 from ..scope.buffers import is_whole
-from ..scope.device import open_device, to_device
+from ..scope.device import current_stream, open_device, to_device
 from .assembly import Assembler
 from .feeds import Feeds
 from .frame import Frame
@@ -21,7 +22,7 @@ from .generator import SHARED, Generator
 from .instructions import FETCH_SUFFIX, Instruction, place_among
 from .observers import Profile
 from .threads import thread_count
-from .transfers import DeviceCall
+from .transfers import DeviceCall, Parameters
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -57,6 +58,10 @@ class InterpreterCore:
         self._fetches = [(op["name"] + FETCH_SUFFIX, registers[op.input]) for op in program.ops_named("pd_op.fetch")]
         parameters = program.ops_named("builtin.parameter")
         self._weights = {registers[op.result]: self._load_parameter(op, program.weights) for op in parameters}
+        self._has_state = any(
+            op.definition in (builtin.get_variable, builtin.set_variable) for op in program.block.walk()
+        )
+        self._held = None if self._device is None else Parameters(self._weights.values(), current_stream(self._device))
         self._plan = self._assembler.plan(program.block)
         self._assemble()
 
@@ -170,5 +175,6 @@ class InterpreterCore:
 
     def _new_frame(self) -> Frame:
         frame = Frame(self._blank.copy())
-        frame.device = None if self._device is None else DeviceCall(frame.values, self._device)
+        if self._held is not None:
+            frame.device = DeviceCall(frame.values, self._device, self._held, has_state=self._has_state)
         return frame

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..ir.core import Operation, Value
+from ..ir.dialects import builtin
+from ..kernels.jit.cuda import card_of, load_all
 from ..scope.streams import Streams
 from .frame import Frame
 from .instructions import Instruction, Registers
@@ -50,6 +52,8 @@ class DeviceRun:
         made = dict.fromkeys(value for instruction in instructions for value in instruction.op.results)
         read = dict.fromkeys(value for instruction in instructions for value in instruction.inputs)
         self._inputs = [registers[value] for value in read if value not in made and value not in arena.slot_of]
+        weights = {registers[value] for value in read if value.made_by(builtin.parameter)}
+        self._maybe_views = [register for register in self._inputs if register not in weights]
         self._outputs = [value for value in made if value not in arena.slot_of]
         self._areas = [registers[arena], registers["scratch"]]
         self._arrays = [*self._inputs, *map(registers.__getitem__, self._outputs), *self._areas]
@@ -57,8 +61,9 @@ class DeviceRun:
         freed = (value for instruction in instructions for value in instruction.frees)
         self._frees = [registers[value] for value in freed if value not in arena.slot_of]
         self._demands = demands_of(instruction.op for instruction in instructions)
+        self._card = card_of(device)
         for kernel in (instruction.op.kernel for instruction in instructions):
-            kernel.variant(kernel.usual_pattern).load(device)
+            kernel.variant(kernel.usual_pattern).library.image(self._card.architecture, is_wide=False)
 
     def __call__(self, frame: Frame) -> None:
         bound = frame.sizes.bound.get(self) or self._bind(frame.sizes)
@@ -70,7 +75,7 @@ class DeviceRun:
             values[register] = None
 
     def _prepare(self, values: list[Any], bound: _Bound, cupy: Any) -> None:
-        for register in self._inputs:
+        for register in self._maybe_views:
             if not values[register].flags.c_contiguous or values[register].data.ptr % _VECTOR_BYTES:
                 values[register] = values[register].copy()
         for register, shape, dtype in bound.outputs:
@@ -86,11 +91,12 @@ class DeviceRun:
         for tag, op in zip(self._tags, (instruction.op for instruction in self._instructions), strict=True):
             variant = op.kernel.variant(op.kernel.pattern(sizes.evaluate))
             inputs, outputs = ([self._spot(value, starts) for value in side] for side in (op.operands, op.results))
-            calls.append(_Call(variant.bind(sizes.evaluate, self._device), inputs, outputs, tag))
-            suspects |= {tag: op} if variant.may_fail else {}
+            calls.append(_Call(variant.bind(sizes.evaluate, self._card), inputs, outputs, tag))
+            suspects |= {tag: op} if calls[-1].kernel.may_fail else {}
+        load_all([call.kernel for call in calls], self._device)
         outputs = [(self._registers[value], sizes.concrete(value.shape), value.dtype) for value in self._outputs]
         areas = list(zip(self._areas, [arena_size, max(call.kernel.scratch_bytes for call in calls)], strict=True))
-        graphs = {} if sum(call.kernel.launch_count for call in calls) > 1 else None
+        graphs = {} if sum(len(call.kernel.launches) for call in calls) > 1 else None
         bound = sizes.bound[self] = _Bound(calls, outputs, areas, suspects, graphs)
         return bound
 
@@ -106,16 +112,16 @@ def _replay(bound: _Bound, addresses: Addresses, streams: Streams) -> None:
     Capturing costs more than launching, and so waits until the same addresses come a second time.
     """
     graphs = bound.graphs
-    if graphs is None or addresses not in graphs:
+    graph = None if graphs is None else graphs.get(addresses)
+    if graph is None and graphs is not None:
+        graph = streams.captured(lambda: _launch(bound.calls, addresses)) if addresses in graphs else None
+        if len(graphs) >= _MOST_GRAPHS and addresses not in graphs:
+            graphs.clear()
+        graphs[addresses] = graph
+    if graph is None:
         _launch(bound.calls, addresses)
-        if graphs is not None:
-            if len(graphs) >= _MOST_GRAPHS:
-                graphs.clear()
-            graphs[addresses] = None
-        return
-    if (graph := graphs.get(addresses)) is None:
-        graph = graphs[addresses] = streams.captured(lambda: _launch(bound.calls, addresses))
-    graph.launch(streams.compute)
+    else:
+        graph.launch(streams.compute)
 
 
 def _launch(calls: Sequence[_Call], addresses: Addresses) -> None:

@@ -12,7 +12,8 @@ from ..ir.passes.accuracy import insert_accuracy_checks
 from ..ir.passes.cleanup import drop_dead_ops, fold_shape_arithmetic, merge_duplicates
 from ..ir.passes.compilation import compile_fusions
 from ..ir.passes.constant_folding import Evaluate, fold_constants
-from ..ir.passes.decomposition import convert_to_cinn, decompose, decompose_but_products, make_broadcasts_explicit
+from ..ir.passes.decomposition import convert_to_cinn, decompose, make_broadcasts_explicit
+from ..ir.passes.filters import transpose_filters
 from ..ir.passes.fusion import split_groups
 from ..ir.passes.grouping import group_primitives
 from ..ir.passes.layout import choose_layouts
@@ -20,20 +21,30 @@ from ..ir.passes.outlining import dissolve_groups
 from ..ir.passes.placement import forget_places, place_ops
 from ..ir.passes.reconstruction import convert_to_pd
 from ..ir.passes.simplification import simplify
-from ..ir.passes.widening import narrow_moves, widen_halves
+from ..ir.passes.widening import narrow_contractions, narrow_moves, widen_halves
 from ..ir.passes.winograd import use_winograd
 from ..ir.types import CPU, check_place
 from ..kernels import jit
+from ..kernels.jit.cuda.products.tilings import LONGEST_CHAIN
 from ..kernels.library import has_gpu_kernel
 from . import folding
+from .cublas import goes_to_cublas
 from .schedule import schedule_ops
 
 
 def _decomposing(place: str, evaluate: Evaluate) -> Stage:
-    expanding = [use_winograd, decompose, convert_to_cinn] if place == CPU else [decompose_but_products]
-    shrinking = [simplify, narrow_moves, partial(fold_constants, evaluate=evaluate)]
-    tidying = [make_broadcasts_explicit, simplify, drop_dead_ops, merge_duplicates]
-    return Stage("decompose", [widen_halves, *expanding, *shrinking, *tidying])
+    folding = partial(fold_constants, evaluate=evaluate)
+    if place == CPU:
+        expanding = [widen_halves, use_winograd, decompose, convert_to_cinn, simplify, narrow_moves, folding]
+    else:
+        expanding = [partial(each, spares=goes_to_cublas) for each in (widen_halves, decompose, convert_to_cinn)]
+        expanding += [simplify, narrow_contractions, drop_dead_ops, narrow_moves, folding, transpose_filters, folding]
+    return Stage("decompose", [*expanding, make_broadcasts_explicit, simplify, drop_dead_ops, merge_duplicates])
+
+
+def _checking(place: str) -> Stage:
+    inserting = partial(insert_accuracy_checks, longest_chain=512 if place == CPU else LONGEST_CHAIN)
+    return Stage("check", [inserting, convert_to_pd, drop_dead_ops])
 
 
 def _compiling(place: str) -> Stage:
@@ -49,7 +60,6 @@ CLEAN_UP = Stage("clean_up", [forget_places, fold_shape_arithmetic, drop_dead_op
 DECOMPOSE = _decomposing(CPU, folding.evaluate)
 GROUP = Stage("group", [group_primitives, drop_dead_ops])
 SPLIT = Stage("split", [split_groups, choose_layouts])
-CHECK = Stage("check", [insert_accuracy_checks, convert_to_pd, drop_dead_ops])
 
 
 def stages(
@@ -57,7 +67,8 @@ def stages(
 ) -> list[Stage]:
     if not use_cinn:
         return [CLEAN_UP, Stage("dissolve", [dissolve_groups]), _placing(place)]
-    split, checks = SPLIT if place == CPU else Stage("split", [split_groups]), [CHECK] if accuracy_check else []
+    split = Stage("split", [partial(split_groups, pads_are_free=place != CPU), choose_layouts])
+    checks = [_checking(place)] if accuracy_check else []
     return [CLEAN_UP, _decomposing(place, evaluate), GROUP, split, *checks, _compiling(place), _placing(place)]
 
 

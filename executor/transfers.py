@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,11 +15,16 @@ from ..scope.streams import Streams, Transfer
 from .frame import Frame
 
 
+class Parameters(NamedTuple):
+    arrays: Iterable[Any]
+    stream: Any  # whose pool they go back to when they are dropped, whatever other streams still have to do with them
+
+
 class DeviceCall:
     """Belongs to one frame. No device memory outlives a call: CuPy's pool keeps that, for each stream apart."""
 
-    def __init__(self, values: list[Any], device: Any) -> None:
-        self._values, self._device = values, device
+    def __init__(self, values: list[Any], device: Any, parameters: Parameters, *, has_state: bool) -> None:
+        self._values, self._device, self._parameters, self._has_state = values, device, parameters, has_state
         with device:
             self.streams = Streams()
         self.keeps_results = False
@@ -35,6 +40,7 @@ class DeviceCall:
                 yield
             finally:
                 self._abandon()
+                self._outlast_the_stream()
 
     def move(self, source: int, target: int, *, to_device: bool) -> None:
         """Start to fill one register from another. Nothing may read it before `wait_for`."""
@@ -84,6 +90,13 @@ class DeviceCall:
         self._status, self._suspects = None, {}
         while self._transfers:
             self.streams.finish(self._transfers.popitem()[1])
+
+    def _outlast_the_stream(self) -> None:
+        """The next run may be on another stream, and the executor may be dropped before this one has finished."""
+        if self._has_state:
+            self.streams.compute.synchronize()
+        elif self.streams.compute.ptr != self._parameters.stream.ptr:
+            self.streams.hold(self._parameters.arrays)
 
 
 class Copy:

@@ -42,8 +42,8 @@ class RuleSet:
     def rules_for(self, op: Operation) -> list[Rule]:
         return [*self._rules.get(op.definition, ()), *self._rules.get(None, ())]
 
-    def __call__(self, program: Program) -> None:
-        rewrite(program, self.rules_for)
+    def __call__(self, program: Program, spares: Callable[[Operation], bool] = lambda op: False) -> None:
+        rewrite(program, lambda op: [] if spares(op) else self.rules_for(op))
 
 
 def rewrite(program: Program, rules_for: Callable[[Operation], list[Rule]]) -> None:

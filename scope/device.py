@@ -12,6 +12,7 @@ import numpy as np
 
 from ..ir.errors import DeviceError
 
+_DLPACK_CUDA = 2
 _INSTALL = 'install piragua with its "cuda12" or "cuda13" extra, whichever your driver supports'
 
 
@@ -34,6 +35,27 @@ def open_device(place: str) -> Any:
     if number >= count:
         raise DeviceError(f'there is no "{place}": the number of GPUs that this process sees is {count}')
     return cuda.Device(number)
+
+
+def current_stream(device: Any) -> Any:
+    with device:
+        return load_cupy().cuda.get_current_stream()
+
+
+def is_foreign(given: object) -> bool:
+    """Whether it is another library's array, such as a PyTorch tensor."""
+    return hasattr(given, "__dlpack__") and not isinstance(given, np.ndarray) and not is_on_device(given)
+
+
+def adopted(given: Any) -> Any:
+    """Another library's array as one of NumPy's or CuPy's, on the same memory. Anything else is left as it is."""
+    if not is_foreign(given):
+        return given
+    kind, number = given.__dlpack_device__()
+    if kind != _DLPACK_CUDA:
+        return np.from_dlpack(given)
+    with load_cupy().cuda.Device(number):
+        return load_cupy().from_dlpack(given)
 
 
 def is_on_device(array: object) -> bool:
@@ -64,6 +86,8 @@ def working_on(device: Any, location: str = "") -> Iterator[None]:
     try:
         with device:
             yield
+    except ImportError as error:  # CuPy loads cuBLAS and the like when they are first called
+        raise DeviceError(f"a library that CuPy needs is missing ({error}); {_INSTALL}") from error
     except Exception as error:
         if not isinstance(error, RuntimeError | MemoryError) and not type(error).__module__.startswith("cupy"):
             raise

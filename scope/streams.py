@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 
 from .device import load_cupy
 
-_MOST_STAGED = 64  # uploads that the host may be ahead of the device
+_MOST_PENDING = 64  # uploads or runs that the host may be ahead of the device
 
 
 class Transfer(NamedTuple):
@@ -20,6 +21,23 @@ class Transfer(NamedTuple):
     host: np.ndarray  # pinned
     device: Any
     is_upload: bool
+
+
+class Pending:
+    """Memory that the device may still be reading, each piece with the event after which it may be dropped."""
+
+    def __init__(self) -> None:
+        self._held: deque[tuple[Any, Any]] = deque()
+
+    def __del__(self) -> None:
+        for done, _ in self._held:
+            done.synchronize()
+
+    def add(self, done: Any, memory: Any) -> None:
+        self._held.append((done, memory))
+        while self._held and (self._held[0][0].done or len(self._held) > _MOST_PENDING):
+            self._held[0][0].synchronize()
+            self._held.popleft()
 
 
 class Streams:
@@ -32,11 +50,7 @@ class Streams:
     def __init__(self) -> None:
         self.cupy = load_cupy()
         self._upload, self._download, self._capture = (self.cupy.cuda.Stream(non_blocking=True) for _ in range(3))
-        self._staged: deque[tuple[Any, np.ndarray]] = deque()  # pinned memory that an upload may still be reading
-
-    def __del__(self) -> None:
-        for done, _ in getattr(self, "_staged", ()):
-            done.synchronize()
+        self._pending = Pending()
 
     @property
     def compute(self) -> Any:
@@ -62,21 +76,26 @@ class Streams:
             transfer.done.synchronize()
             return transfer.host.copy()  # pinned memory is scarce, and the result may be kept for long
         self.compute.wait_event(transfer.done)
-        self._staged.append((transfer.done, transfer.host))
-        while self._staged and (self._staged[0][0].done or len(self._staged) > _MOST_STAGED):
-            self._staged[0][0].synchronize()
-            self._staged.popleft()
+        self._pending.add(transfer.done, transfer.host)
         return transfer.device
 
+    def hold(self, memory: Any) -> None:
+        """Keep it until the compute stream has done what it has been given so far."""
+        self._pending.add(self._mark(self.compute), memory)
+
     def captured(self, launch: Callable[[], None]) -> Any:
-        """A graph of what `launch` starts. It is recorded on a stream of our own, since the default one cannot be."""
-        with self._capture:
+        """A graph of what `launch` starts, or None if another thread spoiled the capture by waiting for the device.
+
+        It is recorded on a stream of our own, since the default one cannot be.
+        """
+        with self._capture, contextlib.suppress(RuntimeError):  # any other failure comes again in a plain launch
             self._capture.begin_capture()
             try:
                 launch()
             finally:
                 graph = self._capture.end_capture()
-        return graph
+            return graph
+        return None
 
     def _mark(self, stream: Any) -> Any:
         return stream.record(self.cupy.cuda.Event(disable_timing=True))

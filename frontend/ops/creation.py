@@ -11,7 +11,7 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from ...ir.types import CPU, element_type, kind_of
-from ...scope.device import is_on_device
+from ...scope.device import adopted, is_on_device
 from ..numpy_rules.promotion import is_weak, result_type
 from ..numpy_rules.shapes import as_shape
 from ..tracing import Tensor, Traced, apply, as_tensor
@@ -33,7 +33,7 @@ def full(
     """A tensor of one value, by default float32. `force_cpu` keeps it on the CPU whatever the program's place."""
     dtype, shape = element_type("float32" if dtype is None else dtype), as_shape(on_host(shape))
     value = fill_value if is_weak(fill_value) else as_tensor(fill_value)
-    if isinstance(value, Traced) or (is_on_device(value) and not force_cpu):
+    if isinstance(value, Traced) or (is_on_device(value := adopted(value)) and not force_cpu):
         return apply("full_with_tensor", value, shape=shape, dtype=dtype)
     return apply("full", shape=shape, value=value, dtype=dtype, place=CPU if force_cpu else None)
 
@@ -52,7 +52,7 @@ def full_like(x: Tensor, fill_value: Tensor, dtype: DTypeLike | None = None) -> 
     """A tensor of one value, with the shape of `x` and by default its element type."""
     x = as_tensor(x)
     dtype = element_type(x.dtype if dtype is None else dtype)
-    if is_on_device(x):  # then so is the result
+    if is_on_device(x := adopted(x)):  # then so is the result
         return apply("full_like", x, full((), fill_value, dtype), dtype=dtype)
     return full(x.shape, fill_value, dtype)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...ir.errors import FeedError
 from ...ir.types import is_half
-from ...scope.device import is_on_device
+from ...scope.device import adopted, is_on_device
 from ..trees import branches_of, leaf_names, put_together, take_apart
 from .spec import InputSpec
 
@@ -34,7 +34,7 @@ class Arguments:
         if input_spec:
             bound = _with_specs(bound, input_spec)
         leaves, self._structure = take_apart(bound.arguments)
-        self._leaves = [Feed(leaf) if is_array(leaf) else leaf for leaf in leaves]
+        self._leaves = [Feed(leaf) if is_array(leaf) else leaf for leaf in map(adopted, leaves)]
         self.feeds = [leaf for leaf in self._leaves if isinstance(leaf, Feed)]
         # Calls with one key differ only in the sizes and elements of their arrays.
         self.key = (
@@ -79,7 +79,7 @@ def _declared(spec: Any, argument: Any) -> Any:
     if isinstance(spec, InputSpec):
         if argument is spec:
             return Feed(None, spec)
-        return Feed(argument if is_on_device(argument) else np.asarray(argument), spec)
+        return Feed(argument if is_on_device(argument := adopted(argument)) else np.asarray(argument), spec)
     specs, branches = branches_of(spec), branches_of(argument)
     if specs is None or branches is None or specs.keys() != branches.keys():
         raise FeedError(f"an argument of type {type(argument).__name__} is not nested like its input_spec, {spec}")
@@ -91,7 +91,8 @@ def _declared(spec: Any, argument: Any) -> Any:
 
 def is_simple(argument: Any) -> bool:
     """Whether it is surely neither a container nor an array: a Python scalar, or an object such as `self`."""
-    return type(argument) in (bool, int, float, str) or type(argument).__hash__ is object.__hash__
+    kind = type(argument)
+    return kind in (bool, int, float, str) or (kind.__hash__ is object.__hash__ and not hasattr(argument, "__dlpack__"))
 
 
 def fixed_key(leaf: Any) -> Hashable:

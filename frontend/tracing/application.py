@@ -14,7 +14,7 @@ from ...ir.core import Value, flatten, map_leaves
 from ...ir.definition import find_definition
 from ...ir.dims import Expr
 from ...ir.types import INT64, Shape, element_type
-from ...scope.device import is_on_device, to_host
+from ...scope.device import adopted, is_foreign, is_on_device, to_host
 from .eager import native, run_now
 from .rules import call_rule
 from .sizes import Size
@@ -38,11 +38,11 @@ def apply(op: str, *operands: Any, **attributes: Any) -> Any:
 
 def on_host(given: Any) -> Any:
     """For what may be a CuPy array, and decides a shape or an attribute."""
-    return to_host(given) if is_on_device(given) else given
+    return to_host(adopted(given)) if is_on_device(given) or is_foreign(given) else given
 
 
 def _as_array(x: Any) -> Any:
-    if not is_on_device(x):
+    if not is_on_device(x := adopted(x)):
         return np.asarray(x)
     return x if (trace := active_trace()) is None else _captured(x, trace)
 
@@ -81,7 +81,7 @@ def as_tensor(x: Any) -> Tensor:
     if isinstance(x, Size | Expr):
         return cast(x, INT64)
     if isinstance(x, list | tuple) and any(
-        isinstance(leaf, Traced | Size) or is_on_device(leaf) for leaf in flatten(x)
+        isinstance(leaf, Traced | Size) or is_on_device(leaf) or is_foreign(leaf) for leaf in flatten(x)
     ):
         return call_rule(np.stack, x)
     return _as_array(x)

@@ -159,6 +159,9 @@ reduce_max, reduce_min = (
 )
 
 
+ACCUMULATORS = {"float16": "float32", "bfloat16": "float32", "int8": "int32", "uint8": "int32"}  # by stored type
+
+
 def split_equation(equation: str) -> tuple[str, str, str]:
     labels = equation.replace("->", ",").split(",")
     if len(labels) != 3 or any(len(set(part)) != len(part) for part in labels):
@@ -167,8 +170,11 @@ def split_equation(equation: str) -> tuple[str, str, str]:
 
 
 @cinn_op.define(Trait.CONTRACTION)
-def contract(check: Inference, x: TensorType, y: TensorType, *, equation: str) -> TensorType:
-    """An einsum of two operands. Unlike a multiply and a sum, it may round each multiply-add once."""
+def contract(check: Inference, x: TensorType, y: TensorType, *, equation: str, dtype: str | None = None) -> TensorType:
+    """An einsum of two operands. Unlike a multiply and a sum, it may round each multiply-add once.
+
+    With a `dtype`, the operands are stored narrow, and are multiplied and summed in that type.
+    """
     *operand_labels, result_labels = split_equation(equation)
     sizes: dict[str, Dim] = {}
     for labels, operand in zip(operand_labels, (x, y), strict=True):
@@ -177,7 +183,10 @@ def contract(check: Inference, x: TensorType, y: TensorType, *, equation: str) -
             sizes[label] = check.equal(sizes.get(label, size), size, "contracted sizes must agree")
     if not set(result_labels) <= set(sizes):
         raise ShapeError(f"the result of {equation!r} has an axis that no operand has")
-    return TensorType([sizes[label] for label in result_labels], common_dtype(require_kind(x, "iuf"), y))
+    stored = common_dtype(require_kind(x, "iuf"), y)
+    if dtype is not None and dtype != ACCUMULATORS.get(stored.name):
+        raise ShapeError(f"products of {stored} cannot be summed in {dtype}")
+    return TensorType([sizes[label] for label in result_labels], dtype or stored)
 
 
 def _one_for_each_axis(count: int, *lists: Sequence[object]) -> None:

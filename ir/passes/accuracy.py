@@ -10,7 +10,7 @@ from .decomposition import require_primitives
 from .rounding import Bounds, bounds_of
 
 
-def insert_accuracy_checks(program: Program) -> None:
+def insert_accuracy_checks(program: Program, longest_chain: int) -> None:
     """Both sides start from the same operands, so an error is laid at the door of the kernel that made it.
 
     Later ops read a result through its check, and so never run on a wrong one.
@@ -22,7 +22,7 @@ def insert_accuracy_checks(program: Program) -> None:
         require_primitives(op)
         (body,) = op.regions
         sources = list(dict.fromkeys(inner.location for inner in body.ops[:-1]))
-        pairs = zip(b.copy(op, {}).results, _rebuilt(b, body, op.operands), strict=True)
+        pairs = zip(b.copy(op, {}).results, _rebuilt(b, body, op.operands, longest_chain), strict=True)
         return [
             b.accuracy_check(actual, *bounds, f"result {position} of jit_kernel {numbers[op]}", sources)
             for position, (actual, bounds) in enumerate(pairs)
@@ -31,9 +31,9 @@ def insert_accuracy_checks(program: Program) -> None:
     rewrite(program, lambda op: [check_fusion] if op in numbers else [])
 
 
-def _rebuilt(b: Builder, body: Block, operands: tuple[Value, ...]) -> list[Bounds]:
+def _rebuilt(b: Builder, body: Block, operands: tuple[Value, ...], longest_chain: int) -> list[Bounds]:
     known = dict(zip(body.arguments, map(Bounds.exactly, operands), strict=True))
     for op in body.ops[:-1]:
         with b.at(op.location):
-            known[op.result] = bounds_of(b, op, [known[operand] for operand in op.operands])
+            known[op.result] = bounds_of(b, op, [known[operand] for operand in op.operands], longest_chain)
     return [known[value] for value in body.yielded]

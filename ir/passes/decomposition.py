@@ -8,7 +8,6 @@ from typing import Any
 from ..builder import Builder
 from ..core import Operation, Value
 from ..definition import PRIMITIVE, Trait, accepted_by
-from ..dialects.cinn_op import split_equation
 from ..errors import UnsupportedError
 from ..rewriting import RuleSet
 from ..types import TensorType
@@ -17,7 +16,6 @@ _MOST_OPERANDS = 64  # each part of a concat is code of its own
 
 decompose = RuleSet("decompose")
 convert_to_cinn = RuleSet("convert_to_cinn")
-decompose_but_products = RuleSet("decompose_but_products")
 make_broadcasts_explicit = RuleSet("make_broadcasts_explicit")
 
 
@@ -52,22 +50,6 @@ def expand_composite(op: Operation, b: Builder) -> Any:
 @convert_to_cinn.rule()
 def take_plain_form(op: Operation, b: Builder) -> Any:
     return _apply(op.definition.convert, op, b)
-
-
-@decompose_but_products.rule()
-def expand_unless_a_matrix_product(op: Operation, b: Builder) -> Any:
-    """Both of the above, for a GPU, where nothing that we could generate multiplies matrices as fast as cuBLAS."""
-    results = _apply(op.definition.decompose, op, b) or _apply(op.definition.convert, op, b)
-    return None if any(map(_is_matrix_product, b.block.ops)) else results
-
-
-def _is_matrix_product(op: Operation) -> bool:
-    """It reads both operands many times. Other contractions, such as a depthwise convolution, are bound by memory."""
-    if not op.has(Trait.CONTRACTION):
-        return False
-    left, right, result = split_equation(op["equation"])
-    repeated = {label for label, size in zip(result, op.result.shape, strict=True) if size != 1}
-    return bool(repeated - set(left) and repeated - set(right))
 
 
 @make_broadcasts_explicit.rule()

@@ -11,17 +11,26 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..access import Index, LoopNamer, inner_extents, loop_variables, operand_indices, trip_count, visits_each_once
+from ..access import (
+    Index,
+    LoopNamer,
+    extent_of,
+    inner_extents,
+    loop_variables,
+    operand_indices,
+    trip_count,
+    visits_each_once,
+)
 from ..broadcasts import Aliases, doubtful_broadcasts, restated
 from ..builder import Builder
-from ..core import Block, Operation, Value, inputs_of
+from ..core import Block, Operation, Program, Value, inputs_of
 from ..definition import Trait
 from ..dialects import cinn_op
 from ..dialects.pd_op.arithmetic import cast
 from ..dialects.pd_op.views import transpose
-from ..dims import Symbol, estimate
+from ..dims import Expr, FloorDivision, Symbol, atoms_in, estimate
 from ..pass_manager import is_debugging
-from ..rewriting import RuleSet
+from ..rewriting import rewrite
 from ..types import Shape
 from .decomposition import require_primitives
 from .outlining import outline
@@ -29,8 +38,6 @@ from .outlining import outline
 _MOST_COMPUTATIONS = 120  # in one loop nest; beyond this, compile time grows faster than anything is saved
 _MOST_INDICES = 4  # at which one op may be computed in one nest
 _SLACK = 1.01  # for rounding in estimates
-
-split_groups = RuleSet("split_groups")
 
 
 @dataclass(eq=False)
@@ -66,11 +73,19 @@ class Access:
     is_in_contraction: bool = False
 
 
-@split_groups.rule(cinn_op.group)
-def one_fusion_for_each_kernel(op: Operation, b: Builder) -> list[Value]:
+def split_groups(program: Program, *, pads_are_free: bool = False) -> None:
+    """`pads_are_free` is for a target on which testing an index at each read costs less than storing a padded copy."""
+
+    def one_fusion_for_each_kernel(op: Operation, b: Builder) -> list[Value]:
+        return _split(op, b, pads_are_free)
+
+    rewrite(program, lambda op: [one_fusion_for_each_kernel] if op.definition is cinn_op.group else [])
+
+
+def _split(op: Operation, b: Builder, pads_are_free: bool) -> list[Value]:
     (body,) = op.regions
     require_primitives(op)
-    planner, original = _planner_for(body)
+    planner, original = _planner_for(body, pads_are_free)
     position = {inner: number for number, inner in enumerate(body.ops)}
     values = dict(zip(body.arguments, op.operands, strict=True))
     for fusion in _merge_siblings(planner.plan()):
@@ -79,9 +94,9 @@ def one_fusion_for_each_kernel(op: Operation, b: Builder) -> list[Value]:
     return [values[value] for value in body.yielded]
 
 
-def fusion_obstacles(group: Operation) -> Iterator[tuple[Operation, Operation, str]]:
+def fusion_obstacles(group: Operation, *, pads_are_free: bool = False) -> Iterator[tuple[Operation, Operation, str]]:
     """Each pair of a producer and a consumer in `group` that end up in different kernels, and why."""
-    planner, original = _planner_for(group.regions[0])
+    planner, original = _planner_for(group.regions[0], pads_are_free)
     fusions = _merge_siblings(planner.plan())
     stored = {value for fusion in fusions for value in fusion.results}
     for fusion in fusions:
@@ -93,11 +108,11 @@ def fusion_obstacles(group: Operation) -> Iterator[tuple[Operation, Operation, s
                     yield original[value], original[consumer.result], reason
 
 
-def _planner_for(body: Block) -> tuple[_Planner, dict[Value, Operation]]:
+def _planner_for(body: Block, pads_are_free: bool) -> tuple[_Planner, dict[Value, Operation]]:
     """It plans a copy in which no unknown size stretches. With it comes the op of `body` for each value of the copy."""
     usual = restated(body, Aliases(body, doubtful_broadcasts(body)))
     original = {twin.result: inner for twin, inner in zip(usual.ops[:-1], body.ops, strict=False)}
-    return _Planner(usual.ops[:-1], usual.yielded), original
+    return _Planner(usual.ops[:-1], usual.yielded, pads_are_free), original
 
 
 def _widens(op: Operation) -> bool:
@@ -109,8 +124,8 @@ def _size(value: Value) -> int:
 
 
 class _Planner:
-    def __init__(self, ops: Sequence[Operation], outputs: Iterable[Value]) -> None:
-        self.ops, self.outputs = ops, set(outputs)
+    def __init__(self, ops: Sequence[Operation], outputs: Iterable[Value], pads_are_free: bool) -> None:
+        self.ops, self.outputs, self.pads_are_free = ops, set(outputs), pads_are_free
         self.namer = LoopNamer()
         self.fusions: list[Fusion] = []
         self.accesses: dict[Value, dict[Access, None]] = defaultdict(dict)
@@ -126,6 +141,8 @@ class _Planner:
                     self._start_fusion(op, position)
             elif _widens(op) and not is_output and not any(access.is_in_contraction for access in accesses):
                 self._compute(op, accesses)  # cheaper to repeat than to store and load
+            elif op.definition is cinn_op.pad and self.pads_are_free and not is_output:
+                self._compute(op, accesses)
             elif accesses or is_output:
                 self._place(op, position, accesses, is_output)
         return self.fusions[::-1]
@@ -164,6 +181,8 @@ class _Planner:
                 return "its loop would not sit among the consumer's outer loops"
             if op.has(Trait.CONTRACTION) and (nest.rows or varying != access.loops or varying != nest.loops):
                 return "a contraction needs the consumer's loops for its tiles"
+            if op.has(Trait.CONTRACTION) and not _divides_evenly(access.index):
+                return "one of the consumer's loops would run along both the rows and the columns of a contraction"
         if _once_for_each_row(op.result in self.row_values, access):
             access = _hoisted(access)
         elif op.has(Trait.REDUCTION) and varying != access.loops:
@@ -210,6 +229,16 @@ class _Planner:
         if op.definition is cinn_op.gather:
             accesses[0] = replace(accesses[0], is_guarded=True)
         return accesses
+
+
+def _divides_evenly(index: Index) -> bool:
+    """Whether splitting loops would rid `index` of its divisions."""
+    divisions = (atom for dim in index for atom in atoms_in(dim, nested=True) if isinstance(atom, FloorDivision))
+    return all(
+        isinstance(numerator, Expr) and isinstance(loop := numerator.atom, Symbol) and extent_of(loop) % divisor == 0
+        for numerator, divisor in (division.operands for division in divisions)
+        if loop_variables([numerator])
+    )
 
 
 def _entered(op: Operation, access: Access, inner: frozenset[Symbol]) -> Access:

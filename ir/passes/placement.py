@@ -10,6 +10,7 @@ from ..core import Block, Operation, Program, Value, map_leaves
 from ..definition import OpDefinition, Trait
 from ..dialects import builtin, pd_kernel
 from ..dialects.pd_op import control
+from ..dialects.pd_op.accuracy import accuracy_check
 from ..dialects.pd_op.creation import full
 from ..dialects.pd_op.interface import data, fetch
 from ..rewriting import RuleSet
@@ -51,6 +52,7 @@ class _Placer:
         self.twins: dict[Value, Value] = {}  # each value on the place that is not its own
         self.constants: dict[Value, Operation] = {}  # those that can be had on either place, as they were unplaced
         self.replacements: dict[Value, Value] = {}
+        self.references = _reference_ops(program)
         readers = (op for op in program.block.walk() if not self._needs_the_host(op))
         self.read_on_device = {value for op in readers for value in op.operands}
 
@@ -83,7 +85,7 @@ class _Placer:
         value.type, self.homes[value] = value.type.on(place), block
 
     def _needs_the_host(self, op: Operation) -> bool:
-        if op.definition in (fetch, builtin.read_dims):
+        if op.definition in (fetch, builtin.read_dims) or op in self.references:
             return True
         return _runs_a_library_kernel(op) and not self.has_gpu_kernel(op.definition)
 
@@ -157,6 +159,26 @@ class _Placer:
             return twin.result
         with self.b.at(value.producer.location if value.producer else "a loop's value"):
             return self.b.create(pd_kernel.memcpy_d2h if place == CPU else pd_kernel.memcpy_h2d, value)
+
+
+def _reference_ops(program: Program) -> set[Operation]:
+    """The ops that only work out what an accuracy check expects.
+
+    They must run on the host, since CuPy's kernels flush subnormal numbers to zero and ours do not.
+    """
+    expected: set[Value] = set()
+    computed: set[Value] = set()
+    references = set()
+    for op in reversed(list(program.block.walk())):
+        if op.definition is accuracy_check:
+            computed.add(op.input)
+            expected.update(op.operands[1:])
+        elif _runs_a_library_kernel(op) and computed.isdisjoint(op.results) and not expected.isdisjoint(op.results):
+            references.add(op)
+            expected.update(op.operands)
+        else:
+            computed.update(op.operands)
+    return references
 
 
 def _runs_a_library_kernel(op: Operation) -> bool:

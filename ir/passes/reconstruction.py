@@ -160,4 +160,5 @@ def contract_to_einsum(op: Operation, b: Builder) -> Value:
     parts = cinn_op.split_equation(op["equation"])
     letters = dict(zip(dict.fromkeys("".join(parts)), string.ascii_letters, strict=False))
     left, right, result = ("".join(letters[label] for label in part) for part in parts)
-    return b.einsum(op.operands, f"{left},{right}->{result}")
+    operands = [b.cast(operand, op["dtype"]) if op["dtype"] else operand for operand in op.operands]
+    return b.einsum(operands, f"{left},{right}->{result}")

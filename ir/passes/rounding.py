@@ -31,7 +31,7 @@ from ..types import BOOL, FLOAT64, extreme_of, kind_of, size_of
 
 _FUNCTION_ULPS = 8  # a compiled function and the library's are each within 4 of the truth
 # Kernels add in blocks, which limits how many roundings lie between a term and the total.
-_DEEPEST_SUM, _DEEPEST_BLOCK, _SHORTEST_BLOCK = 1024, 512, 128
+_DEEPEST_SUM, _SHORTEST_BLOCK = 1024, 128
 
 
 class Bounds(NamedTuple):
@@ -56,7 +56,11 @@ Rule = TypeVar("Rule", bound=Callable[[Builder, Operation, Operands], Bounds])
 ELEMENTWISE_RULES: dict[OpDefinition, Callable[[Builder, Operation, Operands], Bounds]] = {}
 
 
-def bounds_of(b: Builder, op: Operation, operands: Operands) -> Bounds:
+def bounds_of(b: Builder, op: Operation, operands: Operands, longest_chain: int) -> Bounds:
+    """`longest_chain` is the most products that the target's contractions add into one accumulator."""
+    if op.definition is cinn_op.contract and op["dtype"]:
+        operands = [_widened(b, operand, op["dtype"]) for operand in operands]
+        op = b.cinn.contract(*(operand.value for operand in operands), op["equation"]).producer
     if kind_of(op.result.dtype) in "iu" and _may_wrap(op):
         return _integers(b, op, operands)
     if op.has(Trait.ELEMENTWISE):
@@ -64,9 +68,14 @@ def bounds_of(b: Builder, op: Operation, operands: Operands) -> Bounds:
     if op.definition is cinn_op.reduce_prod:
         return _product(b, op, operands)
     if op.definition in (cinn_op.reduce_sum, cinn_op.contract):
-        return _sum(b, op, operands)
+        return _sum(b, op, operands, longest_chain)
     chosen = _chosen(b, op, operands)
     return _with_either_zero(b, chosen) if op.has(Trait.REDUCTION) else chosen
+
+
+def _widened(b: Builder, x: Bounds, dtype: str) -> Bounds:
+    wide = {end: b.cast(end, dtype) for end in dict.fromkeys(x)}
+    return Bounds(*map(wide.__getitem__, x))
 
 
 def _may_wrap(op: Operation) -> bool:
@@ -309,11 +318,11 @@ def _around(b: Builder, op: Operation, centre: Value, radius: Value) -> Bounds:
     return _unbounded_where(b, Bounds(value, low, high), [b.logical_not(b.isfinite(radius))])
 
 
-def _sum(b: Builder, op: Operation, operands: Operands) -> Bounds:
+def _sum(b: Builder, op: Operation, operands: Operands, longest_chain: int) -> Bounds:
     """The error is in proportion to the sizes of the terms, however small cancellation makes their total."""
     centre, sizes = _in_float64(b, op, (x.value for x in operands)), [_size(b, x) for x in operands]
     count = size_of(inner_extents(op))
-    depth = _DEEPEST_BLOCK + count // _SHORTEST_BLOCK if op.has(Trait.CONTRACTION) else _DEEPEST_SUM
+    depth = longest_chain + count // _SHORTEST_BLOCK if op.has(Trait.CONTRACTION) else _DEEPEST_SUM
     # A term that is not finite decides the total in any order, unless the others overflow, and then so does this.
     magnitude = b.cast(_apply(b, op, (b.where(b.isfinite(size), size, 0) for size in sizes)), FLOAT64)
     radius = magnitude * _relative_error(b, op, dims.minimum(count, depth)) + _underflow(b, op)

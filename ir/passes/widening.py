@@ -1,7 +1,8 @@
 """Makes ops on float16 and bfloat16 compute in float32.
 
 Each op of the user's rounds once, however many primitives it decomposes into. Afterwards a primitive that touches a
-half either casts it, moves it, selects it or is a constant.
+half either casts it, moves it, selects it or is a constant. For a GPU's tensor cores, contractions then take their
+narrow operands back.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from ..builder import Builder
 from ..contents import as_element
 from ..core import Operation, Program, Value, flatten, map_leaves
 from ..definition import PRIMITIVE, Trait
+from ..dialects import cinn_op
 from ..dialects.pd_op.arithmetic import cast
 from ..dialects.pd_op.creation import full
 from ..dialects.pd_op.logic import where
@@ -21,6 +23,7 @@ from ..types import FLOAT32, TensorType, is_half, kind_of
 from .cleanup import drop_dead_ops
 
 widen_halves = RuleSet("widen_halves")
+narrow_contractions = RuleSet("narrow_contractions")
 
 
 def _holds_halves(value: Value) -> bool:
@@ -82,3 +85,28 @@ def _retyped_copy(b: Builder, op: Operation, sources: dict[Value, Value], half: 
         twin = b.create(op.definition, *map_leaves(lambda x: sources.get(x, x), op.arguments), **attributes)
     twin.producer.constraints = op.constraints
     return twin
+
+
+@narrow_contractions.rule(cinn_op.contract)
+def read_operands_as_stored(op: Operation, b: Builder) -> Value | None:
+    """Products of halves or of bytes are exact in the wider type, so the contraction may widen them by itself."""
+    x, y = map(_before_widening, op.operands)
+    if x is None or y is None or x.dtype != y.dtype or cinn_op.ACCUMULATORS.get(x.dtype.name) != op.result.dtype.name:
+        return None
+    operands = (_narrow_twin(b, operand, x.dtype.name) for operand in op.operands)
+    return b.cinn.contract(*operands, op["equation"], op.result.dtype)
+
+
+def _before_widening(value: Value) -> Value | None:
+    """What was cast to make `value`, if since then it has only been viewed or padded with zeros."""
+    while (op := value.producer) and (op.has(Trait.VIEW) or (op.definition is cinn_op.pad and op["value"] == 0)):
+        value = op.input
+    return op.input if op and op.definition is cast and not op.constraints else None
+
+
+def _narrow_twin(b: Builder, value: Value, dtype: str) -> Value:
+    op = value.producer
+    assert op is not None
+    return (
+        op.input if op.definition is cast else _retyped_copy(b, op, {op.input: _narrow_twin(b, op.input, dtype)}, dtype)
+    )

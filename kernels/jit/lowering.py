@@ -166,7 +166,7 @@ class _Lowering:
         if 0 in extents:
             return constant(identity_of(function, op.result.dtype), op.result.dtype)
         inner = self.namer.inner(extents, index)
-        operands = self._operands(op, index, inner)
+        operands = [converted(operand, op.result.dtype) for operand in self._operands(op, index, inner)]
         if not variables_of(inner):
             return apply("multiply", *operands) if op.has(Trait.CONTRACTION) else operands[0]
         return loops.reduce(function, variables_of(inner), *operands)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,22 @@ from .registry import Array, ArrayModule, kernel
 _MODES: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
+def padded_with(xp: ArrayModule, x: Array, widths: Sequence[tuple[int, int]], value: float) -> Array:
+    """Not by `cupy.pad`, which takes -0.0 for 0."""
+    sides = list(zip(x.shape, widths, strict=True))
+    grown = xp.empty([size + sum(margins) for size, margins in sides], x.dtype)
+    grown[...] = xp.asarray(np.asarray(as_element(value, x.dtype), x.dtype))
+    grown[tuple(slice(before, before + size) for size, (before, _) in sides) or ...] = x
+    return grown
+
+
 def _padded(xp: ArrayModule, x: Array, margins: Margins, mode: str, value: float) -> Array:
     if not margins:
         return x
     every = [tuple(map(int, margins.get(axis, (0, 0)))) for axis in range(x.ndim)]
     widths, grown = [(max(before, 0), max(after, 0)) for before, after in every], x
     if mode == "constant":
-        grown = xp.pad(x, widths, constant_values=as_element(value, x.dtype))
+        grown = padded_with(xp, x, widths, value)
     else:  # by NumPy's indices: CuPy wraps otherwise where a margin is wider than the axis
         for axis in margins:
             grown = grown.take(xp.asarray(np.pad(np.arange(x.shape[axis]), widths[axis], _MODES[mode])), axis)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...ir.attributes import Ints
-from ...ir.contents import as_element
 from ...ir.dialects.pd_op.sliding import Slide
 from ...ir.inference import normal_axes
+from .padding import padded_with
 from .registry import Array, ArrayModule, keeps_halves, kernel, on_gpu
 
 
@@ -15,7 +15,7 @@ from .registry import Array, ArrayModule, keeps_halves, kernel, on_gpu
 def pad_with_value(xp: ArrayModule, x: Array, *, before: Ints, after: Ints, value: float) -> Array:
     if not any(before + after):
         return x
-    return xp.pad(x, list(zip(before, after, strict=True)), constant_values=as_element(value, x.dtype))
+    return padded_with(xp, x, list(zip(before, after, strict=True)), value)
 
 
 @kernel("cinn_op.windows")

@@ -73,7 +73,7 @@ def _name(function):
 def compute(function, /, *arguments, **keywords):
     """Queue a function. A trial on arrays of zeros tells the type of its result, and raises what it must at once."""
     operands = _device_arrays((arguments, keywords))
-
+    function = elements.flushing(function) if function in elements.FLUSHING else function
     with np.errstate(all="ignore"):
         trial = np.asarray(function(*_mapped(_zeroed, arguments), **_mapped(_zeroed, keywords)))
     result = ndarray(trial.shape, trial.dtype)

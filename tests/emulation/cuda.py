@@ -4,17 +4,13 @@ import itertools
 import weakref
 
 from . import device
-from .device import DEVICE_COUNT, Misuse, current
+from .device import DEVICE_COUNT, CUDARuntimeError, Misuse, current
 
 __all__ = ["Device", "Event", "Graph", "Stream", "get_current_stream"]
 
 LEGACY_STREAM = 1  # how other libraries name the null stream
 _pointers = itertools.count(0x1000, 0x10)
 _streams = weakref.WeakValueDictionary()
-
-
-class CUDARuntimeError(RuntimeError):
-    pass
 
 
 class Device:
@@ -51,6 +47,10 @@ class Device:
     @property
     def compute_capability(self):
         return "80"
+
+    @property
+    def attributes(self):
+        return {"MultiProcessorCount": 108, "MaxSharedMemoryPerBlockOptin": 166912}
 
 
 class _Polled:

@@ -32,6 +32,10 @@ class Race(Misuse):
     pass
 
 
+class CUDARuntimeError(RuntimeError):
+    pass
+
+
 @contextlib.contextmanager
 def counting():
     """Counts "h2d", "d2h", "launches", "array_functions", "graph_launches", "synchronizations" and "allocations".
@@ -120,7 +124,7 @@ class Queue:
     def __init__(self, device_id, name, is_blocking):
         self.device_id, self.name, self.is_blocking = device_id, name, is_blocking
         self.clock, self.pending, self.finished = {}, deque(), 0
-        self.captured = None
+        self.captured, self.is_spoiled = None, False
         self.free_blocks = {}  # by size
 
     @property
@@ -132,6 +136,7 @@ class Queue:
             for each in tasks:
                 self._check_memory(each)
             if self.captured is not None:
+                self._refuse_if_spoiled()
                 self.captured += tasks
                 return
             self.now()
@@ -194,7 +199,7 @@ class Queue:
     def begin_capture(self):
         with lock:
             self.refuse_in_capture("beginning a capture")
-            self.captured, _captures[self] = [], threading.get_ident()
+            self.captured, self.is_spoiled, _captures[self] = [], False, threading.get_ident()
 
     def end_capture(self):
         with lock:
@@ -202,7 +207,12 @@ class Queue:
                 raise Misuse(f"this thread is not capturing {self.name}")
             del _captures[self]
             tasks, self.captured = self.captured, None
+            self._refuse_if_spoiled()
             return tasks
+
+    def _refuse_if_spoiled(self):
+        if self.is_spoiled:
+            raise CUDARuntimeError("cudaErrorStreamCaptureInvalidated: operation failed due to a previous error")
 
     def refuse_in_capture(self, what):
         if self.captured is not None:
@@ -258,9 +268,11 @@ def synchronize_queue(queue):
 
 def synchronize_device(device_id):
     with lock:
-        for queue in _captures:
-            if queue.device_id == device_id:
-                queue.refuse_in_capture("synchronizing the device")
+        refuse_in_capturing_thread("synchronizing the device")
+        if capturing := [queue for queue in _captures if queue.device_id == device_id]:
+            for queue in capturing:
+                queue.is_spoiled = True
+            raise CUDARuntimeError("cudaErrorStreamCaptureUnsupported: not permitted when a stream is capturing")
         synchronize({queue: queue.clock[queue] for queue in _busy if queue.device_id == device_id})
 
 

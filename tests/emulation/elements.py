@@ -13,6 +13,17 @@ ATOMIC_TYPES = {
     np.maximum: _WIDE_INTEGERS | {"float32", "float64"},
     np.minimum: _WIDE_INTEGERS | {"float32", "float64"},
 }
+FLUSHING = (np.add, np.subtract, np.multiply, np.divide, np.exp)
+
+
+def flushing(function):
+    """CuPy compiles its kernels to take a float32 that is subnormal for zero, going in and coming out."""
+
+    def flushed(x):
+        is_float32 = getattr(x, "dtype", None) == np.float32
+        return np.where(abs(x) < np.finfo(np.float32).tiny, x * 0, x) if is_float32 else x
+
+    return lambda *operands, **keywords: flushed(function(*map(flushed, operands), **keywords))
 
 
 def _is_bfloat16(x):

@@ -5,7 +5,14 @@ struct Triple { unsigned x, y, z; };
 extern "C" {
 extern Triple threadIdx, blockIdx, blockDim, gridDim;
 void host_cuda_barrier(int line);
-unsigned long long host_cuda_shuffle(unsigned mask, unsigned long long bits, unsigned offset, int line);
+void host_cuda_shared(char* start, char* stop, char* dynamic, unsigned long most);
+const char* host_cuda_exchange(unsigned mask, const void* given, unsigned size, int line);
+void host_cuda_copy(void* target, const void* source, unsigned size, unsigned count);
+void host_cuda_commit();
+void host_cuda_wait(unsigned pending);
+void host_cuda_ldmatrix(unsigned* registers, const void* row, bool is_transposed);
+void host_cuda_mma(char type, void* totals, const unsigned* left, unsigned right0, unsigned right1);
+__attribute__((visibility("hidden"))) extern char __bss_start[], _end[];
 void host_cuda_access(const void* address, unsigned long size, unsigned long alignment, bool is_write);
 
 #define UNARY(name) double name(double); float name##f(float);
@@ -35,17 +42,37 @@ inline int atomicCAS(int* address, int expected, int value) {
 
 template <typename T> T shuffled(unsigned mask, T value, unsigned offset, int line) {
   static_assert(sizeof(T) >= 4, "CUDA shuffles nothing narrower than an int");
-  unsigned long long bits = 0;
-  __builtin_memcpy(&bits, &value, sizeof(T));
-  bits = host_cuda_shuffle(mask, bits, offset, line);
-  __builtin_memcpy(&value, &bits, sizeof(T));
+  const unsigned lane = (threadIdx.y * blockDim.x + threadIdx.x) % 32;
+  __builtin_memcpy(&value, host_cuda_exchange(mask, &value, sizeof(T), line) + 32 * (lane ^ offset), sizeof(T));
   return value;
 }
+
+inline unsigned __byte_perm(unsigned x, unsigned y, unsigned selector) {
+  const unsigned long long bytes = (unsigned long long)y << 32 | x;
+  unsigned result = 0;
+  for (int at = 0; at < 4; ++at) result |= (bytes >> 8 * (selector >> 4 * at & 7) & 0xff) << 8 * at;
+  return result;
+}
+
+// The PTX instructions that the template for products wraps.
+alignas(128) static char dynamic_bytes[1 << 18];
+inline void declare_shared_memory() { host_cuda_shared(__bss_start, _end, dynamic_bytes, sizeof dynamic_bytes); }
+inline unsigned char* dynamic_shared() { return (unsigned char*)dynamic_bytes; }
+template <int BYTES> void cp_async(void* to, const void* from, unsigned count) { host_cuda_copy(to, from, BYTES, count); }
+inline void cp_async_commit() { host_cuda_commit(); }
+template <int PENDING> void cp_async_wait() { host_cuda_wait(PENDING); }
+template <bool IS_TRANSPOSED> void ldmatrix(unsigned* x, const void* row) { host_cuda_ldmatrix(x, row, IS_TRANSPOSED); }
+
+struct f16;
+struct bf16;
+#define MMA(Stored, letter) \
+  inline void mma(const Stored&, void* c, const unsigned* a, unsigned b0, unsigned b1) { host_cuda_mma(letter, c, a, b0, b1); }
+MMA(f16, 'h') MMA(bf16, 'b') MMA(signed char, 's') MMA(unsigned char, 'u')
 
 template <typename T> constexpr bool is_writable(T*) { return true; }
 template <typename T> constexpr bool is_writable(const T*) { return false; }
 
-// Every access to global memory goes through a `reinterpret_cast`, which is where we check it.
+// Every access to global or shared memory goes through a `reinterpret_cast`, which is where we check it.
 template <typename Pointer, typename T> Pointer checked_cast(T* address) {
   const Pointer cast = (Pointer)address;
   host_cuda_access(cast, sizeof(*cast), __alignof__(*cast), is_writable(cast));
@@ -59,4 +86,4 @@ template <typename Pointer, typename T> Pointer checked_cast(T* address) {
 #define __global__
 #define __device__
 #define __forceinline__ inline
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)

@@ -15,13 +15,13 @@ import pytest
 
 from .device import Misuse
 
-HEADER, RUNTIME = (Path(__file__).with_suffix(suffix) for suffix in (".h", ".cpp"))
+HEADER, *RUNTIME = map(Path(__file__).with_name, ("host_cuda.h", "host_cuda.cpp", "host_cuda_matrices.cpp"))
 _FLAGS = ["-std=c++17", "-shared", "-fPIC", "-pipe"]
 _KERNEL_FLAGS = [
     *("-nostdlib", "-fvisibility=hidden", "-fno-exceptions", "-fno-strict-aliasing", "-ffp-contract=off"),
     *("-fsanitize=signed-integer-overflow,integer-divide-by-zero,float-cast-overflow,bounds", "-include", HEADER),
 ]
-_KERNEL = re.compile(r'extern "C" __global__ void (?:__launch_bounds__\((\d+)\) )?(\w+)\((.*?)\) \{')
+_KERNEL = re.compile(r'extern "C" __global__ void (?:__launch_bounds__\((\d+)(?:, \d+)?\) )?(\w+)\((.*?)\) \{')
 _MOST_THREADS, _LARGEST_GRID, _LARGEST_BLOCK = 1024, (2**31 - 1, 65535, 65535), (1024, 1024, 64)
 
 
@@ -68,8 +68,9 @@ def _load(image, mode=ctypes.RTLD_LOCAL):
 
 @functools.cache
 def _launcher():
-    launch = _load(_compile(RUNTIME.read_text(), "-O1", "-U_FORTIFY_SOURCE"), ctypes.RTLD_GLOBAL).host_cuda_launch
-    launch.argtypes, launch.restype = [*[ctypes.c_void_p] * 4, ctypes.c_int], ctypes.c_char_p
+    image = _compile("".join(path.read_text() for path in RUNTIME), "-O1", "-U_FORTIFY_SOURCE", "-lstdc++")
+    launch = _load(image, ctypes.RTLD_GLOBAL).host_cuda_launch
+    launch.argtypes, launch.restype = [*[ctypes.c_void_p] * 4, ctypes.c_int, ctypes.c_int], ctypes.c_char_p
     return launch
 
 
@@ -77,6 +78,7 @@ def compile_image(source, definitions=()):
     """A shared library, in which each kernel has an entry that takes its arguments as an array of words."""
     entries = [
         f'extern "C" __attribute__((visibility("default"))) void enter_{name}(const long long* words) {{'
+        "declare_shared_memory();"
         f"{name}({', '.join(f'({type})words[{number}]' for number, type in enumerate(signature.types))}); }}"
         for name, signature in signatures(source).items()
     ]
@@ -93,10 +95,10 @@ class Kernel:
         if not fits or np.prod(block) > self.signature.most_threads:
             raise Misuse(f"a grid of {grid} blocks of {block} threads is beyond the kernel's limits")
 
-    def run(self, grid, block, words, regions):
+    def run(self, grid, block, words, regions, shared_bytes):
         """Each of `regions` is the start and stop of memory that it may read, and whether it may write there."""
         arrays = np.array(words, np.int64), np.array([grid, block], np.uint32), np.array(regions, np.uint64)
-        if fault := _launcher()(self._entry, *(array.ctypes.data for array in arrays), len(regions)):
+        if fault := _launcher()(self._entry, *(array.ctypes.data for array in arrays), len(regions), shared_bytes):
             raise Misuse(fault.decode())
 
 

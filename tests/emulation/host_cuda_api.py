@@ -6,12 +6,14 @@ from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
-from . import device, host_cuda
+from . import cuda, device, host_cuda
 from .device import Misuse
 
 _ARCHITECTURES = (75, 80, 86, 89, 90)
 _WORDS = ("i64", "long long")
 _MOST_ARGUMENT_BYTES = 32764
+_USUAL_SHARED_BYTES = 48 << 10
+_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8
 
 sizes = {}  # the bytes of the buffer at an address, if a test knows better than "up to the end of its allocation"
 
@@ -63,19 +65,29 @@ class Module:
 class Function:
     def __init__(self, module, funcname):
         self.module, self._kernel = module, module._kernels[funcname]
+        self.ptr, self.most_shared_bytes = self, _USUAL_SHARED_BYTES
 
     def __call__(self, grid, block, args, shared_mem=0, stream=None):
         if self.module._device_id != device.current.device_id:
             raise Misuse(f"a function of device {self.module._device_id} is launched on {device.current.device_id}")
-        if not isinstance(grid, tuple) or not isinstance(block, tuple) or shared_mem:
-            raise TypeError("the grid and the block are tuples, and dynamic shared memory is not emulated")
+        if not isinstance(grid, tuple) or not isinstance(block, tuple):
+            raise TypeError("the grid and the block are tuples")
+        if shared_mem > self.most_shared_bytes:
+            raise Misuse(f"a function that may have {self.most_shared_bytes} bytes of shared memory gets {shared_mem}")
         grid, block, types = (*grid, 1, 1)[:3], (*block, 1, 1)[:3], self._kernel.signature.types
         self._kernel.check_launch(grid, block)
         _check_arguments(types, args)
         pointers = [(word, not type.startswith("const")) for word, type in zip(args, types, strict=True) if "*" in type]
         regions = [(address, _end_of(address), is_written) for address, is_written in pointers]
         reads, writes = ([start for start, stop, kind in regions if kind == w and stop > start] for w in (False, True))
-        device.enqueue_kernel(functools.partial(self._kernel.run, grid, block, args, regions), reads, writes, stream)
+        run = functools.partial(self._kernel.run, grid, block, args, regions, shared_mem)
+        device.enqueue_kernel(run, reads, writes, stream)
+
+
+def funcSetAttribute(func, attribute, value):
+    if attribute != _MAX_DYNAMIC_SHARED_SIZE_BYTES or value > cuda.Device().attributes["MaxSharedMemoryPerBlockOptin"]:
+        raise Misuse(f"attribute {attribute} of a function cannot be {value}")
+    func.most_shared_bytes = value
 
 
 def _check_arguments(types, args):
@@ -96,3 +108,7 @@ def install(cupy):
     cupy.cuda.nvrtc = ModuleType("cupy.cuda.nvrtc")
     vars(cupy.cuda.nvrtc).update(NVRTC)
     cupy.cuda.Module, cupy.cuda.Function = Module, Function
+    cupy.cuda.driver = SimpleNamespace(
+        funcSetAttribute=funcSetAttribute,
+        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES=_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+    )

@@ -12,9 +12,9 @@ def exact():
     """A context within which a kernel fails if it reads or writes past an operand or a result."""
     bind = Variant.bind
 
-    def bind_with_sizes(variant, evaluate, device):
-        bound, values = bind(variant, evaluate, device), {n: evaluate(dim) for n, dim in variant.parameters.items()}
-        buffers = {buffer for candidate in variant.candidates for buffer in candidate.function.buffers}
+    def bind_with_sizes(variant, evaluate, card):
+        bound, values = bind(variant, evaluate, card), {n: evaluate(dim) for n, dim in variant.parameters.items()}
+        buffers = {buffer for launch in bound.launches for buffer in launch.candidate.function.buffers}
         sizes = {
             each: dims.evaluate(each.size, values) * each.dtype.itemsize for each in buffers if each.role != "scratch"
         }

@@ -202,6 +202,8 @@ def roll(a, shift, axis=None):
 
 @offer
 def pad(array, pad_width, mode="constant", **kwargs):
+    if np.all(kwargs.get("constant_values", 1) == 0):  # CuPy's shortcut for zeros forgets their sign
+        kwargs["constant_values"] = 0
     return compute(np.pad, *_only_arrays(array), pad_width, mode, **kwargs)
 
 

@@ -1,5 +1,6 @@
-"""What saved text may count on of each op: `1/ops.txt`. Run this file to add new ops, attributes and choices to it.
+"""What saved text may count on of each op: `1/ops.txt` as the format was released, and `added.txt` for what came since.
 
+Run this file to put new ops, attributes and choices on record.
 A line is an op's name and its promises. None is ever taken out: an op that must change gets a new format version.
 """
 
@@ -11,7 +12,7 @@ from piragua.ir.definition import REGISTRY
 from piragua.ir.text.printer import attribute_text
 from piragua.ir.text.versions import FORMAT, op_lasts
 
-FILE = Path(__file__).with_name(str(FORMAT)) / "ops.txt"
+RELEASED, ADDED = Path(__file__).with_name(str(FORMAT)) / "ops.txt", Path(__file__).with_name("added.txt")
 SEPARATOR = "; "
 
 
@@ -49,12 +50,22 @@ def current():
     return {name: promises_of(definition) for name, definition in REGISTRY.items() if op_lasts(definition)}
 
 
-def recorded():
-    lines = [line.split(SEPARATOR) for line in FILE.read_text().splitlines()]
+def _read(path):
+    lines = [line.split(SEPARATOR) for line in path.read_text().splitlines()]
     return {name: promises for name, *promises in lines}
 
 
+def _merged(first, second):
+    return {name: list(dict.fromkeys([*first.get(name, ()), *second.get(name, ())])) for name in sorted(first | second)}
+
+
+def recorded():
+    return _merged(_read(RELEASED), _read(ADDED))
+
+
 if __name__ == "__main__":
-    before, now = recorded(), current()
-    lines = [dict.fromkeys([name, *before.get(name, ()), *now.get(name, ())]) for name in sorted(before | now)]
-    FILE.write_text("".join(SEPARATOR.join(line) + "\n" for line in lines))
+    released, lines = _read(RELEASED), []
+    for name, promises in _merged(_read(ADDED), current()).items():
+        added = [promise for promise in promises if promise not in released.get(name, ())]
+        lines += [SEPARATOR.join([name, *added]) + "\n"] if added or name not in released else []
+    ADDED.write_text("".join(lines))

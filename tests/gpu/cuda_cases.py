@@ -116,6 +116,67 @@ CASES = {
 }
 
 
+def whole(b, like, *shape):
+    """A weight of small whole numbers."""
+    return b.constant(np.random.default_rng(shape).integers(-2, 3, shape).astype(like.dtype))
+
+
+def layer(b, x, addend):
+    return b.relu(b.matmul(x, whole(b, x, 40, 24)) + whole(b, x, 24)) + addend
+
+
+def convolutions(b, x):
+    """The first reads an image of three planes, and the second the channels-last result of the first."""
+    x = b.relu(b.conv2d(x, whole(b, x, 32, 3, 3, 3), strides=[2, 2], paddings=[1, 1]))
+    return b.conv2d(b.sign(x - 9), whole(b, x, 12, 32, 3, 2), paddings=[1, 2], dilations=[1, 2]) + 1
+
+
+def grouped(b, x):
+    return b.conv2d(x, whole(b, x, 16, 4, 3, 3), groups=2, paddings=[1, 1], data_format="NHWC")
+
+
+def upsampled(b, x):
+    return b.relu(b.conv2d_transpose(x, whole(b, x, 8, 12, 4, 4), strides=[2, 2], paddings=[1, 1]))
+
+
+def heads(b, x):
+    split = b.transpose(b.reshape(x, [0, 0, 2, 8]), [0, 2, 1, 3])
+    mixed = b.matmul(b.sign(b.matmul(split, split, False, True)), split)
+    return b.reshape(b.transpose(mixed, [0, 2, 1, 3]), [0, 0, 16])
+
+
+def side_by_side(b, x):
+    return b.concat([b.matmul(x, whole(b, x, 16, size)) for size in (10, 16)], 1)
+
+
+def of_bytes(b, x):
+    return b.matmul(b.cast(x, "int32"), b.cast(whole(b, x, 64, 32), "int32")) // 3
+
+
+def product(b, x, y):
+    return b.matmul(x, y)
+
+
+PLAIN, TENSOR = "product on plain cores", "product on tensor cores"
+PRODUCTS = {
+    "ragged": Case(product, [["n", "m"], ["m", 12]], n_by_m((1, 1), (33, 70), (5, 0), (0, 4), (9, 8)), PLAIN),
+    "epilogue": Case(layer, [[2, "n", 40], [2, "n", 24]], n(1, 21), PLAIN),
+    "convolution": Case(convolutions, [[2, 3, "n", "m"]], n_by_m((9, 7)), PLAIN),
+    "convolution of halves": Case(convolutions, [[1, 3, 9, 7]], [{}], TENSOR, "float16"),
+    "groups": Case(grouped, [["n", 5, 4, 8]], n(2), PLAIN),
+    "transposed convolution": Case(upsampled, [[1, 8, 3, 5]], [{}], PLAIN),
+    "attention": Case(heads, [[2, "n", 16]], n(8, 11), PLAIN),
+    "parts of a concat": Case(side_by_side, [["n", 16]], n(9), PLAIN),
+    "bfloat16": Case(layer, [["n", 40], ["n", 24]], n(17), TENSOR, "bfloat16"),
+    "halves of odd sizes": Case(product, [[9, 13], [13, 11]], [{}], TENSOR, "float16"),
+    "unsigned bytes": Case(of_bytes, [["n", 64]], n(19), TENSOR, "uint8"),
+    "float64": Case(layer, [["n", 40], ["n", 24]], n(17), PLAIN, "float64"),
+    "int64": Case(product, [[9, 13], [13, 11]], [{}], PLAIN, "int64"),
+    "int16, which wraps": Case(lambda b, x, y: b.matmul(x * 999, y), [[9, 16], [16, 8]], [{}], PLAIN, "int16"),
+    "a vector": Case(product, [[1, "m"], ["m", 40]], n_by_m((0, 300)), "teams"),
+}
+
+
 ODD = 1297  # elements, which therefore go one to a thread: the shortest code
 _BITWISE = ["bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not"]
 _ROUNDINGS = ["abs", "floor", "ceil", "trunc", "rint"]

@@ -42,7 +42,9 @@ def variants(executor):
 def bound(executor, cupy, **sizes):
     (variant,) = variants(executor)
     values = {Symbol(name): size for name, size in sizes.items()}
-    return variant.bind(lambda dim: evaluate(dim, values), cupy.cuda.Device(0))
+    fusion = variant.bind(lambda dim: evaluate(dim, values), cuda.card_of(cupy.cuda.Device(0)))
+    cuda.load_all([fusion], cupy.cuda.Device(0))
+    return fusion
 
 
 def as_one_fusion(program):
@@ -65,7 +67,8 @@ def assert_equals_eager(program, feeds, fused=None):
 def test_each_schedule_equals_eager(name):
     case = CASES[name]
     executor = assert_equals_eager(case.program(), case.feeds())
-    headings = [str(each.schedule).partition("\n")[0] for variant in variants(executor) for each in variant.candidates]
+    candidates = [each for variant in variants(executor) for each in variant.candidates(80)]
+    headings = [str(each.schedule).partition("\n")[0] for each in candidates]
     assert any(case.schedule in heading for heading in headings), headings
 
 
@@ -114,7 +117,7 @@ def test_few_long_rows_are_split_and_empty_results_launch_nothing(cupy):
     executor = pg.Executor(build(lambda b, x: b.sum(x, [1]), ["n", "m"]), place=GPU)
     sizes = [(0, 10**6), (2, 100), (2, 10**6), (10_000, 20_000)]
     bindings = [bound(executor, cupy, n=n, m=m) for n, m in sizes]
-    assert [each.launch_count for each in bindings] == [0, 1, 2, 1]
+    assert [len(each.launches) for each in bindings] == [0, 1, 2, 1]
     assert [each.scratch_bytes > 0 for each in bindings] == [False, False, True, False]
 
 
@@ -150,7 +153,7 @@ def test_softmax_and_layer_norm_are_one_launch_each_and_read_their_row_once(cupy
     for function in (lambda b, x: b.softmax(x, -1), layer_norm):
         executor = compiled(function, x, place=GPU)
         np.testing.assert_allclose(executor.run(feed_of(x))[0], run(function, x.astype(np.float64)), 1e-4, 1e-4)
-        ((only,),) = (list(variant.candidates) for variant in variants(executor))
+        ((only,),) = (list(variant.candidates(80)) for variant in variants(executor))
         assert only.function.text.count("load<4>") == only.function.text.count("load<") == 768 // 4 // 64
 
 
@@ -179,6 +182,7 @@ def test_threads_that_load_together_compile_once(cupy, compiles):
     (kernel,) = kernels(pg.Executor(build(lambda b, x: x + 1, [8]), place=GPU))
     (variant,) = cuda.compile_variants([usual_request(kernel)])
     compiles.reset_mock()
+    device = cupy.cuda.Device(0)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(variant.load, [cupy.cuda.Device(0)] * 4))
+        list(pool.map(lambda _: cuda.load_all([variant.bind(int, cuda.card_of(device))], device), range(4)))
     assert compiles.call_count == 1

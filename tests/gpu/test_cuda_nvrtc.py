@@ -2,13 +2,15 @@
 
 import re
 
+import numpy as np
 import piragua as pg
 import pytest
-from gpu.cuda_cases import CASES, casts, every_function
+from gpu.cuda_cases import CASES, PRODUCTS, casts, every_function
 from piragua.executor import pipeline
 from piragua.ir.errors import CompilerError, DeviceError
 from piragua.kernels.jit import cuda, distinct_requests, usual_request
 from piragua.kernels.jit.cuda.library import compile_source
+from piragua.kernels.jit.cuda.products.tilings import tilings_for
 from support import build
 
 UNKNOWN_CARD = 999  # for which NVRTC gives PTX
@@ -21,6 +23,7 @@ def nvrtc():
         nvrtc.getVersion()
     except RuntimeError as error:
         pytest.skip(f"NVRTC is not installed: {error}")
+    return nvrtc
 
 
 def source_of(*programs):
@@ -39,7 +42,50 @@ def source():
 def test_every_schedule_and_function_compiles(nvrtc, source, architecture, is_wide):
     cubin = compile_source(source, architecture, is_wide=is_wide)
     assert cubin.startswith(b"\x7fELF")
-    assert all(f".text.{name}\0".encode() in cubin for name in re.findall(r"kernel\d+", source))
+    names = set(re.findall(r"kernel\d+", source))
+    assert len(names) > len(CASES) and names == set(map(bytes.decode, re.findall(rb"\.text\.(kernel\d+)\0", cubin)))
+
+
+def product_source(case, tiling):
+    """The best kernel of the last product in a case."""
+    step = pipeline.lower(case.program(), "gpu:0").ops_named("cinn_runtime.jit_kernel")[-1].kernel.variant(()).steps[0]
+    candidates = (stage[0] for stage in step.every_stage(80))
+    return next(each for each in candidates if tiling in (None, each.schedule.tiling)).library.source
+
+
+@pytest.mark.parametrize("architecture", [80, 90])
+@pytest.mark.parametrize(
+    ("name", "tiling"),
+    [
+        (name, tiling)
+        for name, dtype in [("convolution", "float32"), ("convolution of halves", "float16")]
+        for tiling in tilings_for(np.dtype(dtype), 80)
+    ],
+)
+def test_no_tiling_spills_registers(nvrtc, name, tiling, architecture):
+    program = nvrtc.createProgram(product_source(PRODUCTS[name], tiling), "product.cu", (), ())
+    nvrtc.compileProgram(program, ("--fmad=false", "-DINDEX=int", f"-arch=sm_{architecture}", "--ptxas-options=-v"))
+    assert "0 bytes stack frame, 0 bytes spill stores" in re.findall(
+        r"\d+ bytes stack.*?stores", nvrtc.getProgramLog(program)
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "instruction"),
+    [
+        ("convolution of halves", "mma.sync.aligned.m16n8k16.row.col.f32.f16"),
+        ("bfloat16", "mma.sync.aligned.m16n8k16.row.col.f32.bf16"),
+        ("unsigned bytes", "mma.sync.aligned.m16n8k32.row.col.s32.u8"),
+        ("convolution", "fma.rn.f32"),
+    ],
+)
+def test_narrow_types_use_tensor_cores_and_float32_does_not(nvrtc, name, instruction):
+    ptx = compile_source(product_source(PRODUCTS[name], None), UNKNOWN_CARD, is_wide=False).decode()
+    assert instruction in ptx and "cp.async.cg" in ptx and ("mma." in ptx) == ("mma." in instruction)
+
+
+def test_a_product_compiles_for_a_card_without_asynchronous_copies(nvrtc):
+    assert compile_source(product_source(PRODUCTS["float64"], None), 75, is_wide=True).startswith(b"\x7fELF")
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])

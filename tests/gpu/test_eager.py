@@ -5,7 +5,7 @@ import numpy as np
 import piragua as pg
 import pytest
 from frontend.test_eager import ARRAYS, CASES, as_list, function_of
-from support import random
+from support import build, random, run
 
 X, W = random(3, 4), random(4, 4, seed=1)
 
@@ -119,3 +119,42 @@ def test_a_fused_function_matches_eager_mode(cupy):
 
     x = cupy.asarray(X)
     assert_on_device(cupy, pg.to_static(function, place="gpu:0")(x), function(x).get())
+
+
+class Foreign:
+    """Another library's tensor: it offers DLPack, and is hashed by its identity."""
+
+    def __init__(self, array):
+        self._array = array
+
+    def __dlpack__(self, **options):
+        return self._array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self._array.__dlpack_device__()
+
+
+def test_any_producer_of_dlpack_is_an_array(cupy):
+    bare, declared = (pg.to_static(lambda x: x * 2, spec, place="gpu:0") for spec in (None, [pg.InputSpec([None, 4])]))
+    for x in (X, X + 1):
+        on_device = Foreign(cupy.asarray(x))
+        assert_on_device(cupy, pg.concat([on_device, Foreign(x)]), np.concatenate([x, x]))
+        assert_on_device(cupy, pg.add(1, on_device), x + 1)
+        assert_on_device(cupy, pg.zeros_like(on_device), x * 0)
+        for function in (bare, declared):
+            assert_on_device(cupy, function(on_device), x * 2)
+            np.testing.assert_array_equal(function(Foreign(x)), x * 2, strict=True)
+
+
+def test_a_missing_cublas_is_named(cupy, monkeypatch):
+    def missing(*_):
+        raise ImportError("libcublas.so.13: cannot open shared object file")
+
+    monkeypatch.setattr(cupy, "matmul", missing)
+    with pytest.raises(pg.Error, match=r"is missing \(libcublas.*cuda13"):
+        pg.Executor(build(lambda b, x: b.bmm(x, x), [1, 4, 4]), "gpu:0", use_cinn=False).run({"x0": W[None]})
+
+
+def test_padding_keeps_the_sign_of_zero(cupy):
+    for padding in (lambda b, x: b.pad(x, pad_value=-0.0, paddings=[1, 0]), lambda b, x: b.cinn.pad(x, 1, 0, -0.0)):
+        assert np.signbit(run(padding, np.ones(2), place="gpu:0", use_cinn=False)).tolist() == [True, False, False]

@@ -1,6 +1,7 @@
 """The executor's copies, events, graphs and lifetimes."""
 
 import functools
+import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import emulation
@@ -8,7 +9,7 @@ import numpy as np
 import piragua as pg
 import pytest
 from ops.running import both_ways
-from piragua.executor import InterpreterCore, transfers
+from piragua.executor import InterpreterCore, launches, transfers
 from piragua.executor.pipeline import lower
 from piragua.ir.dialects.pd_op.control import build_if, build_while
 from piragua.scope import streams
@@ -110,11 +111,12 @@ def test_control_flow(cupy, use_cinn):
     assert (count, y.tolist()) == (6, [6] * 10)
 
 
-def test_state_lives_on_the_device(cupy):
-    def accumulate(b, x):
-        b.builtin.set_variable(b.builtin.get_variable(name="total", shape=[2]) + x, name="total")
-        return []
+def accumulate(b, x):
+    b.builtin.set_variable(b.builtin.get_variable(name="total", shape=[2]) + x, name="total")
+    return []
 
+
+def test_state_lives_on_the_device(cupy):
     executor = on_gpu(accumulate, [2])
     executor.scope["total"] = np.ones(2, np.float32)
     for _ in range(3):
@@ -174,6 +176,55 @@ def test_threads_with_streams_of_their_own(cupy):
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(serve, range(6)))
+
+
+def test_a_spoiled_capture_gives_way_to_plain_launches(cupy, monkeypatch):
+    executor, x, launch = on_gpu(two_kernels, [30, 40]), cupy.asarray(random(30, 40)), launches._launch
+    refusals = []
+
+    def launch_beside_a_wait(*arguments):
+        with ThreadPoolExecutor(1) as other_thread:
+            refusals.append(other_thread.submit(cupy.cuda.Device().synchronize).exception())
+        launch(*arguments)
+
+    for interfering in (launch_beside_a_wait, launch):
+        monkeypatch.setattr(launches, "_launch", interfering)
+        for _ in range(4):
+            assert_close(executor.run({"x0": x})[0], two_kernels_by_numpy(x.get()))
+    assert any(refusals)
+
+
+def test_an_executor_may_be_dropped_while_another_stream_runs_it(cupy):
+    executor, x = on_gpu(lambda b, x: x + b.constant(random(4096)), [4096]), cupy.zeros(4096, np.float32)
+    cupy.cuda.get_current_stream().synchronize()
+    with (stream := cupy.cuda.Stream(non_blocking=True)):
+        (result,) = executor.run({"x0": x}, return_numpy=False)
+    del executor
+    gc.collect()
+    cupy.zeros(4096, np.float32)  # which would take the place of the weight
+    with stream:
+        assert_close(result.get(), random(4096))
+
+
+def test_state_may_pass_from_one_stream_to_another(cupy):
+    executor = on_gpu(accumulate, [2])
+    executor.scope["total"] = np.zeros(2, np.float32)
+    for stream in [cupy.cuda.Stream(non_blocking=True) for _ in range(3)]:
+        with stream:
+            executor.run({"x0": [1, 2]}, return_numpy=False)
+    assert executor.scope["total"].get().tolist() == [3, 6]
+
+
+def test_the_accuracy_check_keeps_subnormals(cupy):
+    x = np.float32([1e-39, 1e-20, 1.0])
+    np.testing.assert_array_equal(on_gpu(lambda b, x: x * x + x, [3], accuracy_check=True).run({"x0": x})[0], x * x + x)
+
+
+def test_the_accuracy_check_allows_for_a_long_chain_of_products(cupy):
+    x = np.full((8, 8192), 0.1, np.float32)
+    for dtype in ("float32", "float16"):
+        checked = on_gpu(lambda b, x: b.matmul(x, x, False, True), ([8, 8192], dtype), accuracy_check=True)
+        np.testing.assert_allclose(checked.run({"x0": x})[0], 81.92, rtol=1e-3)
 
 
 def test_watching_a_run(cupy):

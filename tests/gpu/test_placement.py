@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import piragua as pg
+import pytest
 from ops.running import both_ways
 from piragua.executor.pipeline import lower
 from piragua.ir.definition import Trait
@@ -86,14 +87,28 @@ def test_branches_yield_on_one_place():
     assert (op.input.type.place, [region.yielded[0].type.place for region in op.regions]) == ("cpu", ["gpu:0"] * 2)
 
 
-def test_matrix_products_go_to_the_library_and_depthwise_convolutions_fuse():
+def test_convolutions_and_matrix_products_fuse_with_their_padding_and_epilogues():
     def network(b, x):
         x = b.relu(b.conv2d(x, b.constant(random(8, 3, 3, 3))))
-        x = b.relu(b.depthwise_conv2d(x, b.constant(random(8, 1, 3, 3)), groups=8))
-        return b.matmul(x, b.constant(random(12, 5)))
+        x = b.relu(b.depthwise_conv2d(x, b.constant(random(8, 1, 3, 3)), groups=8, paddings=[1, 1]))
+        return b.matmul(x, b.constant(random(14, 5)))
 
     names = [name.partition("@")[0] for name in summary(lowered(network, [None, 3, 16, 16]))]
-    assert names == ["conv2d", "jit_kernel", "jit_kernel", "matmul", "memcpy_d2h"]
+    assert names == ["jit_kernel"] * 3 + ["memcpy_d2h"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "dtype", "name"),
+    [
+        (4096, "float32", "matmul"),
+        (4096, "float16", "matmul"),
+        (None, "float32", "jit_kernel"),
+        (4096, "int32", "jit_kernel"),
+    ],
+)
+def test_only_large_plain_products_go_to_cublas(rows, dtype, name):
+    block = lowered(lambda b, x, y: b.matmul(x, y), ([rows, 4096], dtype), ([4096, 4096], dtype))
+    assert [each.partition("@")[0] for each in summary(block)] == [name, "memcpy_d2h"]
 
 
 def test_a_kernel_program_can_be_lowered_for_another_place():

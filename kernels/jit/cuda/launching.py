@@ -10,63 +10,60 @@ from ....ir import dims
 from ....ir.dims import Atom, Dim, Symbol
 from ....ir.errors import UnsupportedError
 from ..loops import Buffer
-from .library import Library
+from .library import Library, compile_together
+from .products.tilings import Card
 from .renderer import Function
-from .schedule import PARTS_STEP, Evaluate, Schedule, Splitting
+from .schedule import Evaluate
+from .steps import Candidate, Step
 
 LARGEST_NARROW_INDEX = 2**31 - 1
 _SCRATCH_ALIGNMENT = 256
 _POSITION_BITS = 16  # of a status; the others hold the tag
 
 
-class Candidate(NamedTuple):
-    name: str
-    function: Function
-    schedule: Schedule
+def card_of(device: Any) -> Card:
+    attributes = device.attributes
+    sizes = attributes["MultiProcessorCount"], attributes["MaxSharedMemoryPerBlockOptin"]
+    return Card(int(device.compute_capability), *sizes)
 
 
-Stage = Sequence[Candidate]  # one launch, of the first whose assumptions hold; the last makes none
-
-
-class Split(NamedTuple):
-    splitting: Splitting
-    parameter: Symbol  # the number of parts, over `PARTS_STEP`
-    stages: Sequence[Stage]
-
-
-class Step(NamedTuple):
-    """One nest: a launch, or at some sizes those of a split reduction."""
-
-    whole: Sequence[Stage]
-    split: Split | None
-
-    @property
-    def stages(self) -> list[Stage]:
-        return [*self.whole, *(self.split.stages if self.split else ())]
-
-
-class _Launch(NamedTuple):
-    function: Any
+class Launch(NamedTuple):
+    candidate: Candidate
+    is_wide: bool  # whether its indices need 64 bits
     grid: tuple[int]
     block: tuple[int, int]
     buffers: Sequence[tuple[str, int]]  # a role, and a number or for scratch an offset
     parameters: Sequence[int]
-    may_fail: bool
 
 
 class Bound:
-    def __init__(self, launches: Sequence[_Launch], scratch_bytes: int) -> None:
-        self._launches, self.launch_count, self.scratch_bytes = launches, len(launches), scratch_bytes
+    """A fusion at given sizes. It can be launched once `load_all` has seen it."""
+
+    def __init__(self, launches: Sequence[Launch], scratch_bytes: int) -> None:
+        self.launches, self.scratch_bytes = launches, scratch_bytes
+        self.may_fail = any(launch.candidate.function.may_fail for launch in launches)
+        self.loaded: list[Any] = []  # a `cupy.cuda.Function` for each launch
 
     def launch(self, inputs: Sequence[int], outputs: Sequence[int], scratch: int, status: int, tag: int) -> None:
         """On the current stream, at multiples of 16. A failed check sets the int32 at `status` if that is zero."""
-        for function, grid, block, buffers, parameters, may_fail in self._launches:
+        for loaded, (candidate, _, grid, block, buffers, parameters) in zip(self.loaded, self.launches, strict=True):
             addresses = [
                 scratch + number if role == "scratch" else outputs[number] if role == "output" else inputs[number]
                 for role, number in buffers
             ]
+            reporting = (status, _first_code(tag)) if candidate.function.may_fail else ()
             # CuPy passes a Python int as 64 bits, which is what a pointer and each of our parameters has.
-            function(grid, block, (*addresses, *parameters, *((status, _first_code(tag)) if may_fail else ())))
+            loaded(grid, block, (*addresses, *parameters, *reporting), candidate.function.shared_bytes)
+
+
+def load_all(fusions: Sequence[Bound], device: Any) -> None:
+    launches = [launch for fusion in fusions for launch in fusion.launches]
+    compile_together({(each.candidate.library, each.is_wide) for each in launches}, int(device.compute_capability))
+    for fusion in fusions:
+        fusion.loaded = [
+            library.function(name, device, function.shared_bytes, is_wide=is_wide)
+            for (library, name, function, _), is_wide, *_ in fusion.launches
+        ]
 
 
 def _first_code(tag: int) -> int:
@@ -90,29 +87,19 @@ class Variant:
     result_sizes: Sequence[Dim]
     overwritable: Sequence[tuple[int, int]]  # a result, and an operand whose memory it may take over
 
-    @property
-    def candidates(self) -> Iterator[Candidate]:
-        return (candidate for step in self.steps for stage in step.stages for candidate in stage)
+    def candidates(self, architecture: int) -> Iterator[Candidate]:
+        return (candidate for step in self.steps for stage in step.every_stage(architecture) for candidate in stage)
 
-    @property
-    def may_fail(self) -> bool:
-        return any(candidate.function.may_fail for candidate in self.candidates)
-
-    def load(self, device: Any) -> None:
-        for candidate in self.candidates:
-            self.library.function(candidate.name, device, is_wide=False)
-
-    def bind(self, evaluate: Evaluate, device: Any) -> Bound:
+    def bind(self, evaluate: Evaluate, card: Card) -> Bound:
         binding = _Binding({symbol: evaluate(dim) for symbol, dim in self.parameters.items()})
         steps = self.steps if any(map(binding.evaluate, self.result_sizes)) else ()
         launches = []
-        for name, function, schedule in binding.choose(steps):
-            blocks, block = schedule.geometry(binding.evaluate)
+        for candidate in binding.choose(steps, card):
+            function, (blocks, block) = candidate.function, candidate.schedule.geometry(binding.evaluate)
             if blocks:
                 is_wide = max(map(binding.evaluate, function.reaches)) > LARGEST_NARROW_INDEX
-                loaded = self.library.function(name, device, is_wide=is_wide)
                 buffers, sizes = list(map(binding.place, function.buffers)), binding.values_of(function.parameters)
-                launches.append(_Launch(loaded, (blocks,), block, buffers, sizes, function.may_fail))
+                launches.append(Launch(candidate, is_wide, (blocks,), block, buffers, sizes))
         return Bound(launches, binding.scratch_bytes)
 
 
@@ -127,10 +114,10 @@ class _Binding:
     def values_of(self, parameters: Sequence[Symbol]) -> list[int]:
         return [int(self._values[parameter]) for parameter in parameters]
 
-    def choose(self, steps: Sequence[Step]) -> Iterator[Candidate]:
-        for stages, split in steps:
-            if split and (parts := split.splitting.parts(self.evaluate)):
-                self._values[split.parameter], stages = parts // PARTS_STEP, split.stages
+    def choose(self, steps: Sequence[Step], card: Card) -> Iterator[Candidate]:
+        for step in steps:
+            stages, parameters = step.choose(self.evaluate, card)
+            self._values.update(parameters.items())
             for stage in stages:
                 yield next(candidate for candidate in stage if self._fits(candidate.function))
 

@@ -5,13 +5,18 @@ CuPy's `RawModule` is passed by, since it compiles with `-ftz=true`, which would
 
 from __future__ import annotations
 
+import os
 import threading
+import weakref
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ....ir.errors import CompilerError, DeviceError
 from ....scope.device import load_cupy
 from ..cache import cached
 from .prelude import PRELUDE
+from .products.template import TEMPLATE
 from .renderer import NAME
 
 _OPTIONS = ("--std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true")
@@ -20,9 +25,10 @@ _OPTIONS = ("--std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true", "--
 class Library:
     """One source file. Few programs ever need 64-bit indices, so it is compiled with those only when one does."""
 
-    def __init__(self) -> None:
+    def __init__(self, template: str = "") -> None:
+        self._template = template
         self._names: dict[str, str] = {}  # of each distinct function, by its text
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._images: dict[tuple[int, bool], bytes] = {}
         self._modules: dict[tuple[int, bool], Any] = {}
         self._functions: dict[tuple[str, int, bool], Any] = {}
@@ -33,28 +39,56 @@ class Library:
 
     @property
     def source(self) -> str:
-        return "\n".join([PRELUDE, *(text.replace(NAME, name) for text, name in self._names.items())])
+        functions = (text.replace(NAME, name) for text, name in self._names.items())
+        return "\n".join([PRELUDE + self._template, *functions])
 
-    def function(self, name: str, device: Any, *, is_wide: bool) -> Any:
-        """A `cupy.cuda.Function`."""
+    def is_compiled(self, architecture: int, is_wide: bool) -> bool:
+        return (architecture, is_wide) in self._images
+
+    def image(self, architecture: int, is_wide: bool) -> bytes:
+        with self._lock:
+            if not self.is_compiled(architecture, is_wide):
+                self._images[architecture, is_wide] = compile_source(self.source, architecture, is_wide=is_wide)
+            return self._images[architecture, is_wide]
+
+    def function(self, name: str, device: Any, shared_bytes: int, *, is_wide: bool) -> Any:
+        """A `cupy.cuda.Function`, which may be launched with so much shared memory."""
         key = (name, device.id, is_wide)
         if key not in self._functions:
             with self._lock, device:
-                self._functions[key] = self._module(device, is_wide).get_function(name)
+                function, driver = self._module(device, is_wide).get_function(name), load_cupy().cuda.driver
+                driver.funcSetAttribute(
+                    function.ptr, driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes
+                )
+                self._functions[key] = function
         return self._functions[key]
 
     def _module(self, device: Any, is_wide: bool) -> Any:
         if (device.id, is_wide) not in self._modules:
-            architecture = int(device.compute_capability)
-            if (architecture, is_wide) not in self._images:
-                self._images[architecture, is_wide] = compile_source(self.source, architecture, is_wide=is_wide)
-            module = load_cupy().cuda.Module()
+            image, module = self.image(int(device.compute_capability), is_wide), load_cupy().cuda.Module()
             try:
-                module.load(self._images[architecture, is_wide])
+                module.load(image)
             except RuntimeError as error:
                 raise DeviceError(f"the driver did not load the compiled kernels: {error}") from error
             self._modules[device.id, is_wide] = module
         return self._modules[device.id, is_wide]
+
+
+_OF_PRODUCTS: weakref.WeakValueDictionary[str, Library] = weakref.WeakValueDictionary()
+
+
+def library_of_product(text: str) -> Library:
+    """A file for this function alone, so that it is compiled only if it is launched, and cached for any program."""
+    return _OF_PRODUCTS.setdefault(text, Library(TEMPLATE))
+
+
+def compile_together(libraries: Collection[tuple[Library, bool]], architecture: int) -> None:
+    """Each comes with whether its indices are wide. NVRTC releases the GIL, so threads compile side by side."""
+    if missing := [
+        (library, is_wide) for library, is_wide in libraries if not library.is_compiled(architecture, is_wide)
+    ]:
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(lambda each: each[0].image(architecture, each[1]), missing))
 
 
 def compile_source(source: str, architecture: int, *, is_wide: bool) -> bytes:

@@ -169,11 +169,13 @@ DEVICE T combine(T value, u32 stride, u32 members, Function function) {
   const u32 step = stride > 32 ? stride : 32;
   if (span > step) {
     T* cells = shared_cells<T, THREADS>();
-    cells[thread] = value;
+    store<1>(cells, thread, {{value}});
     __syncthreads();
     const u32 first = thread & ~(span - step);
-    value = cells[first];
-    for (u32 offset = step; offset < span; offset += step) value = function(value, cells[first + offset]);
+    value = load<1>(cells, first).at[0];
+    for (u32 cell = first + step; cell < first + span; cell += step) {
+      value = function(value, load<1>(cells, cell).at[0]);
+    }
     __syncthreads();
   }
   return value;

@@ -11,13 +11,17 @@ from ....ir.types import size_of
 from ..loops import Buffer, Reduce
 from . import scalars
 from .points import Point
+from .products.renderer import write_product
+from .products.schedule import Tiled
 from .reductions import reduce_alone, reduce_shares
 from .scalars import type_name
-from .schedule import MOST_BLOCKS, TILE, Schedule, Teams, Tiles
+from .schedule import MOST_BLOCKS, TILE, Teams, Tiles
 from .stages import first_siblings, outer_reductions
 from .sweeps import Share, clamped, points_at, run_through, unflatten
 from .values import Values
 from .writer import Writer
+
+Scheduled = Teams | Tiles | Tiled
 
 NAME = "@"  # stands for the kernel's name in its text
 
@@ -31,15 +35,21 @@ class Function(NamedTuple):
     may_fail: bool
     assumptions: Sequence[tuple[Dim, int]]  # dims, each with a number that must divide it
     reaches: Sequence[Dim]  # bounds on its indices
+    shared_bytes: int  # that a launch must ask for
 
 
-def render(schedule: Schedule, *, may_assume: bool) -> Function:
+def render(schedule: Scheduled, *, may_assume: bool) -> Function:
     writer = Writer()
     values = Values(writer, may_assume=may_assume)
-    if isinstance(schedule, Tiles):
-        _write_tiles(schedule, values)
-    else:
-        _TeamWork(schedule, values).write()
+    bounds, shared_bytes = str(schedule.threads), 0
+    match schedule:
+        case Teams():
+            _TeamWork(schedule, values).write()
+        case Tiles():
+            _write_tiles(schedule, values)
+        case Tiled():
+            write_product(schedule, values)
+            bounds, shared_bytes = f"{bounds}, {schedule.tiling.residents}", schedule.shared_bytes
     # No pointer is `__restrict__`: a result may lie where an operand does, and loads come before stores anyway.
     read = writer.buffers.keys() - {store.buffer for store in schedule.nest.stores}
     arguments = [
@@ -48,13 +58,13 @@ def render(schedule: Schedule, *, may_assume: bool) -> Function:
         *(["int* status", "i64 code"] if values.may_fail else []),
     ]
     lines = [
-        f'extern "C" __global__ void __launch_bounds__({schedule.threads}) {NAME}({", ".join(arguments)}) {{',
+        f'extern "C" __global__ void __launch_bounds__({bounds}) {NAME}({", ".join(arguments)}) {{',
         *(f"  const Index {name} = (Index){name}_wide;" for name in writer.parameters.values()),
         *writer.lines,
         "}\n",
     ]
     buffers, parameters, assumptions = list(writer.buffers), list(writer.parameters), list(values.assumptions)
-    return Function("\n".join(lines), buffers, parameters, values.may_fail, assumptions, writer.reaches())
+    return Function("\n".join(lines), buffers, parameters, values.may_fail, assumptions, writer.reaches(), shared_bytes)
 
 
 def _grid(writer: Writer) -> tuple[Dim, Dim]:
@@ -129,8 +139,9 @@ def _write_tiles(schedule: Tiles, values: Values) -> None:
     x, y = writer.below(TILE, "threadIdx.x"), writer.below(height, "threadIdx.y")
     lines = [y + line for line in range(0, TILE, height)]
     tiles = {load: writer.fresh("tile") for load in schedule.staged}
-    for load, tile in tiles.items():  # with a spare column, so that a column falls in different banks
-        writer.line(f"__shared__ {type_name(load.dtype)} {tile}[{TILE}][{TILE + 1}];")
+    pitch = TILE + 1  # with a spare column, so that a column falls in different banks
+    for load, tile in tiles.items():
+        writer.line(f"__shared__ {type_name(load.dtype)} {tile}[{TILE * pitch}];")
     (block, blocks), count = _grid(writer), size_of(schedule.extents)
     with writer.loop(block, count, blocks, count, unrolling=1) as number:
         *outer, top, left = unflatten(writer, number, schedule.extents)
@@ -143,11 +154,12 @@ def _write_tiles(schedule: Tiles, values: Values) -> None:
         reading = [point(x, line) for line in lines]
         for load, tile in tiles.items():
             for line, value in zip(lines, values.of(load, reading), strict=True):
-                writer.line(f"{tile}[{writer.index(line)}][{writer.index(x)}] = {value};")
+                writer.line(f"store<1>({tile}, {writer.index(line * pitch + x)}, {{{{{value}}}}});")
         writer.line("__syncthreads();")
         writing = [point(line, x) for line in lines]
         for load, tile in tiles.items():
-            values.remember(load, writing, [f"{tile}[{writer.index(x)}][{writer.index(line)}]" for line in lines])
+            cells = (writer.index(x * pitch + line) for line in lines)
+            values.remember(load, writing, [f"load<1>({tile}, {cell}).at[0]" for cell in cells])
         values.store(schedule.nest.stores, writing)
         writer.line("__syncthreads();")
 

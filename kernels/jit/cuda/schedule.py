@@ -125,9 +125,6 @@ class Tiles:
         return f"# tiles of {self.down} by {self.across}\n{self.nest}"
 
 
-Schedule = Teams | Tiles
-
-
 class Splitting(NamedTuple):
     """What decides into how many parts the reductions of a nest are cut."""
 
@@ -157,7 +154,7 @@ class Splitting(NamedTuple):
         return min(wanted, evaluate(self.length) // shortest, _MOST_PARTS) // PARTS_STEP * PARTS_STEP
 
 
-def schedule(nest: Nest, part: Symbol | None, *, in_packs: bool) -> Schedule:
+def schedule(nest: Nest, part: Symbol | None, *, in_packs: bool) -> Teams | Tiles:
     """`nest` is one of those that `stages` gives."""
 
     def sweep(loops: Loops, roots: Sequence[Node]) -> Sweep:

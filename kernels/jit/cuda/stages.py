@@ -45,7 +45,7 @@ def separate(nest: Nest, kernel: Kernel) -> list[Nest]:
     row = _best_row(nest)
     while siblings := first_siblings(_misplaced(nest, row)):
         over = (*(loop for loop in nest.loops if loop in siblings[0].free), *sorted(siblings[0].free - {*nest.loops}))
-        producer, loads = _through_scratch(siblings, over, kernel)
+        producer, loads = through_scratch(siblings, over, kernel)
         earlier += separate(_renamed(producer, nest.loops), kernel)
         nest = nest.replacing(dict(zip(siblings, loads, strict=True)))
     by_loops: dict[Loops, list[Store]] = {}
@@ -74,7 +74,7 @@ def _misplaced(nest: Nest, row: frozenset[Symbol] | None) -> list[Reduce]:
     return [node for node in others if node.free <= set(nest.loops) or not is_short(node)]
 
 
-def _through_scratch(nodes: Sequence[Node], over: Loops, kernel: Kernel) -> tuple[Nest, list[Node]]:
+def through_scratch(nodes: Sequence[Node], over: Loops, kernel: Kernel) -> tuple[Nest, list[Node]]:
     offset = offset_of(tuple(map(extent_of, over)), tuple(loop.dim for loop in over))
     stores = tuple(loops.store(kernel.new_scratch(node.dtype, count_of(over)), offset, node) for node in nodes)
     return Nest(over, stores), [loops.load(store.buffer, offset) for store in stores]
@@ -97,11 +97,11 @@ def split(nest: Nest, part: Symbol, kernel: Kernel, *, is_across_rows: bool) -> 
     earlier: list[Nest] = []
     row = tuple(loop for loop in nest.loops if loop in outer_reductions(nest)[0].free)
     while siblings := first_siblings(pending := [node for node in outer_reductions(nest) if part not in node.loops]):
-        producer, shares = _through_scratch(siblings, (part, *row) if is_across_rows else (*row, part), kernel)
+        producer, shares = through_scratch(siblings, (part, *row) if is_across_rows else (*row, part), kernel)
         earlier.append(producer)
         totals = [loops.reduce(node.function, [part], share) for node, share in zip(siblings, shares, strict=True)]
         if siblings != pending or row != nest.loops:
-            producer, totals = _through_scratch(totals, row, kernel)
+            producer, totals = through_scratch(totals, row, kernel)
             earlier.append(producer)
         nest = nest.replacing(dict(zip(siblings, totals, strict=True)))
     return earlier + separate(nest, kernel)

@@ -42,14 +42,17 @@ def lanes_along(loop: Symbol, roots: Sequence[Node]) -> int:
     busiest = max(moving, key=lambda access: (traffic(access), isinstance(access, Store)))
     widest = max(access.dtype.itemsize for access in moving)
     lanes = min(PACK_BYTES // busiest.dtype.itemsize, _MOST_LANE_BYTES // widest)
-    while lanes > 1 and not _moves_in_packs(busiest.dims[0], loop, lanes):
+    while lanes > 1 and packing_needs(busiest.dims[0], loop, lanes) is None:
         lanes //= 2
     return lanes
 
 
-def _moves_in_packs(offset: Dim, loop: Symbol, lanes: int) -> bool:
-    if alignment_needs(extent_of(loop), lanes) is None:
-        return False
+def packing_needs(offset: Dim, loop: Symbol, lanes: int) -> list[Dim] | None:
+    """Dims that must be multiples of `lanes` for so many trips of `loop` to reach one pack. None if they never do."""
+    if (of_extent := alignment_needs(extent_of(loop), lanes)) is None:
+        return None
     pack = Symbol("pack", extent=extent_of(loop) // lanes)
-    first, last = (substitute(offset, {loop: pack.dim * lanes + lane}) for lane in (0, lanes - 1))
-    return last - first == lanes - 1 and alignment_needs(first, lanes) is not None
+    first, *others = (substitute(offset, {loop: pack.dim * lanes + lane}) for lane in range(lanes))
+    is_run = all(other - first == lane for lane, other in enumerate(others, 1))
+    of_offset = alignment_needs(first, lanes) if is_run else None
+    return None if of_offset is None else of_extent + of_offset

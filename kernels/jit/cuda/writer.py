@@ -29,12 +29,12 @@ class Writer:
         self.lines.append("  " * len(self.known.maps) + text)
 
     @contextlib.contextmanager
-    def block(self, header: str) -> Iterator[None]:
+    def block(self, header: str, ending: str = "") -> Iterator[None]:
         self.line(f"{header} {{")
         self.known = self.known.new_child()
         yield
         self.known = self.known.parents
-        self.line("}")
+        self.line("}" + ending)
 
     def fresh(self, stem: str) -> str:
         """The stems "i", "u" and "f" would give the names of types."""

@@ -1,21 +1,20 @@
-"""Times the memory-bound formulas on a GPU, beside unfused CuPy, `torch.compile` and a copy: `python gpu.py`.
+"""Times the memory-bound formulas on a GPU, beside unfused CuPy, `torch.compile` and a copy: `python gpu_bandwidth.py`.
 
-Feeds and results stay on the device. Each engine must first give CuPy's answer. A time is that of many calls and one
-wait, so it includes whatever work on the host the device has to wait for.
+Feeds and results stay on the device. Each engine must first give CuPy's answer.
 """
 
 import argparse
 import statistics
 import sys
-import time
 import types
 
 import cupy
 import formulas
+import gpu_timing
 import numpy as np
 import piragua as pg
 
-TURNS, CALLS = 5, 20
+TARGET = 0.85  # of a copy's bandwidth
 
 
 def namespace(module):
@@ -61,15 +60,6 @@ def feeds(shapes, megabytes):
     return [cupy.random.default_rng(n).standard_normal(shape, dtype=np.float32) for n, shape in enumerate(grown)]
 
 
-def seconds(run):
-    cupy.cuda.Device().synchronize()
-    start = time.perf_counter()
-    for _ in range(CALLS):
-        run()
-    cupy.cuda.Device().synchronize()
-    return (time.perf_counter() - start) / CALLS
-
-
 def race(formula, arrays, names):
     """Each engine's time, and under "copy" that of a copy which moves as many bytes as the formula must."""
     runs = {name: ENGINES[name](formula, arrays) for name in names}
@@ -80,8 +70,7 @@ def race(formula, arrays, names):
                 sys.exit(f"{name} gives another answer than CuPy")
     half = cupy.zeros(sum(array.nbytes for array in (*arrays, *expected)) // 8, np.float32)
     runs["copy"] = half.copy
-    turns = [{name: seconds(run) for name, run in runs.items()} for _ in range(TURNS)]
-    return {name: statistics.median(turn[name] for turn in turns) for name in runs}
+    return gpu_timing.race(runs, gpu_timing.device_seconds)
 
 
 def main():
@@ -90,16 +79,18 @@ def main():
     parser.add_argument("--no-torch", action="store_true")
     arguments = parser.parse_args()
     names = [name for name in ENGINES if not (arguments.no_torch and name == "torch.compile")]
-    print(f"{'ms':16}" + "".join(f"{name:>15}" for name in [*names, "copy", "share of copy"]))
+    gpu_timing.show("ms", *names, "copy", "share of copy")
     shares, leads = [], []
     for name, (formula, shapes) in formulas.FUSION.items():
         times = race(formula, feeds(shapes, arguments.megabytes), names)
         shares.append(times["copy"] / times["piragua"])
         leads.append(times[names[-1]] / times["piragua"])
-        print(f"{name:16}" + "".join(f"{each * 1e3:>15.3f}" for each in times.values()) + f"{shares[-1]:>15.0%}")
+        gpu_timing.show(name, *(f"{each * 1e3:.3f}" for each in times.values()), f"{shares[-1]:.0%}")
     lead = statistics.geometric_mean(leads)
-    print(f"least share of copy bandwidth {min(shares):.0%} (target 80%); lead over {names[-1]} {lead:.2f} (target 1)")
-    sys.exit(min(shares) < 0.8 or lead < 1)
+    print(
+        f"least share of a copy's bandwidth {min(shares):.0%} (target {TARGET:.0%}); lead over {names[-1]} {lead:.2f}"
+    )
+    sys.exit(min(shares) < TARGET or lead < 1)
 
 
 if __name__ == "__main__":
