@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -21,7 +22,11 @@ _SIGNATURES = {".npz": b"PK", ".npy": b"\x93NUMPY"}
 _LONGEST_ZIP_NAME = 65_000
 
 
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
+Vet = Callable[[str, tuple[int, ...]], None]  # raises if an array of this name and shape is not wanted
+
+
+def read_arrays(path: Path, vet: Vet = lambda name, shape: None) -> dict[str, np.ndarray]:
+    """An archive may inflate to a thousand times its size, so `vet` sees each header before any array is read."""
     if path.suffix.lower() == ".safetensors":
         return read_safetensors(path)
     with _reading(path, ".npz", "numpy.savez"), zipfile.ZipFile(path, metadata_encoding="utf-8") as archive:
@@ -29,12 +34,30 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         members = [name for name in archive.namelist() if name.endswith(".npy") and not name.startswith("__MACOSX/")]
         if archive.namelist() and not members:
             raise ValueError("no array is in this archive")
+        for name in members:
+            with archive.open(name) as member:
+                vet(name.removesuffix(".npy"), _shape_in_header(member, archive.getinfo(name).file_size))
         return {name.removesuffix(".npy"): _read_member(archive, name) for name in members}
 
 
-def read_array(path: Path) -> np.ndarray:
+def read_array(path: Path, vet: Callable[[tuple[int, ...]], None] = lambda shape: None) -> np.ndarray:
     with _reading(path, ".npy", "numpy.save"), path.open("rb") as file:
+        vet(_shape_in_header(file, path.stat().st_size))
+        file.seek(0)
         return _read(file)
+
+
+def _shape_in_header(file: IO[bytes], size: int) -> tuple[int, ...]:
+    """Raises if the `size` bytes of the file cannot hold it, so that only a whole array can run out of memory."""
+    is_first_version = np.lib.format.read_magic(file) == (1, 0)
+    shape, _, dtype = (
+        np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
+    )(file)
+    if dtype.hasobject:
+        raise FormatError("it holds pickled objects, which are never loaded")
+    if math.prod(shape) * dtype.itemsize > size - file.tell():
+        raise ValueError(f"it ends before its array of shape {list(shape)} does")
+    return shape
 
 
 def _read_member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
@@ -54,9 +77,9 @@ def _reading(path: Path, suffix: str, writer: str) -> Iterator[None]:
                 refuse_foreign(start)
         try:
             yield
+        except (Error, MemoryError):
+            raise
         except Exception as error:  # between them, zipfile, its codecs and NumPy's header parser raise a dozen kinds
-            if "allow_pickle=False" in str(error):
-                raise FormatError("it holds pickled objects, which are never loaded") from None
             raise FormatError(f"this is not a whole {suffix} file, as {writer} writes one ({error})") from None
 
 

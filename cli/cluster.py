@@ -6,12 +6,16 @@ files themselves, so every node must see the two folders at the same paths.
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import logging
 import math
 import os
+import site
 import socket
-from collections.abc import Callable, Generator, Sequence
+import tempfile
+from collections.abc import Callable, Generator, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -60,16 +64,42 @@ def attempt(worker: Callable[[Job], Outcome], job: Job, batch_id: str) -> Outcom
 def run_on_ray(
     address: str, recipe: Recipe, jobs: Sequence[Job], threads: int, most_actors: int | None
 ) -> Generator[Outcome, None, None]:
-    ray = _connect(address)
-    try:
-        for row in _outcomes(ray, recipe, jobs, threads, most_actors or len(jobs)).iter_rows():
-            if row["is_fatal"]:
-                raise Error(f"on Ray: {row['problem']}")
-            yield Outcome(jobs[row["job"]], row["problem"] or None)
-    except ray.exceptions.RayError as error:
-        raise Error(f"Ray could not finish the batch, and running it again will resume it: {error}") from None
-    finally:
-        ray.shutdown()
+    with _kept_to_this_machine() if address == "local" else contextlib.nullcontext({}) as options:
+        ray = _connect(address, options)
+        try:
+            for row in _outcomes(ray, recipe, jobs, threads, most_actors or len(jobs)).iter_rows():
+                if row["is_fatal"]:
+                    raise Error(f"on Ray: {row['problem']}")
+                yield Outcome(jobs[row["job"]], row["problem"] or None)
+        except ray.exceptions.RayError as error:
+            raise Error(f"Ray could not finish the batch, and running it again will resume it: {error}") from None
+        finally:
+            ray.shutdown()
+
+
+@contextlib.contextmanager
+def _kept_to_this_machine() -> Iterator[dict[str, Any]]:
+    """Gives the options of a Ray that listens on loopback and contacts nothing. It reads the environment on import.
+
+    Even with its usage reports off, Ray asks the metadata services of three clouds where it runs, unless the home
+    folder has a cluster's configuration. It also asks Google's whether there is a TPU, unless it is told.
+    """
+    before = dict(os.environ)
+    with tempfile.TemporaryDirectory() as home:
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        os.environ.setdefault("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
+        os.environ.update(
+            HOME=home,
+            PYTHONUSERBASE=site.getuserbase(),
+            RAY_USAGE_STATS_ENABLED="0",
+            RAY_USAGE_STATS_REPORT_URL="none",  # where Ray would report that reporting is off
+            RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # on any system: use loopback, and look for no route outside
+        )
+        try:
+            yield {"_node_ip_address": "127.0.0.1", "include_dashboard": False, "resources": {"TPU": 0}}
+        finally:
+            os.environ.clear()
+            os.environ.update(before)
 
 
 def _outcomes(ray: Any, recipe: Recipe, jobs: Sequence[Job], threads: int, most_actors: int) -> Any:
@@ -97,11 +127,11 @@ def _room_for_actors(ray: Any, needs: dict[str, int]) -> int:
     return max(room, 1)
 
 
-def _connect(address: str) -> Any:
+def _connect(address: str, options: dict[str, Any]) -> Any:
     _check_address(address)
     ray = _import_ray()
     try:
-        ray.init(address, logging_level=logging.ERROR)
+        ray.init(address, logging_level=logging.ERROR, **options)
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise Error(f"--ray {address}: {error}") from None
     context = ray.data.DataContext.get_current()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -10,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from ..executor.feeds import Feeds
+from ..executor.sizes import WrongGuess
 from ..ir import Program
 from ..ir.dims import Atom, Expr, Symbol, evaluate, symbols_in
 from ..ir.errors import FeedError
@@ -48,20 +51,29 @@ def gather_feeds(
     else:
         feeds = {**(recorded or {}), **feeds}
     expected = Feeds(program)
-    expected.sizes([array.shape for array in expected.convert_all(feeds)])  # refuse them before a long compile
+    with contextlib.suppress(WrongGuess):
+        expected.sizes([array.shape for array in expected.convert_all(feeds)])  # refuse them before a long compile
     return feeds
 
 
 def read_feeds(path: Path, types: Mapping[str, TensorType], name: str | None = None) -> dict[str, np.ndarray]:
-    if name is not None:
-        arrays = {name: read_array(path)}
-    elif path.suffix.lower() != SINGLE_SUFFIX:
-        arrays = read_arrays(path)
-    elif len(types) == 1:
-        arrays = dict.fromkeys(types, read_array(path))
+    vet = functools.partial(_vet, types)
+    if name is None and path.suffix.lower() != SINGLE_SUFFIX:
+        arrays = read_arrays(path, vet)
+    elif name is not None or len(types) == 1:
+        name = next(iter(types)) if name is None else name
+        arrays = {name: read_array(path, functools.partial(vet, name))}
     else:
         raise FeedError(f"{path}: an .npy does not say which feed it is, and the program takes {_listing(types)}")
     return {name: _retyped(array, types.get(name)) for name, array in arrays.items()}
+
+
+def _vet(types: Mapping[str, TensorType], name: str, shape: tuple[int, ...]) -> None:
+    if name not in types:
+        raise FeedError(f"there is no feed {name!r}; the program takes {_listing(types)}")
+    pairs = zip(types[name].shape, shape, strict=False)
+    if len(shape) != types[name].rank or any(isinstance(dim, int) and dim != size for dim, size in pairs):
+        raise FeedError(f"feed {name!r} must be {types[name]}, but has shape {list(shape)}")
 
 
 def _retyped(array: np.ndarray, type: TensorType | None) -> np.ndarray:

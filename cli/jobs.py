@@ -6,7 +6,6 @@ came from. The stamp and the result arrive by one rename, so there is no list of
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import os
 import shutil
@@ -24,6 +23,7 @@ from ..frontend.disk import writing_atomically
 from ..frontend.ops import seed
 from ..ir import Program
 from ..ir.errors import DeviceError, Error
+from ..ir.forking import cached_property
 from ..ir.text.versions import RELEASE
 from .arrays import NAMED_SUFFIXES, SINGLE_SUFFIX, write_npz
 from .feeds import feed_types, read_feeds
@@ -55,7 +55,7 @@ class Recipe:
     use_cinn: bool
     seed: int
 
-    @functools.cached_property
+    @cached_property
     def digest(self) -> bytes:
         settings = (RELEASE, str(self.program), self.fetches, self.place, self.use_cinn, self.seed)
         digest = hashlib.sha256(ascii(settings).encode())
@@ -102,14 +102,17 @@ def find_jobs(feeds: Path, results: Path) -> list[Job]:
     return [Job(name.as_posix(), feeds / name, results / name.with_suffix(".npz")) for name in names]
 
 
-def _feed_files(folder: Path, results: Path) -> Iterator[Path]:
+def _feed_files(folder: Path, results: Path, *outer: Path) -> Iterator[Path]:
+    """Links are followed, but not into the results, nor back to a folder that they lie in."""
+    walked = (*outer, folder.resolve())
     for path in folder.iterdir():
-        if path.name.startswith(".") or path == results:
+        if path.name.startswith("."):
             continue
         if path.is_dir():
-            yield from () if path.is_symlink() else _feed_files(path, results)
-        elif path.suffix.lower() in (*NAMED_SUFFIXES, SINGLE_SUFFIX):
-            yield path
+            is_barred = path.resolve() in walked or path.resolve() == results
+            yield from () if is_barred else _feed_files(path, results, *walked)
+        elif path.suffix.lower() in (*NAMED_SUFFIXES, SINGLE_SUFFIX) or not path.exists():
+            yield path  # a broken link may have been a folder of feeds, and is reported like a bad file
 
 
 def triage(jobs: list[Job], recipe: Recipe) -> Iterator[Job | Outcome]:

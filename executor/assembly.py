@@ -13,6 +13,7 @@ from ..ir.dialects import builtin, pd_kernel
 from ..ir.dialects.pd_op import control
 from ..ir.dialects.pd_op.interface import data
 from ..ir.errors import CompilerError
+from ..ir.forking import no_fork
 from ..scope import Scope
 from .frame import Frame, Step
 from .generator import Generator
@@ -73,12 +74,14 @@ class Assembler:
 
     def _jit_run(self, waves: Sequence[Wave], plan: BlockPlan) -> Step:
         if self.device is not None:
-            from .launches import DeviceRun
+            with no_fork:
+                from .launches import DeviceRun
 
             return DeviceRun(
                 [each for wave in waves for each in wave], plan.arena, self.registers, self.device, self.tags
             )
-        from .native import NativeRun  # LLVM is loaded only for a program that needs it
+        with no_fork:
+            from .native import NativeRun  # LLVM is loaded only for a program that needs it
 
         return NativeRun(waves, plan.arena, self.registers, self.parameters, self.threads)
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from ..ir.forking import no_fork
 from .instructions import Instruction
 
 if TYPE_CHECKING:
@@ -19,7 +20,8 @@ def must_keep_order(earlier: Instruction, later: Instruction) -> bool:
 
 def dependency_graph(instructions: Sequence[Instruction]) -> nx.DiGraph:
     """`instructions` come in an order that is right. Each edge has its `kind`, and none is implied by the others."""
-    import networkx as nx  # it takes longer to import than a model takes to start from the cache
+    with no_fork:
+        import networkx as nx  # it takes longer to import than a model takes to start from the cache
 
     needs: dict[Instruction, dict[Instruction, str]] = {instruction: {} for instruction in instructions}
     for earlier, later, kind in _hazards(instructions):

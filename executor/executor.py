@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..ir import Program
-from ..ir.errors import Error
+from ..ir.dims import Constraint
+from ..ir.errors import Error, KernelError, ShapeError
+from ..ir.ranks import without_guess
 from ..ir.types import CPU, check_place
 from ..scope import Scope
 from ..scope.device import open_device
@@ -18,11 +20,19 @@ from .instructions import Instruction
 from .interpreter import InterpreterCore
 from .lowering import kernel_program_of
 from .observers import Profile
+from .sizes import WrongGuess
 
 if TYPE_CHECKING:
     import networkx as nx
 
 _KEPT_EXECUTORS = 8
+
+
+class _Compiled(NamedTuple):
+    program: Program
+    kernel_program: Program
+    core: InterpreterCore
+    others: dict[Constraint, _Compiled]  # for the runs in which a guess at a rank is wrong
 
 
 class Executor:
@@ -55,11 +65,20 @@ class Executor:
         self.program, self.place, self._use_cinn = program, place, use_cinn
         if check_place(place) != CPU:
             open_device(place)  # before a compile that may be long
-        self.kernel_program = kernel_program_of(program, place, use_cinn, accuracy_check)
-        options: dict[str, Any] = {"threads": threads, "profile": profile, "check_nan": check_nan}
-        self._options = options | {"seed": seed, "accuracy_check": accuracy_check}
-        generator = SHARED if seed is None else Generator(seed)
-        self._core = InterpreterCore(self.kernel_program, scope, **options, _generator=generator, _place=place)
+        self._options: dict[str, Any] = {"threads": threads, "profile": profile, "check_nan": check_nan}
+        self._seed, self._accuracy_check = seed, accuracy_check
+        self._generator = SHARED if seed is None else Generator(seed)
+        self._compiled = self._compile(_as_it_is_now(program), scope, Profile() if profile else None)
+        self.kernel_program, self._core = self._compiled.kernel_program, self._compiled.core
+
+    def _compile(self, program: Program, scope: Scope | None, profile: Profile | None) -> _Compiled:
+        options: dict[str, Any] = self._options | {"profile": profile}
+        try:
+            lowered = kernel_program_of(program, self.place, self._use_cinn, self._accuracy_check)
+            core = InterpreterCore(lowered, scope, **options, _generator=self._generator, _place=self.place)
+        except MemoryError as error:
+            raise KernelError(f"there is not enough memory to prepare the program's weights: {error}") from None
+        return _Compiled(program, lowered, core, {})
 
     def run(
         self, feed: Mapping[str, Any] | None = None, fetch_list: Iterable[str] | None = None, return_numpy: bool = True
@@ -69,7 +88,22 @@ class Executor:
         `return_numpy=False` leaves them on the executor's place: on a GPU they are CuPy arrays, and may still be in
         the making on CuPy's current stream.
         """
-        return self._core.run(feed, fetch_list, return_numpy)
+        compiled = self._compiled
+        names = fetch_list if fetch_list is None or isinstance(fetch_list, str) else list(fetch_list)
+        while True:
+            try:
+                return compiled.core.run(feed, names, return_numpy)
+            except WrongGuess as error:
+                compiled = self._at_other_ranks(compiled, error)
+
+    def _at_other_ranks(self, compiled: _Compiled, error: WrongGuess) -> _Compiled:
+        if error.guess not in compiled.others:
+            try:
+                rebuilt = without_guess(compiled.program, error.guess)
+            except Error as reason:
+                raise ShapeError(f"{error}, and the program cannot run at the other rank: {reason}") from None
+            compiled.others.setdefault(error.guess, self._compile(rebuilt, self.scope, self.profile))
+        return compiled.others[error.guess]
 
     @property
     def scope(self) -> Scope:
@@ -89,18 +123,26 @@ class Executor:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Machine code does not travel: the copy compiles for the machine that it arrives on."""
-        rebuild = functools.partial(type(self), scope=self.scope, **self._options)
-        return rebuild, (self.program, self.place, self._use_cinn)
+        options = self._options | {"scope": self.scope, "seed": self._seed, "accuracy_check": self._accuracy_check}
+        return functools.partial(type(self), **options), (self._compiled.program, self.place, self._use_cinn)
+
+
+def _as_it_is_now(program: Program) -> Program:
+    """Its builder may add ops to it later, and its weights may be replaced."""
+    fixed = Program(program.builder)
+    fixed.block.ops, fixed.weights = list(program.block.ops), program.weights
+    return fixed
 
 
 def run(
     program: Program, feed: Mapping[str, Any] | None = None, fetch_list: Iterable[str] | None = None, place: str = CPU
 ) -> list[np.ndarray]:
     """Compile and run in one call. The executors of the last few programs are kept."""
-    return _executor_for(program, len(program.block.ops), place).run(feed, fetch_list)
+    weights = tuple((name, id(weight)) for name, weight in program.weights.items())
+    return _executor_for(program, len(program.block.ops), weights, place).run(feed, fetch_list)
 
 
 @functools.lru_cache(maxsize=_KEPT_EXECUTORS)
-def _executor_for(program: Program, op_count: int, place: str) -> Executor:
-    """`op_count` is part of the key: a builder may have added to the program since it last ran."""
+def _executor_for(program: Program, op_count: int, weights: Hashable, place: str) -> Executor:
+    """Ops may have been added since it last ran, or weights replaced. The executor holds those whose ids these are."""
     return Executor(program, place)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..ir import Program
 from ..ir.dims import Atom, Constraint, Expr, Symbol, symbols_in
-from ..ir.errors import FeedError, ShapeError
+from ..ir.errors import FeedError, ShapeError, UnsupportedError
 from ..ir.types import TensorType, kind_of
 from ..scope.device import adopted, is_on_device, to_host
 from .sizes import Demand, Sizes, demands_of
@@ -71,7 +71,7 @@ def _convert(name: str, given: Any, placed: TensorType) -> Any:
         if is_on_device(array) and (f"gpu:{array.device.id}", array.dtype) == (placed.place, type.dtype):
             return array
         array = to_host(array)
-    except (TypeError, ValueError, BufferError, RuntimeError) as error:
+    except (TypeError, ValueError, BufferError, RuntimeError, UnsupportedError) as error:
         raise FeedError(f"feed {name!r} must be {type}, but cannot be read as an array: {error}") from None
     if array.dtype == type.dtype:
         return array.view(type.dtype)

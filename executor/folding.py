@@ -14,6 +14,7 @@ from ..ir.core import Operation, flatten, map_leaves
 from ..ir.definition import OpDefinition, find_definition
 from ..ir.snapshot import Restorer, to_plain
 from ..ir.types import element_type
+from ..ir.weights import sealed
 from ..kernels.library import run_kernel
 
 Weights = Mapping[str, np.ndarray]
@@ -25,10 +26,7 @@ def evaluate(op: Operation, operands: Sequence[Any]) -> list[np.ndarray]:
 
 def _run(definition: OpDefinition, operands: Sequence[Any], attributes: Any, result: Any) -> list[np.ndarray]:
     """Each result is an object of its own, even if the kernel hands back an operand."""
-    arrays = [np.asarray(array, order="C").view() for array in run_kernel(definition, operands, attributes, result)]
-    for array in arrays:
-        array.flags.writeable = False
-    return arrays
+    return [sealed(np.asarray(array, order="C")) for array in run_kernel(definition, operands, attributes, result)]
 
 
 class RecordingEvaluator:
@@ -69,7 +67,7 @@ class RecordingEvaluator:
 def follow_recipe(recipe: dict[str, Any], given: Weights, restore: Restorer) -> dict[str, np.ndarray]:
     arrays = dict(enumerate(given[name] for name in recipe["given"]))
     for number, dtype, shape, digits in recipe["literals"]:
-        arrays[number] = np.frombuffer(bytes.fromhex(digits), element_type(dtype)).reshape(shape)
+        arrays[number] = sealed(np.frombuffer(bytes.fromhex(digits), element_type(dtype)).reshape(shape))
     last_use = {number: step for step in recipe["steps"] for number in flatten(step[0])}
     kept = set(recipe["wanted"].values())
     for step in recipe["steps"]:

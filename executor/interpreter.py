@@ -37,7 +37,7 @@ class InterpreterCore:
         scope: Scope | None = None,
         *,
         threads: int | None = None,
-        profile: bool = False,
+        profile: bool | Profile | None = False,
         check_nan: bool = False,
         _generator: Generator = SHARED,
         _place: str | None = None,
@@ -46,7 +46,7 @@ class InterpreterCore:
             raise Error("a kernel program that was read from text holds no code: give it to an Executor")
         self.scope = Scope() if scope is None else scope
         self.parameters = self.scope.new_scope()  # of our own, since different models use the same names
-        self.profile = Profile() if profile else None
+        self.profile = profile if isinstance(profile, Profile) else Profile() if profile else None
         place = _place or place_among(value for op in program.block.walk() for value in op.results)
         self._device = None if place == CPU else open_device(place)
         self._assembler = Assembler(
@@ -78,6 +78,12 @@ class InterpreterCore:
         self, feed: Mapping[str, Any] | None = None, fetch_list: Iterable[str] | None = None, return_numpy: bool = True
     ) -> list[Any]:
         """The fetches, in the program's order or in that of `fetch_list`. Each also lands in the scope."""
+        if not self._has_state:
+            return self._run(feed, fetch_list, return_numpy)
+        with self.scope.lock:  # a run reads state and writes it as one step
+            return self._run(feed, fetch_list, return_numpy)
+
+    def _run(self, feed: Mapping[str, Any] | None, fetch_list: Iterable[str] | None, return_numpy: bool) -> list[Any]:
         chosen = None if fetch_list is None else self._fetch_keys(fetch_list)
         try:
             frame = self._idle_frames.pop()

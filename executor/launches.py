@@ -14,6 +14,7 @@ from ..scope.streams import Streams
 from .frame import Frame
 from .instructions import Instruction, Registers
 from .memory import ArenaPlan
+from .memory_errors import out_of_memory
 from .sizes import Sizes, demands_of
 
 _VECTOR_BYTES = 16
@@ -68,7 +69,10 @@ class DeviceRun:
     def __call__(self, frame: Frame) -> None:
         bound = frame.sizes.bound.get(self) or self._bind(frame.sizes)
         values, streams = frame.values, frame.device.streams
-        self._prepare(values, bound, streams.cupy)
+        try:
+            self._prepare(values, bound, streams.cupy)
+        except MemoryError as error:
+            raise out_of_memory(self._instructions, frame.sizes, error) from None
         status = frame.device.status_address(bound.suspects) if bound.suspects else 0
         _replay(bound, (*(values[register].data.ptr for register in self._arrays), status), streams)
         for register in self._frees:

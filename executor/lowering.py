@@ -6,11 +6,10 @@ import contextlib
 import json
 from typing import Any
 
-import numpy as np
-
 from ..ir import Program
 from ..ir.dialects import cinn_runtime
 from ..ir.errors import KernelError, LimitError
+from ..ir.forking import no_fork
 from ..ir.pass_manager import is_debugging
 from ..ir.snapshot import Restorer, restore_snapshot, take_snapshot
 from ..kernels import jit
@@ -27,7 +26,7 @@ def kernel_program_of(program: Program, place: str, use_cinn: bool, accuracy_che
     if is_watched or sum(1 for _ in program.block.walk()) < _FEWEST_OPS:
         return _lower(program, *options)
     # Views, since one array may stand under two names here, and not in the next model.
-    weights = {name: np.asarray(array).view() for name, array in program.weights.items()}
+    weights = {name: array.view() for name, array in program.weights.items()}
     types = {name: [array.shape, array.dtype.str] for name, array in weights.items()}
     key = json.dumps([options, take_snapshot(program), types], sort_keys=True)
     if entry := find_entry(key):
@@ -40,7 +39,8 @@ def kernel_program_of(program: Program, place: str, use_cinn: bool, accuracy_che
 
 
 def _lower(*arguments: Any, **options: Any) -> Program:
-    from .pipeline import lower  # a start from the cache imports no pass
+    with no_fork:
+        from .pipeline import lower  # a start from the cache imports no pass
 
     try:
         return lower(*arguments, **options)

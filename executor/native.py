@@ -16,6 +16,7 @@ from ..scope.buffers import ALIGNMENT, Recycler, aligned_bytes
 from .frame import Frame
 from .instructions import Instruction, Registers
 from .memory import ArenaPlan
+from .memory_errors import out_of_memory
 from .schedule import Wave
 from .sizes import Sizes, demands_of
 
@@ -29,8 +30,8 @@ class _Template(NamedTuple):
 
 class _Bound(NamedTuple):
     replay: Callable[[Any, Any], int]
-    pointer: Any
-    words: np.ndarray
+    legs: list[Any]
+    words: list[np.ndarray]
     outputs: list[tuple[int, Callable[[], np.ndarray]]]
     areas: list[tuple[int, int]]  # register and bytes
     tape: Tape
@@ -56,22 +57,26 @@ class NativeRun:
         self._template(tuple(instruction.op.kernel.usual_pattern for instruction in instructions))
 
     def __call__(self, frame: Frame) -> None:
-        replay, pointer, _, outputs, areas, tape = frame.sizes.bound.get(self) or self._bind(frame.sizes)
+        replay, legs, _, outputs, areas, tape = frame.sizes.bound.get(self) or self._bind(frame.sizes)
         values = frame.values
-        for register in self._inputs:
-            flags = values[register].flags
-            if not (flags.c_contiguous and flags.aligned):
-                values[register] = values[register].copy()
-        for register, make in outputs:
-            values[register] = make()
-        for register, size in areas:
-            if register not in frame.areas or len(frame.areas[register]) < size:
-                frame.areas[register] = aligned_bytes(size)
-            values[register] = frame.areas[register]
+        try:
+            for register in self._inputs:
+                flags = values[register].flags
+                if not (flags.c_contiguous and flags.aligned):
+                    values[register] = values[register].copy()
+            for register, make in outputs:
+                values[register] = make()
+            for register, size in areas:
+                if register not in frame.areas or len(frame.areas[register]) < size:
+                    frame.areas[register] = aligned_bytes(size)
+                values[register] = frame.areas[register]
+        except MemoryError as error:
+            raise out_of_memory(self._instructions, frame.sizes, error) from None
         if frame.native is None:
             frame.native = NativeFrame(values)
-        if status := replay(pointer, frame.native.pointer):
-            raise tape.failure(status)
+        for leg in legs:
+            if status := replay(leg, frame.native.pointer):
+                raise tape.failure(status)
         for register in self._frees:
             values[register] = None
 

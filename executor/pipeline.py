@@ -8,7 +8,7 @@ from ..ir import Program, verify
 from ..ir.builder import clone
 from ..ir.dialects import cinn_runtime
 from ..ir.pass_manager import Stage, run_pipeline
-from ..ir.passes.accuracy import insert_accuracy_checks
+from ..ir.passes.accuracy import check_sums_of_products, insert_accuracy_checks
 from ..ir.passes.cleanup import drop_dead_ops, fold_shape_arithmetic, merge_duplicates
 from ..ir.passes.compilation import compile_fusions
 from ..ir.passes.constant_folding import Evaluate, fold_constants
@@ -22,7 +22,7 @@ from ..ir.passes.placement import forget_places, place_ops
 from ..ir.passes.reconstruction import convert_to_pd
 from ..ir.passes.simplification import simplify
 from ..ir.passes.widening import narrow_contractions, narrow_moves, widen_halves
-from ..ir.passes.winograd import use_winograd
+from ..ir.ranks import hoist_rank_guesses
 from ..ir.types import CPU, check_place
 from ..kernels import jit
 from ..kernels.jit.cuda.products.tilings import LONGEST_CHAIN
@@ -35,16 +35,20 @@ from .schedule import schedule_ops
 def _decomposing(place: str, evaluate: Evaluate) -> Stage:
     folding = partial(fold_constants, evaluate=evaluate)
     if place == CPU:
-        expanding = [widen_halves, use_winograd, decompose, convert_to_cinn, simplify, narrow_moves, folding]
+        expanding = [widen_halves, decompose, convert_to_cinn, simplify, narrow_moves, folding]
     else:
         expanding = [partial(each, spares=goes_to_cublas) for each in (widen_halves, decompose, convert_to_cinn)]
         expanding += [simplify, narrow_contractions, drop_dead_ops, narrow_moves, folding, transpose_filters, folding]
     return Stage("decompose", [*expanding, make_broadcasts_explicit, simplify, drop_dead_ops, merge_duplicates])
 
 
-def _checking(place: str) -> Stage:
-    inserting = partial(insert_accuracy_checks, longest_chain=512 if place == CPU else LONGEST_CHAIN)
-    return Stage("check", [inserting, convert_to_pd, drop_dead_ops])
+def _checking(place: str) -> tuple[Stage, Stage]:
+    """The stages that go before decomposing, and after splitting."""
+    before, after = (
+        partial(each, longest_chain=512 if place == CPU else LONGEST_CHAIN)
+        for each in (check_sums_of_products, insert_accuracy_checks)
+    )
+    return Stage("check_ops", [before]), Stage("check", [after, convert_to_pd, drop_dead_ops])
 
 
 def _compiling(place: str) -> Stage:
@@ -56,7 +60,9 @@ def _placing(place: str) -> Stage:
     return Stage("place", [placing, *([] if place == CPU else [drop_dead_ops]), schedule_ops])
 
 
-CLEAN_UP = Stage("clean_up", [forget_places, fold_shape_arithmetic, drop_dead_ops, merge_duplicates])
+CLEAN_UP = Stage(
+    "clean_up", [forget_places, hoist_rank_guesses, fold_shape_arithmetic, drop_dead_ops, merge_duplicates]
+)
 DECOMPOSE = _decomposing(CPU, folding.evaluate)
 GROUP = Stage("group", [group_primitives, drop_dead_ops])
 SPLIT = Stage("split", [split_groups, choose_layouts])
@@ -68,8 +74,11 @@ def stages(
     if not use_cinn:
         return [CLEAN_UP, Stage("dissolve", [dissolve_groups]), _placing(place)]
     split = Stage("split", [partial(split_groups, pads_are_free=place != CPU), choose_layouts])
-    checks = [_checking(place)] if accuracy_check else []
-    return [CLEAN_UP, _decomposing(place, evaluate), GROUP, split, *checks, _compiling(place), _placing(place)]
+    fusing = [_decomposing(place, evaluate), GROUP, split]
+    if accuracy_check:
+        before, after = _checking(place)
+        fusing = [before, *fusing, after]
+    return [CLEAN_UP, *fusing, _compiling(place), _placing(place)]
 
 
 def lower(

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..ir.core import Block
+from ..ir.forking import cached_property
 from .dependencies import dependency_graph
 from .instructions import Instruction, Registers, instructions_of
 from .memory import ArenaPlan, arena_candidates
@@ -32,7 +32,7 @@ class BlockPlan:
     def instructions(self) -> list[Instruction]:
         return [instruction for wave in self.waves for instruction in wave]
 
-    @functools.cached_property
+    @cached_property
     def graph(self) -> nx.DiGraph:
         """With the edges that sharing the arena's slots adds."""
         return dependency_graph(self.instructions)

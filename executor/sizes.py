@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from ..ir import limits
 from ..ir.core import Operation, Value
 from ..ir.definition import Trait
+from ..ir.dialects.pd_op.views import RANK_GUESS
 from ..ir.dims import Atom, Constraint, Dim, Expr, Symbol, evaluate, symbols_in
-from ..ir.errors import LimitError, ShapeError
+from ..ir.errors import Error, LimitError, ShapeError
 from ..ir.types import Shape, TensorType
 
 _MOST_BINDINGS = 64
@@ -31,6 +32,17 @@ class Room(NamedTuple):
 Demand = Constraint | Room
 
 
+class WrongGuess(Error):
+    """At these sizes the program must be built with other ranks. An `Executor` does that, and runs it."""
+
+    def __init__(self, message: str, guess: Constraint) -> None:
+        super().__init__(message, guess)
+        self.guess = guess
+
+    def __str__(self) -> str:
+        return self.args[0]
+
+
 class Sizes:
     """Never changes its numbers, so all threads share it. `bound` is where each step keeps its work for these sizes."""
 
@@ -48,6 +60,8 @@ class Sizes:
         return evaluate(dim, self._known)
 
     def concrete(self, attribute: Any) -> Any:
+        if isinstance(attribute, dict):
+            return {name: self.concrete(each) for name, each in attribute.items()}
         if isinstance(attribute, tuple):
             return tuple(map(self.concrete, attribute))
         return self.evaluate(attribute) if isinstance(attribute, Expr) else attribute
@@ -58,7 +72,7 @@ class Sizes:
                 if isinstance(demand, Room):
                     limits.check_shape([evaluate(dim, self._known) for dim in demand.shape], demand.itemsize)
                 elif not (actual := demand.at(self._known)).is_proved():
-                    raise ShapeError(str(actual))
+                    raise WrongGuess(str(actual), demand) if demand.reason == RANK_GUESS else ShapeError(str(actual))
             except (ShapeError, LimitError) as error:
                 raise ShapeError(f"{error}\n  in {location}") from None
 

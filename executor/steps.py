@@ -76,18 +76,20 @@ class LibraryCall(_PythonStep):
         find_kernel(self._definition)
 
     def bind(self, sizes: Sizes) -> Any:
-        first = self.op.results[0].type
+        first = self.op.results[0].type if self.op.results else None
         is_known = isinstance(first, TensorType) and not any(
             symbols_in(dim) & set(self.op.symbols) for dim in first.shape
         )
-        attributes = {name: sizes.concrete(value) for name, value in self.op["attributes"].items()}
+        attributes = sizes.concrete(self.op["attributes"])
         return attributes, _concrete_type(first, sizes) if is_known else None
 
     def compute(self, frame: Frame, bound: Any) -> Sequence[Any]:
         operands, (attributes, result) = map_leaves(frame.values.__getitem__, self._arguments), bound
         try:
             return run_kernel(self._definition, operands, attributes, result, self.xp)
-        except (KernelError, ArithmeticError, LookupError, MemoryError, ValueError) as error:
+        except MemoryError as error:
+            raise KernelError(f"there is not enough memory: {error}\n  in {self.op.location}") from None
+        except (KernelError, ArithmeticError, LookupError, ValueError) as error:
             raise KernelError(f"{error}\n  in {self.op.location}") from error
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ..ir import limits
 from ..ir.errors import Error, FormatError, WriteError
+from ..ir.forking import no_fork
 
 AnyPath = str | os.PathLike[str]
 
@@ -65,7 +66,8 @@ def read_text(path: Path) -> str:
 @contextlib.contextmanager
 def writing_atomically(path: AnyPath) -> Iterator[Path]:
     """Yield an empty file of the same name in a hidden folder. It takes the place of `path` if all goes well."""
-    import tempfile
+    with no_fork:
+        import tempfile
 
     try:
         target = Path(os.path.realpath(path))  # a link stays a link

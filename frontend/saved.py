@@ -17,6 +17,7 @@ from ..ir.errors import Error, FormatError, NotFoundError, UnsupportedError
 from ..ir.passes.outlining import dissolve_groups
 from ..ir.text import to_text
 from ..ir.text.versions import FORMAT, check_format, is_lasting
+from ..ir.weights import sealed
 from .disk import AnyPath, read_text, writing_atomically
 from .tensor_files import TensorFile, open_tensors, storable, write_tensors
 
@@ -163,9 +164,8 @@ def _load_weights(program: Program, file: TensorFile, subject: str) -> None:
         if _key(name) not in file.keys:
             raise FormatError(f"{subject} lacks parameter {name!r}: the weights are another model's")
         if name not in program.weights:
-            program.weights[name] = file.read(_key(name))
+            program.weights[name] = sealed(file.read(_key(name)))
         weight = program.weights[name]
-        weight.flags.writeable = False
         if (weight.shape, weight.dtype) != (op.result.shape, op.result.dtype):
             raise FormatError(
                 f"the weights are another model's: {name!r} is {weight.dtype}{list(weight.shape)} in {subject}, "

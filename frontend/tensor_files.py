@@ -12,6 +12,7 @@ import numpy as np
 
 from ..ir import limits
 from ..ir.errors import FormatError, UnsupportedError
+from ..ir.forking import no_fork
 from ..ir.types import element_type
 from .disk import AnyPath, reading, refuse_foreign
 
@@ -46,7 +47,8 @@ def with_valid_booleans(array: np.ndarray) -> np.ndarray:
 
 @contextlib.contextmanager
 def open_tensors(path: Path, subject: str = "this") -> Iterator[TensorFile]:
-    from safetensors import SafetensorError, safe_open
+    with no_fork:
+        from safetensors import SafetensorError, safe_open
 
     with path.open("rb") as file:
         start = file.read(64)
@@ -79,8 +81,9 @@ def storable(array: Any, subject: str) -> np.ndarray:
 
 def write_tensors(path: Path, arrays: Mapping[str, np.ndarray], metadata: dict[str, str] | None = None) -> None:
     """Each array is `storable`."""
-    from safetensors import SafetensorError
-    from safetensors.numpy import save_file
+    with no_fork:
+        from safetensors import SafetensorError
+        from safetensors.numpy import save_file
 
     try:
         save_file(dict(arrays), path, metadata)

@@ -12,16 +12,14 @@ from .core import Operation
 from .definition import OpDefinition, Trait
 from .dialects import cinn_op
 from .dialects.pd_op.views import transpose
-from .dims import Dim, Expr, Symbol, estimate, symbols_in
+from .dims import Dim, Expr, FloorDivision, Symbol, atoms_in, estimate, loop_variables
 from .dims.polynomial import split_linear
 from .inference import normal_axes, normal_axis, replaced
 from .types import Shape, size_of
 
 Index = tuple[Dim, ...]
 
-
-def loop_variables(index: Iterable[Dim]) -> frozenset[Symbol]:
-    return frozenset(symbol for dim in index for symbol in symbols_in(dim) if symbol.extent is not None)
+DEEPEST_DIVISION = 2  # in an index that is worth computing, rather than copying the tensor
 
 
 def extent_of(variable: Symbol) -> Dim:
@@ -32,6 +30,17 @@ def extent_of(variable: Symbol) -> Dim:
 def trip_count(variables: Iterable[Symbol]) -> int:
     """An estimate."""
     return math.prod(max(estimate(extent_of(variable)), 1) for variable in variables)
+
+
+def divisions_in(index: Iterable[Dim]) -> set[FloorDivision]:
+    """Those that a kernel would work out in its loops."""
+    atoms = (atom for dim in index for atom in atoms_in(dim, nested=True))
+    return {atom for atom in atoms if isinstance(atom, FloorDivision) and loop_variables([atom.dim])}
+
+
+def division_depth(index: Iterable[Dim]) -> int:
+    """The most divisions that stand one inside another. Each level may double the length of an index."""
+    return max((1 + division_depth(division.operands) for division in divisions_in(index)), default=0)
 
 
 class LoopNamer:
@@ -53,6 +62,18 @@ class LoopNamer:
         symbol = Symbol(f"g{len(self._depths)}", extent=extent)
         self._depths[symbol] = self._depth_of(index)
         return symbol
+
+    def shortened(self, shape: Shape, index: Index) -> tuple[Index, dict[Symbol, Dim]]:
+        """An index that has grown too deep starts afresh: each position with a division in it gets a variable.
+
+        Returns the index, and the value of each new variable.
+        """
+        if division_depth(index) <= DEEPEST_DIVISION:
+            return index, {}
+        pairs = zip(shape, index, strict=True)
+        names = {position: self.looked_up(size, index) for size, position in pairs if divisions_in([position])}
+        short = tuple(names[position].dim if position in names else position for position in index)
+        return short, {variable: position for position, variable in names.items()}
 
     def _depth_of(self, index: Index) -> int:
         return max((self._depths.get(symbol, 0) for symbol in loop_variables(index)), default=0)
@@ -149,11 +170,9 @@ def _shortest_match(source: Shape, target: Shape) -> tuple[int, int]:
 
 
 def _unflatten(offset: Dim, shape: Shape) -> list[Dim]:
-    index = []
-    for size in reversed(shape[1:]):
-        index.append(offset % size)
-        offset = offset // size
-    return [0 if shape[0] == 1 else offset, *reversed(index)]
+    """Each division is of the offset itself, by a stride of the tensor, so none can overflow."""
+    counts = [0 if shape[0] == 1 and axis == 0 else offset // size_of(shape[axis + 1 :]) for axis in range(len(shape))]
+    return [count - outer * size for outer, count, size in zip([0, *counts], counts, shape, strict=False)]
 
 
 def _broadcast(op: Operation, index: Index, inner: Index) -> list[Index]:

@@ -21,7 +21,7 @@ from .dims import Dim, Expr, Symbol
 from .errors import ShapeError, UnsupportedError
 from .inference import Inference
 from .rules import checked_type, infer_contents, infer_types
-from .types import INT64, Type, element_type, kind_of
+from .types import INT64, TensorType, Type, element_type, kind_of
 
 _VALUE_WORDS = frozenset(["true", "false", "none", "inf", "nan"])  # in text, a dim of such a name would read as these
 
@@ -39,6 +39,8 @@ class Builder:
         self.location: str | None = None
         self.builtin, self.cinn = _DialectMethods(self, "builtin"), _DialectMethods(self, "cinn_op")
         self.symbol_names: set[str] = set()
+        self.named_dims: dict[Symbol, Dim] = {}  # what each symbol that shortens a dim stands for
+        self._is_verbatim = False
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith("_"):
@@ -51,9 +53,9 @@ class Builder:
         return self.create("data", name=name, shape=sizes, dtype=element_type(dtype))
 
     def parameter(self, name: str, array: ArrayLike) -> Value:
-        weight = np.asarray(array, order="C").view()
-        weight.flags.writeable = False
-        self.program.weights[name] = weight
+        """It holds a copy of `array` as it is now."""
+        self.program.weights[name] = array
+        weight = self.program.weights[name]
         return self.create("builtin.parameter", name=name, shape=weight.shape, dtype=weight.dtype)
 
     def constant(self, array: ArrayLike) -> Value:
@@ -93,6 +95,15 @@ class Builder:
         finally:
             self.location = outer
 
+    @contextmanager
+    def verbatim(self) -> Iterator[None]:
+        """For making ops again whose types others already rely on: their dims stay as they are, however large."""
+        outer, self._is_verbatim = self._is_verbatim, True
+        try:
+            yield
+        finally:
+            self._is_verbatim = outer
+
     def region(self, types: Iterable[Type], body: Callable[..., Iterable[Value]]) -> Block:
         """A block whose arguments have these types, and which yields what `body(*arguments)` returns."""
         with self.inside(Block(tuple(Value(type, self) for type in types))) as block:
@@ -107,16 +118,31 @@ class Builder:
         try:
             with self.at(location):
                 operands = self._operands(definition, arguments[: len(definition.operands)])
-                settings = self._attributes(definition, arguments[len(definition.operands) :], attributes)
+                given = _given_attributes(definition, arguments[len(definition.operands) :], attributes)
+                if definition.with_unknown_floats and any(map(_is_unknown_float, flatten(list(given.values())))):
+                    return definition.with_unknown_floats(self, *operands, **given)
+                settings = self._attributes(definition, given)
             if definition.choose_variant:
                 definition = definition.choose_variant(settings)
-            operation = Operation(definition, operands, settings, tuple(regions), location)
+            operation = Operation(definition, operands, settings, tuple(regions), location, sources=_sources(given))
             results = self._infer(operation, symbols)
         except (ShapeError, UnsupportedError) as error:
             types = ", ".join(str(value.type) for value in flatten(arguments) if isinstance(value, Value))
             raise type(error)(f"{error}\n  in {definition.name}({types:.1000}), from {location}") from error.__cause__
         self.block.ops.append(operation)
-        return results
+        if self._is_verbatim or operation.regions:
+            return results
+        with self.at(location):
+            return map_leaves(self._with_short_dims, results)
+
+    def _with_short_dims(self, value: Value) -> Value:
+        """Each op can double the length of a dim. One that has grown long gets a symbol, bound during the run."""
+        axes = limits.overgrown_axes(value.type.shape) if isinstance(value.type, TensorType) else []
+        if not axes:
+            return value
+        named = self.builtin.name_dims(value, axes)
+        self.named_dims.update(zip(named.producer.symbols, (value.shape[axis] for axis in axes), strict=True))
+        return named
 
     def copy(self, op: Operation, values: dict[Value, Value]) -> Operation:
         """Append a copy of `op` that reads `values[operand]` for each operand there, and enter its results."""
@@ -157,15 +183,9 @@ class Builder:
         own = {bool: "bool", float: "float32"}.get(type(operand), getattr(operand, "dtype", INT64))
         return self.create("full", (), operand, dtypes[0] if dtypes else own)
 
-    def _attributes(self, definition: OpDefinition, in_order: Sequence[Any], named: dict[str, Any]) -> dict[str, Any]:
-        declared = definition.attributes
-        if unknown := [name for name in named if name not in declared]:
-            raise ShapeError(f"there is no attribute {unknown[0]}; there are: {', '.join(declared) or 'none'}")
-        if any(extra is not None for extra in in_order[len(declared) :]):
-            raise ShapeError("there are too many operands")
-        given = named | {name: value for name, value in zip(declared, in_order, strict=False) if value is not None}
+    def _attributes(self, definition: OpDefinition, given: dict[str, Any]) -> dict[str, Any]:
         attributes = {}
-        for name, parameter in declared.items():
+        for name, parameter in definition.attributes.items():
             if name in given:
                 attributes[name] = conform(name, self._read_values(given[name]), definition.hints[name])
             elif parameter.default is parameter.empty:
@@ -194,6 +214,26 @@ class Builder:
         limits.LIST.check(len(op.results))
         infer_contents(op)
         return results
+
+
+def _given_attributes(definition: OpDefinition, in_order: Sequence[Any], named: dict[str, Any]) -> dict[str, Any]:
+    declared = definition.attributes
+    if unknown := [name for name in named if name not in declared]:
+        raise ShapeError(f"there is no attribute {unknown[0]}; there are: {', '.join(declared) or 'none'}")
+    if any(extra is not None for extra in in_order[len(declared) :]):
+        raise ShapeError("there are too many operands")
+    return named | {name: value for name, value in zip(declared, in_order, strict=False) if value is not None}
+
+
+def _sources(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: each for name, each in given.items() if any(isinstance(leaf, Value) for leaf in flatten(each))}
+
+
+def _is_unknown_float(given: Any) -> bool:
+    """Only integers can be read into dims during a run."""
+    if not isinstance(given, Value) or kind_of(given.dtype) != "f":
+        return False
+    return given.contents is None or any(isinstance(element, Expr) for element in given.contents.flat)
 
 
 def clone(program: Program) -> Program:

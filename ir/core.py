@@ -11,6 +11,7 @@ import numpy as np
 from .dims import Constraint, Expr, Symbol
 from .errors import ShapeError
 from .types import Shape, TensorType, Type, dims_of
+from .weights import Weights
 
 if TYPE_CHECKING:
     from .builder import Builder
@@ -98,6 +99,7 @@ class Operation:
     symbols: tuple[Symbol, ...] = ()  # those that get their values when this op runs
     constraints: tuple[Constraint, ...] = ()
     kernel: Any = None  # the compiled code of a `jit_kernel`
+    sources: Mapping[str, Any] = field(default_factory=dict)  # the values that attributes were read from
 
     def __repr__(self) -> str:
         return f"<{self.name} from {self.location}>"
@@ -191,7 +193,15 @@ class Program:
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
         self.block = Block()
-        self.weights: dict[str, np.ndarray] = {}
+        self._weights = Weights()
+
+    @property
+    def weights(self) -> Weights:
+        return self._weights
+
+    @weights.setter
+    def weights(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self._weights = Weights(arrays)
 
     def __str__(self) -> str:
         from .text import to_text  # the printer is built on this module
@@ -202,7 +212,7 @@ class Program:
         """Pickled as text: the graph of a deep program would overflow pickle's stack."""
         from .text import parse, to_text
 
-        return parse, (to_text(self, locations=True), self.weights)
+        return parse, (to_text(self, locations=True), dict(self.weights))
 
     def ops_named(self, name: str) -> list[Operation]:
         return [op for op in self.block.walk() if op.name == name]

@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 
 from .core import Operation, map_leaves
 from .errors import UnsupportedError
+from .forking import cached_property
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
@@ -58,11 +59,12 @@ class OpDefinition:
         self.convert: Callable[..., Any] | None = None
         self.choose_variant: Callable[[dict[str, Any]], OpDefinition] | None = None
         self.find_contents: Callable[[Operation], Any] | None = None
+        self.with_unknown_floats: Callable[..., Any] | None = None
 
     def __repr__(self) -> str:
         return self.name
 
-    @functools.cached_property
+    @cached_property
     def _parameters(self) -> dict[str, inspect.Parameter]:
         return dict(inspect.signature(self.infer).parameters)
 
@@ -74,15 +76,15 @@ class OpDefinition:
     def takes_regions(self) -> bool:
         return "regions" in self._parameters
 
-    @functools.cached_property
+    @cached_property
     def operands(self) -> list[inspect.Parameter]:
         return [p for p in self._parameters.values() if p.kind is p.POSITIONAL_OR_KEYWORD and p.name != "check"]
 
-    @functools.cached_property
+    @cached_property
     def attributes(self) -> dict[str, inspect.Parameter]:
         return {name: p for name, p in self._parameters.items() if p.kind is p.KEYWORD_ONLY and name != "regions"}
 
-    @functools.cached_property
+    @cached_property
     def hints(self) -> dict[str, Any]:
         return typing.get_type_hints(self.infer)
 
@@ -103,6 +105,11 @@ class OpDefinition:
     def variants(self, rule: Rule) -> Rule:
         """For an op whose traits depend on its attributes: `rule(attributes)` names the op to be built in its place."""
         self.choose_variant = rule
+        return rule
+
+    def unknown_floats(self, rule: Rule) -> Rule:
+        """For when an attribute is given as floats that only a run computes: `rule(b, *operands, **attributes)`."""
+        self.with_unknown_floats = rule
         return rule
 
     def contents(self, rule: Rule) -> Rule:

@@ -10,7 +10,9 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from .dims import Dim, Expr, Symbol
+from .dims import Dim, Expr, Symbol, atoms_in
+from .dims.magnitudes import LARGEST_SIZE
+from .dims.polynomial import terms_of
 from .errors import LimitError
 
 
@@ -31,11 +33,32 @@ LOOP_READINGS = Limit(256, "readings of one op, as the shapes of the loops aroun
 LIST = Limit(1 << 14, "operands or results of an op, or entries in an attribute")
 INTEGER = Limit(1 << 64, "as the magnitude of an integer")
 RANK = Limit(32, "axes in a tensor")
-TENSOR_BYTES = Limit(1 << 44, "bytes in a tensor")
+TENSOR_BYTES = Limit(LARGEST_SIZE, "bytes in a tensor")
 DIM_TERMS = Limit(1024, "terms in a dim, or in the product of a tensor's dims")
 DIM_OPERANDS = Limit(256, "operands of a function in a dim")
 DIM_LETTERS = Limit(1 << 14, "characters in the symbols and functions of a dim")
 DIM_DEPTH = Limit(48, "functions and divisions in a dim, one inside another")
+
+
+# Beyond these a dim gets a symbol of its own, so that no valid program comes near the limits above.
+_LONG_LETTERS, _LONG_TERMS, _LONG_DEPTH, _LONG_NUMBER = 400, 64, 16, 1 << 48
+
+
+def overgrown_axes(shape: Sequence[Dim]) -> list[int]:
+    """Those whose dims are long, or are sums that would be long if they were multiplied out."""
+    formulas = {
+        axis: dim for axis, dim in enumerate(shape) if isinstance(dim, Expr) and not isinstance(dim.atom, Symbol)
+    }
+    is_crowded = math.prod(len(dim.terms) for dim in formulas.values()) > _LONG_TERMS
+    return [axis for axis, dim in formulas.items() if (is_crowded and len(dim.terms) > 1) or _is_long(dim)]
+
+
+def _is_long(dim: Expr) -> bool:
+    atoms = list(atoms_in(dim))
+    if sum(len(atom.key) for atom in atoms) > _LONG_LETTERS or max(atom.depth for atom in atoms) > _LONG_DEPTH:
+        return True
+    parts = [dim, *(operand for atom in atoms_in(dim, nested=True) for operand in atom.operands)]
+    return any(abs(number) > _LONG_NUMBER for part in parts for number in terms_of(part).values())
 
 
 def check_shape(shape: Sequence[Dim], itemsize: int = 1) -> None:

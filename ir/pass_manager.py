@@ -38,7 +38,8 @@ class Step:
     def run(self, program: Program, *, verified: bool = False) -> float:
         """Change `program` in place, and return the seconds that the pass took."""
         start = time.perf_counter()
-        self.apply(program)
+        with program.builder.verbatim():
+            self.apply(program)
         seconds = time.perf_counter() - start
         if is_debugging("time"):
             print(f"{self}: {seconds * 1e3:.1f} ms", file=sys.stderr)

@@ -13,7 +13,7 @@ from typing import Any
 
 from .builder import Builder
 from .core import Block, Operation, Program, Value, flatten
-from .definition import OpDefinition
+from .definition import PRIMITIVE, OpDefinition
 from .errors import CompilerError
 from .types import TensorType
 
@@ -71,17 +71,43 @@ class _Sweep:
         for region in op.regions:
             self.block(region)
         for rule in self.rules_for(op):
-            with self.builder.inside(Block()) as built, self.builder.at(op.location):
+            with self.builder.inside(Block()) as built, self.builder.at(op.location), self.builder.verbatim():
                 if (outcome := rule(op, self.builder)) is None:
                     continue
                 values = [self._retyped(new, old, rule) for new, old in zip(flatten(outcome), op.results, strict=True)]
-            for last in built.ops[-1:]:  # what the op demanded of its operands is still demanded
-                last.constraints = tuple(dict.fromkeys(op.constraints + last.constraints))
+                if (values := self._with_demands(op, values, built)) is None:
+                    continue
             for new_op in built.ops:
                 self._visit(new_op, block, (*applied, rule))
             self.replacements.update(zip(op.results, map(self._current, values), strict=True))
             return
         block.ops.append(op)
+
+    def _with_demands(self, op: Operation, values: list[Value], built: Block) -> list[Value] | None:
+        """What an op demands of its sizes is still demanded, and so is what an op that the rule reached past does.
+
+        Each new value carries those constraints, since the others may go unused. An old value gets a reshape to carry
+        them. Returns None if that is all that `op` is already.
+        """
+        makers = [*built.walk(), *(value.producer for value in values if value.producer)]
+        kept = {*values, *(operand for maker in makers for operand in maker.operands)}
+        passed = [each.producer for each in op.operands if each not in kept and op.has(*PRIMITIVE)]
+        constraints = [constraint for old in (op, *passed) if old for constraint in old.constraints]
+        if not constraints:
+            return values
+        carriers = []
+        for value in values:
+            missing = [
+                each for each in constraints if each not in (value.producer.constraints if value.producer else ())
+            ]
+            if missing and value.producer not in built.ops and isinstance(value.type, TensorType):
+                if op.name == "cinn_op.reshape":
+                    return None
+                value = self.builder.cinn.reshape(value, value.shape)
+            if value.producer and value.producer in built.ops:
+                value.producer.constraints = tuple(dict.fromkeys([*missing, *value.producer.constraints]))
+            carriers.append(value)
+        return carriers
 
     def _retyped(self, new: Value, old: Value, rule: Rule) -> Value:
         """Dims that a constraint makes equal may be spelled differently; the users of `old` rely on its spelling."""

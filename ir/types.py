@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from .dims import Dim
 from .errors import Error, UnsupportedError
+from .forking import no_fork
 
 Shape = tuple[Dim, ...]
 
@@ -46,7 +47,8 @@ def float_limits(dtype: np.dtype) -> np.finfo:
     """NumPy's `finfo`, which does not know bfloat16."""
     if dtype.kind == "f":
         return np.finfo(dtype)
-    import ml_dtypes
+    with no_fork:
+        import ml_dtypes
 
     return ml_dtypes.finfo(dtype)
 
@@ -56,7 +58,8 @@ def element_type(dtype: DTypeLike) -> np.dtype:
     if name not in SHORT_NAMES:
         raise UnsupportedError(f"element type {name} is not supported; these are: {', '.join(SHORT_NAMES)}")
     if name == "bfloat16":
-        import ml_dtypes  # which takes up to a second
+        with no_fork:
+            import ml_dtypes  # which takes up to a second
 
         return np.dtype(ml_dtypes.bfloat16)
     return np.dtype(name)

@@ -45,11 +45,11 @@ class Recycler:
 
     def maker(self, shape: tuple[int, ...], dtype: np.dtype) -> Callable[[], np.ndarray]:
         size = math.prod(shape) * dtype.itemsize
-        if size < _RECYCLED_FROM:
+        if size < _RECYCLED_FROM or dtype.kind == "V":  # the array interface cannot name bfloat16
             return functools.partial(np.empty, shape, dtype)
-        return functools.partial(self._lease, size, dtype, {"version": 3, "shape": shape, "typestr": dtype.str})
+        return functools.partial(self._lease, size, {"version": 3, "shape": shape, "typestr": dtype.str})
 
-    def _lease(self, size: int, dtype: np.dtype, interface: dict[str, Any]) -> np.ndarray:
+    def _lease(self, size: int, interface: dict[str, Any]) -> np.ndarray:
         try:
             block = self._spare.pop()
         except IndexError:  # asking first would race with other threads
@@ -57,10 +57,7 @@ class Recycler:
         if block is None or not size <= len(block[0]) <= 4 * size:
             memory = aligned_bytes(size)
             block = memory, memory.ctypes.data
-        array = np.asarray(_Lease(block, interface, self._spare))
-        if dtype.kind == "V":  # the interface cannot name bfloat16, and a view would not count as whole
-            array.dtype = dtype  # pyright: ignore[reportAttributeAccessIssue]
-        return array
+        return np.asarray(_Lease(block, interface, self._spare))
 
 
 def is_whole(array: np.ndarray) -> bool:

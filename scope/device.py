@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from ..ir.errors import DeviceError
+from ..ir.forking import no_fork
+from ..ir.weights import unmasked
 
 _DLPACK_CUDA = 2
 _INSTALL = 'install piragua with its "cuda12" or "cuda13" extra, whichever your driver supports'
@@ -19,7 +21,8 @@ _INSTALL = 'install piragua with its "cuda12" or "cuda13" extra, whichever your 
 def load_cupy() -> Any:
     """The `cupy` module. Having it does not mean that there is a GPU."""
     try:
-        return importlib.import_module("cupy")
+        with no_fork:
+            return importlib.import_module("cupy")
     except ImportError as error:
         raise DeviceError(f"running on a GPU needs CuPy, which cannot be imported ({error}); {_INSTALL}") from None
 
@@ -64,9 +67,9 @@ def is_on_device(array: object) -> bool:
 
 
 def to_host(array: Any) -> np.ndarray:
-    """Whatever is not on a device is taken as `np.asarray` takes it."""
+    """Whatever is not on a device is taken as `np.asarray` takes it, if it has no mask to lose."""
     if not is_on_device(array):
-        return np.asarray(array)
+        return unmasked(array)
     with array.device:
         return array.get()
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Any
 
 from ..ir.errors import NotFoundError
+from ..ir.forking import Lock
 
 
 class MissingVariableError(NotFoundError, KeyError):
@@ -18,6 +19,7 @@ class Scope(MutableMapping[str, Any]):
 
     def __init__(self, parent: Scope | None = None) -> None:
         self.parent = parent
+        self.lock = Lock()  # held by each run that reads or writes state here
         self._variables: dict[str, Any] = {}
 
     def new_scope(self) -> Scope:

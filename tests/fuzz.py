@@ -12,6 +12,7 @@ import gc
 import multiprocessing
 import os
 import random
+import statistics
 import sys
 import threading
 import time
@@ -19,18 +20,23 @@ import traceback
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
+from typing import NamedTuple
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the jobs fill the cores
 os.environ["PIRAGUA_CACHE_DIR"] = os.devnull  # no program comes twice
 
+import numpy as np
 import piragua as pg
 from fences import fenced
 from random_programs import make_case, properties
-from random_programs.cases import replay
+from random_programs.cases import length_of, replay
+from random_programs.numpy_functions import Function, make_function, reduced_function
 from random_programs.reducer import reduced
+from random_programs.registry import DRAWABLE
 
 _MOST_SECONDS = 60  # for one program; after that it has hung
-_MOST_STEPS = [2, 2, 2, 3, 3, 3, 4, 4, 5, 10]  # a step is up to a whole layer; the time goes to compiling
+_LENGTHS = [*range(10, 16)] * 8 + [*range(16, 61, 4)]  # in ops; the time goes to compiling
+_NUMPY_FUNCTIONS = 8  # one program in so many is a function under `to_static`
 _TARGETS = ["host", "host", "SSE", "AVX2 parameters", "AVX-512 parameters", "NEON parameters"]
 # Every program is checked fused against eager. One in so many is checked for each of these too.
 _FURTHER = {
@@ -45,19 +51,27 @@ _FURTHER = {
 def draw(seed, number):
     """A case, and the checks that it gets: each is the name of a property, and its arguments."""
     source = random.Random(f"{seed} {number}")
-    case = make_case(source, source.choice(_MOST_STEPS), exact=source.random() < 0.5)
+    if source.randrange(_NUMPY_FUNCTIONS) == 0:
+        return make_function(source, source.choice(_LENGTHS)), [("traced_equals_plain",)]
+    case = make_case(source, 1, exact=source.random() < 0.5, fewest_ops=source.choice(_LENGTHS))
     further = [(name,) for name, rarity in _FURTHER.items() if source.randrange(rarity) == 0]
     return case, [("fused_equals_eager", source.choice(_TARGETS)), *further]
+
+
+def with_fences(case):
+    if isinstance(case, Function):
+        return case
+    at_end = sum(case.recipe.parts[0]) % 4 > 0
+    feeds = [{key: fenced(array, at_end) for key, array in feed.items()} for feed in case.feeds]
+    return dataclasses.replace(case, feeds=feeds)
 
 
 def failure(case, check):
     """The type of the error and its traceback, or None."""
     name, *arguments = check
-    at_end = sum(case.recipe.parts[0]) % 4 > 0
-    feeds = [{key: fenced(array, at_end) for key, array in feed.items()} for feed in case.feeds]
     faulthandler.dump_traceback_later(_MOST_SECONDS, exit=True)
     try:
-        getattr(properties, name)(dataclasses.replace(case, feeds=feeds), *arguments)
+        getattr(properties, name)(with_fences(case), *arguments)
     except Exception as error:
         return type(error).__name__, traceback.format_exc(limit=-6)
     finally:
@@ -65,14 +79,24 @@ def failure(case, check):
     return None
 
 
+class Passed(NamedTuple):
+    checks: list[str]
+    length: int
+    ops: set[str]
+
+
 def passed_checks(seed, number):
-    """Their names, or None if any fails."""
+    """None if any fails."""
     case, checks = draw(seed, number)
-    return None if any(failure(case, check) for check in checks) else [name for name, *_ in checks]
+    if any(failure(case, check) for check in checks):
+        return None
+    if isinstance(case, Function):
+        return Passed([name for name, *_ in checks], len(case.statements), set())
+    return Passed([name for name, *_ in checks], length_of(case.program), {op.name for op in case.program.block.walk()})
 
 
-def failure_of_recipe(recipe, check):
-    return failure(replay(recipe), check)
+def failure_in_worker(travelling, check):
+    return failure(travelling if isinstance(travelling, Function) else replay(travelling), check)
 
 
 def _prepare_worker():
@@ -95,7 +119,8 @@ class Worker:
             return if_killed
 
     def failure(self, case, check):
-        return self.call(failure_of_recipe, case.recipe, check, if_killed=("crash", "The process crashed or hung.\n"))
+        travelling = case if isinstance(case, Function) else case.recipe
+        return self.call(failure_in_worker, travelling, check, if_killed=("crash", "The process crashed or hung.\n"))
 
     def close(self):
         if self._pool:
@@ -108,29 +133,33 @@ class Campaign:
         self.options, self.passed, self.failed = options, collections.Counter(), []
         self._numbers = iter(range(options.first, options.first + options.programs))
         self._lock, self._start = threading.Lock(), time.monotonic()
-        self.is_stopped = False
+        self.lengths, self.ops, self.is_stopped = [], set(), False
 
     @property
     def count(self):
-        return self.passed["fused_equals_eager"] + len(self.failed)
+        return len(self.lengths) + len(self.failed)
 
     def work(self):
         worker = Worker()
         try:
             for number in self._numbers:
-                checks = worker.call(passed_checks, self.options.seed, number, if_killed=None)
+                passed = worker.call(passed_checks, self.options.seed, number, if_killed=None)
                 if self.is_stopped:
                     return
-                self._record(number, checks)
-                if checks is None:
+                self._record(number, passed)
+                if passed is None:
                     self._report(worker, number)
         finally:
             worker.close()
 
-    def _record(self, number, checks):
+    def _record(self, number, passed):
         with self._lock:
-            self.passed.update(checks or ())
-            self.failed += [number] * (checks is None)
+            if passed is None:
+                self.failed.append(number)
+            else:
+                self.passed.update(passed.checks)
+                self.lengths.append(passed.length)
+                self.ops |= passed.ops
             self.is_stopped = len(self.failed) >= self.options.failures
             if self.count % 250 == 0:
                 print(self.progress(), flush=True)
@@ -145,7 +174,8 @@ class Campaign:
         case, checks = draw(seed, number)
         for check in checks:
             if found := worker.failure(case, check):
-                case = reduced(case, lambda other, c=check, kind=found[0]: kind in (worker.failure(other, c) or ()))
+                reducer = reduced_function if isinstance(case, Function) else reduced
+                case = reducer(case, lambda other, c=check, kind=found[0]: kind in (worker.failure(other, c) or ()))
                 _, details = worker.failure(case, check) or found
                 path = save(case, self.options.out / f"{seed}-{number}")
                 print(f"Program {number}, reduced, fails {check}:\n{case}\n{details}Saved in {path}\n", flush=True)
@@ -156,6 +186,11 @@ class Campaign:
 def save(case, folder):
     """A recording of each run."""
     folder.mkdir(parents=True, exist_ok=True)
+    if isinstance(case, Function):
+        (folder / "function.py").write_text(f"{case}\n")
+        for number, call in enumerate(case.calls):
+            np.savez(folder / f"call{number}.npz", *call)
+        return folder
     for number, feed in enumerate(case.feeds):
         pg.save(case.program, folder / f"run{number}.piragua", feeds=feed)
     return folder
@@ -178,6 +213,9 @@ def main(arguments=None):
         finally:
             campaign.is_stopped = True
     print(campaign.progress(), *(f"  {count:>7,} passed {name}" for name, count in campaign.passed.items()), sep="\n")
+    if campaign.lengths:
+        print(f"Median length {statistics.median(campaign.lengths):.0f}, longest {max(campaign.lengths)}.", end=" ")
+        print(f"Drawn: {len(campaign.ops & {*DRAWABLE})} of {len(DRAWABLE)} ops.")
     return 1 if campaign.failed else 0
 
 

@@ -13,6 +13,7 @@ from random_programs import for_all, make_case, programs
 from random_programs.cases import replay
 from random_programs.errors import RULES
 from random_programs.reference import assert_explained, estimates
+from random_programs.registry import DRAWABLE, STEPS
 from support import build, feed_of
 from support import random as normal
 
@@ -32,13 +33,31 @@ def test_the_programs_are_varied(cases):
     assert sum(len({feed["x0"].shape for feed in case.feeds}) > 1 for case in cases) > 15
 
 
+def test_every_op_can_be_drawn():
+    """By the registry's own steps, or else by those of its family."""
+    missing = set(DRAWABLE)
+
+    def draw(count, step=None):
+        for seed in range(count):
+            case = make_case(random.Random(seed), 1 if step else 6, exact=seed % 2, step=step)
+            missing.difference_update(op.name for op in case.program.block.walk())
+            yield
+
+    for name, step in STEPS.items():
+        any(name not in missing for _ in draw(100, step))
+    any(not missing for _ in draw(3000))
+    assert not missing
+
+
 def test_a_recipe_gives_its_program_again(cases):
     for case in cases[:40]:
         assert repr(replay(case.recipe)) == repr(case)
 
 
 def test_most_elements_are_judged_closely(cases):
-    results = [each for case in cases for each in estimates(case.program, case.feed) if each.value.size]
+    """In the programs whose ops all have rules."""
+    ruled = [case for case in cases if STEPS.keys().isdisjoint(op.name for op in case.program.block.walk())]
+    results = [each for case in ruled for each in estimates(case.program, case.feed) if each.value.size]
     assert np.mean([np.mean(each.error <= 1e-4 * (1 + each.size)) for each in results]) > 0.85
 
 
@@ -49,6 +68,7 @@ MISTAKES = {
     "a softmax that is off in the fifth digit": (lambda b, x: b.softmax(x), lambda y: y * 1.00002),
     "a product rounded to float16": (lambda b, x: b.matmul(x, x), lambda y: y.astype("f2").astype("f4")),
     "a number for NaN": (lambda b, x: b.sum(b.log(x), 0), np.nan_to_num),
+    "an op with no rule that is off in the fourth digit": (lambda b, x: b.mish(x), lambda y: y * 1.001),
     "a comparison after a sum": (lambda b, x: b.sum(x, 0) > 0, np.logical_not),
 }
 

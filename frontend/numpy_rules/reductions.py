@@ -111,13 +111,14 @@ def trace(a: Traced, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any
 
 @rule(np.cumsum)
 def cumsum(a: Tensor, axis: int | None = None, dtype: Any = None) -> Tensor:
-    return apply("cumsum", accumulator(a, dtype), axis=axis or 0, flatten=axis is None)
+    a = accumulator(a, dtype)
+    return apply("cumsum", a, axis=axis or 0, flatten=axis is None or not a.ndim)
 
 
 @rule(np.cumprod)
 def cumprod(a: Tensor, axis: int | None = None, dtype: Any = None) -> Tensor:
     a = accumulator(a, dtype)
-    return apply("cumprod", flattened(a) if axis is None else a, dim=axis or 0)
+    return apply("cumprod", flattened(a) if axis is None or not a.ndim else a, dim=axis or 0)
 
 
 def _along_first_axis(function: Callable[..., Any]) -> Callable[..., Any]:

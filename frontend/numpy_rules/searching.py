@@ -51,7 +51,8 @@ def searchsorted(a: Tensor, v: Any, side: str = "left") -> Traced:
 
 @rule(np.take)
 def take(a: Tensor, indices: Any, axis: int | None = None) -> Tensor:
-    a, axis = (flattened(a), 0) if axis is None else (a, normal_axis(axis, a.ndim))
+    a = as_tensor(a)
+    a, axis = flattened(a) if axis is None or not a.ndim else a, normal_axis(axis or 0, a.ndim)
     indices = as_tensor(indices)
     indices = cast(indices, np.int64) if kind_of(indices.dtype) == "b" else indices
     picked = apply("gather", a, flattened(indices), axis=axis)

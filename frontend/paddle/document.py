@@ -42,7 +42,7 @@ class SavedOp:
     attributes: dict[str, Any]
     regions: list[SavedBlock] = field(default_factory=list)
     lists: frozenset[int] = frozenset()  # the results that are lists of tensors
-    is_stored: bool = False  # of a parameter: whether the weights file has it
+    is_stored: bool = False  # of a parameter or a feed: whether the weights file has it
 
 
 @dataclass
@@ -98,6 +98,9 @@ def _op(op: Any) -> SavedOp:
     attributes = {str(entry["N"]): _attribute(entry["AT"]) for entry in op["A"]}
     if name == "feed":  # a feed translated from the legacy format has nothing but its declared type
         attributes |= _declared_type(op["O"][0]["TT"])
+    marks = {entry["N"]: entry["AT"] for entry in op.get("OA", ())} if name == "data" else {}
+    if is_stored := "persistable" in marks and _attribute(marks["persistable"]) == [True]:
+        attributes |= _declared_type(op["O"][0]["TT"]) | {"name": str(attributes["name"])}
     return SavedOp(
         f"{_DIALECTS.get(dialect, dialect)}.{name}",
         [int(operand["%"]) for operand in op["I"]],
@@ -105,6 +108,7 @@ def _op(op: Any) -> SavedOp:
         attributes,
         list(map(_block, op.get("regions", ()))),
         frozenset(result["%"] for result in op["O"] if result["TT"]["#"] == "0.t_vec"),
+        is_stored,
     )
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from ...ir import limits
 from ...ir.errors import FormatError, UnsupportedError
 from ...ir.types import element_type
+from ...ir.weights import sealed
 from ..disk import refuse_foreign
 from ..tensor_files import with_valid_booleans
 
@@ -27,7 +28,7 @@ def read_parameters(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
         raise FormatError(f"the program has {len(names)} parameters, but {path.name} is not beside it")
     with path.open("rb") as file:
         refuse_foreign(file.peek(64), path.name)
-        weights = {name: _read_tensor(file, path, name) for name in names}
+        weights = {name: sealed(_read_tensor(file, path, name)) for name in names}
         if file.read(1):
             raise FormatError(f"{path.name} has more than the program's {len(names)} parameters: it is another model's")
     return weights

@@ -22,13 +22,18 @@ from .document import ABSENT, SavedBlock, SavedOp, known
 
 # Ops that copy their first operand, whatever else they are called.
 _COPIES = {"pd_op.assign_out_", "pd_op.share_data_", "pd_op.memcpy", "pd_op.memcpy_h2d", "pd_op.memcpy_d2h"}
-# The operand that an op overwrites with its first result, where a trailing underscore would say otherwise.
+# An op whose name ends in an underscore overwrites its first operand with its first result. These are the exceptions in
+# Paddle 3.3's `ops.yaml`. Those with None overwrite only what inference leaves as it is, such as running statistics.
 _OVERWRITTEN = {
-    "pd_op.assign_out_": 1,
+    "pd_op.add_n_": None,
     "pd_op.array_pop": 0,
+    "pd_op.assign_out_": 1,
     "pd_op.batch_norm_": None,
+    "pd_op.rnn_": None,
     "pd_op.sync_batch_norm_": None,
+    "pd_op.where_": 1,
 }
+_FILLS = {"pd_op.assign_value_", "pd_op.full_"}  # whose operand is only overwritten, and not read
 # Attributes whose names Python reserves.
 _RENAMED = {"lambda": "threshold"}
 
@@ -114,7 +119,7 @@ class _Translator:
         definition = _definition_of(op)
         assert definition is not None
         operands = self.read(op.operands[:1] if op.name in _COPIES else op.operands)
-        if op.name == "pd_op.assign_value_":
+        if op.name in _FILLS:
             operands = []
         saved = {_RENAMED.get(name, name): value for name, value in op.attributes.items()}
         attributes = {name: known(name, value) for name, value in saved.items() if name in definition.attributes}
@@ -142,6 +147,8 @@ class _Translator:
         self.write(op.results, [self.builder.parameter(name, self.weights[name])])
 
     def feed(self, op: SavedOp) -> None:
+        if op.is_stored:
+            return self.parameter(op)
         name, shape, dtype = _required(op, "name", str), _required(op, "shape", list), _required(op, "dtype", str)
         if not all(type(size) is int for size in shape):
             raise FormatError(f"the shape of feed {name!r} is not a list of integers")

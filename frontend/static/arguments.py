@@ -12,6 +12,7 @@ import numpy as np
 
 from ...ir.errors import FeedError
 from ...ir.types import is_half
+from ...ir.weights import unmasked
 from ...scope.device import adopted, is_on_device
 from ..trees import branches_of, leaf_names, put_together, take_apart
 from .spec import InputSpec
@@ -79,7 +80,7 @@ def _declared(spec: Any, argument: Any) -> Any:
     if isinstance(spec, InputSpec):
         if argument is spec:
             return Feed(None, spec)
-        return Feed(argument if is_on_device(argument := adopted(argument)) else np.asarray(argument), spec)
+        return Feed(argument if is_on_device(argument := adopted(argument)) else unmasked(argument), spec)
     specs, branches = branches_of(spec), branches_of(argument)
     if specs is None or branches is None or specs.keys() != branches.keys():
         raise FeedError(f"an argument of type {type(argument).__name__} is not nested like its input_spec, {spec}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
-import threading
+import sys
 import types
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, overload
@@ -15,6 +15,7 @@ from numpy import ndarray
 from ...executor import Executor
 from ...ir import Program
 from ...ir.errors import Error, UnsupportedError
+from ...ir.forking import Lock
 from ...ir.types import CPU, check_place
 from ...scope.device import is_on_device
 from ..tracing import active_trace
@@ -26,6 +27,7 @@ from .spec import InputSpec
 
 KEPT_TRACES = 32
 _KEPT_SHAPES = 1024
+_PORTABLE = "._portable"
 
 
 class _Compiled:
@@ -41,9 +43,14 @@ class StaticFunction:
         functools.update_wrapper(self, function, updated=())
         self._function, self._signature = function, inspect.signature(function)
         self._input_spec, self._use_cinn, self._place = input_spec, use_cinn, place
-        self._lock = threading.RLock()
+        self._portable, self._lock = _portable_form(function), Lock()
         self._traces: list[_Compiled] = []  # the oldest first
         self._by_shapes: dict[Hashable, _Compiled] = {}  # shortcuts to them, read without the lock
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The function travels, and is traced again where it arrives."""
+        function = self._portable if _named_like(self._function) is self else self._function
+        return _restored, (function, self._input_spec, self._use_cinn, self._place)
 
     def __set_name__(self, owner: type, name: str) -> None:
         if self._input_spec:
@@ -125,6 +132,34 @@ class StaticFunction:
             with contextlib.suppress(UnsupportedError):
                 return Recording(self._function, arguments, general)
         return Recording(self._function, arguments, exact)
+
+
+def _portable_form(function: Any) -> Any:
+    """Pickle finds a function by its name, which a decorator takes over. This copy has a name under that one."""
+    if not isinstance(function, types.FunctionType):
+        return function
+    copy = types.FunctionType(
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    vars(copy).update(vars(function))
+    copy.__kwdefaults__, copy.__module__ = function.__kwdefaults__, function.__module__
+    copy.__name__, copy.__qualname__ = function.__name__, function.__qualname__ + _PORTABLE
+    return copy
+
+
+def _named_like(function: Any) -> Any:
+    """What the function's name means in its module, or None."""
+    found: Any = sys.modules.get(getattr(function, "__module__", ""))
+    for part in getattr(function, "__qualname__", "").removesuffix(_PORTABLE).split("."):
+        found = getattr(found, part, None)
+    return found
+
+
+def _restored(function: Any, *options: Any) -> StaticFunction:
+    """A worker that has the decorated function uses that, so each task finds the traces of those before it."""
+    owner = _named_like(function)
+    is_owner = isinstance(owner, StaticFunction) and owner._portable is function
+    return owner if is_owner else StaticFunction(function, *options)
 
 
 @overload

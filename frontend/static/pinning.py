@@ -30,7 +30,7 @@ def with_sizes(program: Program, sizes: Mapping[Atom, int]) -> Program:
         for op in block.ops:
             attributes = {name: fixed(attribute) for name, attribute in op.attributes.items()}
             regions, operands = list(map(rebuild_region, op.regions)), map_leaves(values.__getitem__, op.arguments)
-            with b.at(op.location):
+            with b.at(op.location), b.verbatim():
                 results = b.create(op.definition, *operands, **attributes, regions=regions, symbols=op.symbols)
             values.update(zip(op.results, flatten(results), strict=True))
             if op.regions:

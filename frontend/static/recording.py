@@ -12,6 +12,7 @@ import numpy as np
 from ...ir.dims import Atom, Symbol
 from ...ir.errors import Error, TracingError
 from ..tracing import Size, Trace, Traced, to_value
+from ..tracing.trace import with_named_dims
 from ..trees import leaf_names, put_together, take_apart
 from .arguments import Arguments, Feed, is_array, unused_name
 from .pinning import with_sizes
@@ -30,7 +31,7 @@ class Recording:
         with trace.recording():
             stand_ins = [_stand_in(trace, feed, spec) for feed, spec in zip(arguments.feeds, specs, strict=True)]
             self.arrange = _fetch(trace, _call(function, arguments.with_feeds(iter(stand_ins))))
-        self._pinned, self._guards = trace.pinned, trace.guards
+        self._pinned, self._guards, self._named_dims = trace.pinned, trace.guards, trace.builder.named_dims
         self.program = with_sizes(trace.builder.program, trace.pinned) if trace.pinned else trace.builder.program
 
     def _sizes(self, shapes: Shapes) -> dict[Atom, int] | None:
@@ -40,7 +41,8 @@ class Recording:
     def accepts(self, shapes: Shapes) -> bool:
         if (sizes := self._sizes(shapes)) is None:
             return False
-        return self._pinned.items() <= sizes.items() and all(guard.holds(sizes) for guard in self._guards)
+        known = with_named_dims(sizes, self._named_dims)
+        return self._pinned.items() <= sizes.items() and all(guard.holds(known) for guard in self._guards)
 
 
 def _stand_in(trace: Trace, feed: Feed, spec: InputSpec) -> Traced:

@@ -14,6 +14,7 @@ from ...ir.core import Value, flatten, map_leaves
 from ...ir.definition import find_definition
 from ...ir.dims import Expr
 from ...ir.types import INT64, Shape, element_type
+from ...ir.weights import unmasked
 from ...scope.device import adopted, is_foreign, is_on_device, to_host
 from .eager import native, run_now
 from .rules import call_rule
@@ -43,7 +44,7 @@ def on_host(given: Any) -> Any:
 
 def _as_array(x: Any) -> Any:
     if not is_on_device(x := adopted(x)):
-        return np.asarray(x)
+        return unmasked(x)
     return x if (trace := active_trace()) is None else _captured(x, trace)
 
 

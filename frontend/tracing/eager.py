@@ -23,6 +23,8 @@ def run_now(name: str, arrays: tuple[Any, ...], attributes: dict[str, Any]) -> A
     op, device = b.block.ops[-1], next((array.device for array in flatten(arrays) if is_on_device(array)), None)
     try:
         results = iter(_on_host(op, arrays) if device is None else _on_device(op, arrays, device))
+    except MemoryError as error:
+        raise KernelError(f"there is not enough memory: {error}\n  in {op.location}") from None
     except (KernelError, ArithmeticError, LookupError, ValueError) as error:
         raise KernelError(f"{error}\n  in {op.location}") from error
     return map_leaves(lambda _: next(results), layout)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import NamedTuple
 
@@ -11,8 +11,9 @@ import numpy as np
 
 from ...ir import Builder
 from ...ir.core import Block, Value
-from ...ir.dims import Atom, Dim, evaluate, symbols_in
-from ...ir.errors import TracingError
+from ...ir.dims import Atom, Dim, Symbol, evaluate, symbols_in
+from ...ir.errors import ShapeError, TracingError
+from ...ir.weights import sealed
 
 _ACTIVE: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
@@ -40,7 +41,7 @@ class Trace:
         self.open_blocks: list[Block] = []
         self._constants: dict[int, tuple[np.ndarray, Value]] = {}
 
-    @contextmanager
+    @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
         """Take ops into the block where the builder stands. What is made there is usable only until this ends."""
         token = _ACTIVE.set(self)
@@ -57,14 +58,14 @@ class Trace:
             return self.builder.full((), array.item(), array.dtype)
         copy, value = self._constants.get(id(array), (None, None))
         if copy is None or value is None or not _is_identical(copy, array):
-            copy = np.array(array, order="C")
+            copy = sealed(np.array(array, order="C"))
             with self.builder.inside(self.builder.program.block):
                 value = self.builder.constant(copy)
             self._constants[id(array)] = copy, value
         return value
 
     def knows(self, dim: Dim) -> bool:
-        return symbols_in(dim) <= self.sizes.keys()
+        return self._symbols_behind(dim) <= self.sizes.keys()
 
     def pin(self, dim: Dim) -> int:
         if not self.knows(dim):
@@ -72,13 +73,31 @@ class Trace:
                 f"the size {dim} is used as a Python number, but has no value yet: it depends on the data, or the "
                 "function has not been called. pg.zeros, pg.arange, pg.cond and pg.while_loop take such sizes"
             )
-        self.pinned.update({symbol: self.sizes[symbol] for symbol in symbols_in(dim)})
-        return evaluate(dim, dict(self.sizes))
+        self.pinned.update({symbol: self.sizes[symbol] for symbol in self._symbols_behind(dim)})
+        return evaluate(dim, with_named_dims(self.sizes, self.builder.named_dims))
 
     def decide(self, compare: Callable[[int, int], bool], difference: Dim) -> bool:
-        outcome = compare(evaluate(difference, dict(self.sizes)), 0)
+        outcome = compare(evaluate(difference, with_named_dims(self.sizes, self.builder.named_dims)), 0)
         self.guards[Guard(compare, difference, outcome)] = None
         return outcome
+
+    def _symbols_behind(self, dim: Dim) -> set[Symbol]:
+        """With each that only shortens a dim replaced by the symbols of that dim."""
+        symbols = set(symbols_in(dim))
+        for name, meaning in reversed(self.builder.named_dims.items()):
+            if name in symbols:
+                symbols = symbols - {name} | symbols_in(meaning)
+        return symbols
+
+
+def with_named_dims(sizes: Mapping[Atom, int], named_dims: Mapping[Symbol, Dim]) -> dict[Atom, int]:
+    """`sizes`, and the values of the symbols that stand for long dims of those."""
+    known = dict(sizes)
+    for name, meaning in named_dims.items():
+        if symbols_in(meaning) <= known.keys():
+            with contextlib.suppress(ShapeError):  # it divides by zero, so an earlier guard fails at these sizes
+                known[name] = evaluate(meaning, known)
+    return known
 
 
 def _is_identical(first: np.ndarray, second: np.ndarray) -> bool:

@@ -7,7 +7,7 @@ from ..contents import MOST_ELEMENTS
 from ..core import Operation
 from ..definition import Trait, builtin
 from ..errors import UnsupportedError
-from ..inference import Inference
+from ..inference import Inference, normal_axes
 from ..types import TensorType, kind_of
 
 
@@ -46,3 +46,10 @@ def read_dims(check: Inference, x: TensorType) -> TensorType:
 @read_dims.contents
 def _(op: Operation) -> Dims:
     return tuple(symbol.dim for symbol in op.symbols)
+
+
+@builtin.define()
+def name_dims(check: Inference, x: TensorType, *, axes: Ints) -> TensorType:
+    """The same tensor, with a new symbol for the size of each of `axes`. The builder adds it where dims grow long."""
+    named = normal_axes(axes, x.rank)
+    return x.with_shape([check.unknown() if axis in named else size for axis, size in enumerate(x.shape)])

@@ -16,6 +16,7 @@ from .polynomial import (
     Symbol,
     atoms_in,
     evaluate,
+    loop_variables,
     substitute,
     symbols_in,
 )
@@ -36,6 +37,7 @@ __all__ = [
     "estimate",
     "evaluate",
     "is_nonnegative",
+    "loop_variables",
     "maximum",
     "minimum",
     "select",

@@ -1,4 +1,8 @@
-"""Floor division and the rules that make it vanish. Fusing through reshapes rests on them."""
+"""Floor division and the rules that make it vanish. Fusing through reshapes rests on them.
+
+Python works out sizes exactly, but kernels work out indices in 64 bits. Sums and products may wrap around on the way to
+a right answer; a division may not. So a rule gives an index a new numerator or divisor only if that is proved to fit.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,8 @@ from collections.abc import Iterator, Sequence
 
 from ..errors import ShapeError
 from .bounds import Quotient, at_most, is_nonnegative, long_divide
-from .polynomial import Dim, Expr, key_of, split_linear, terms_of, total
+from .magnitudes import fits
+from .polynomial import Dim, Expr, key_of, loop_variables, split_linear, terms_of, total
 
 
 class FloorDivision(Quotient):
@@ -55,12 +60,22 @@ def _simplify(numerator: Dim, divisor: Dim) -> Dim:
     quotient, remainder = _take_multiples(numerator, divisor)
     if remainder == 0 or _is_below(remainder, divisor):
         return quotient
-    if len(terms_of(divisor)) > 1:
-        quotient, remainder = 0, numerator  # a partial quotient by a sum leaves more terms than it takes
+    # A partial quotient by a sum leaves more terms than it takes.
+    if len(terms_of(divisor)) > 1 or not _may_replace_numerator(quotient, remainder):
+        quotient, remainder = 0, numerator
     for rule in (_cancel_common_factor, _merge_nested_division):
         if (simpler := rule(remainder, divisor)) is not None:
             return quotient + simpler
     return quotient + FloorDivision(remainder, divisor).dim
+
+
+def _may_replace_numerator(quotient: Dim, remainder: Dim) -> bool:
+    """With neither part negative, the remainder is at most the whole, but for what a constant shifts between them."""
+    if isinstance(quotient, int) or not loop_variables([remainder]) or fits(remainder, 64):
+        return True
+    return all(
+        is_nonnegative(part) or is_nonnegative(part - terms_of(part).get((), 0)) for part in (quotient, remainder)
+    )
 
 
 def _is_below(dim: Dim, limit: Dim) -> bool:
@@ -98,6 +113,8 @@ def _merge_nested_division(numerator: Dim, divisor: Dim) -> Dim | None:
         if len(monomial) == 1 and isinstance(inner := monomial[0], FloorDivision):
             slope, rest = split_linear(numerator, inner)
             inner_numerator, inner_divisor = inner.operands
-            if slope == 1 and is_nonnegative(inner_divisor):
-                return floor_divide(inner_numerator + rest * inner_divisor, inner_divisor * divisor)
+            added, product = rest * inner_divisor, inner_divisor * divisor
+            is_safe = not loop_variables([numerator]) or (fits(added, 32) and fits(product, 32))
+            if slope == 1 and is_nonnegative(inner_divisor) and is_safe:
+                return floor_divide(inner_numerator + added, product)
     return None

@@ -188,6 +188,10 @@ def symbols_in(dim: Dim) -> frozenset[Symbol]:
     return dim.symbols if isinstance(dim, Expr) else frozenset()
 
 
+def loop_variables(index: Iterable[Dim]) -> frozenset[Symbol]:
+    return frozenset(symbol for dim in index for symbol in symbols_in(dim) if symbol.extent is not None)
+
+
 def atoms_in(dim: Dim, *, nested: bool = False) -> Iterator[Atom]:
     for monomial in terms_of(dim):
         for atom in monomial:

@@ -1,13 +1,47 @@
-"""Follows each fusion by its own ops, one at a time, and by an `accuracy_check` of every result."""
+"""Checks each fusion against its own ops, one at a time, and each sum of products against the op that the user wrote."""
 
 from __future__ import annotations
 
 from ..builder import Builder
 from ..core import Block, Operation, Program, Value
-from ..dialects import cinn_op, cinn_runtime
+from ..definition import Trait
+from ..dialects import builtin, cinn_op, cinn_runtime
 from ..rewriting import rewrite
-from .decomposition import require_primitives
+from ..types import kind_of
+from .cleanup import drop_dead_ops, is_pure
+from .decomposition import has_only_tensors, require_primitives
 from .rounding import Bounds, bounds_of
+
+_SUMS_OF_PRODUCTS = ("matmul", "conv2d", "depthwise_conv2d", "conv3d", "conv2d_transpose", "depthwise_conv2d_transpose")
+
+
+def check_sums_of_products(program: Program, longest_chain: int) -> None:
+    """Before they are decomposed, since a kernel can be true to primitives that mix in more than the user's op reads.
+
+    The check needs the op's operands and result in memory. It gets them from a second copy of the computation, so that
+    the program's own kernels stay those of an unchecked run.
+    """
+    for block in [
+        program.block,
+        *(region for op in program.block.walk() if not op.has(Trait.ISOLATED) for region in op.regions),
+    ]:
+        ops, block.ops, twins = block.ops, [], {}
+        with program.builder.inside(block):
+            for op in ops:
+                if is_pure(op) and has_only_tensors(op):
+                    _repeat(program.builder, op, twins, longest_chain)
+                block.ops.append(op)
+    drop_dead_ops(program)
+
+
+def _repeat(b: Builder, op: Operation, twins: dict[Value, Value], longest_chain: int) -> None:
+    with b.at(op.location):
+        for operand in op.operands:
+            if operand not in twins and not operand.made_by(builtin.parameter):
+                twins[operand] = b.accuracy_check_copy(operand)
+        twin = b.copy(op, twins)
+        if op.name.removeprefix("pd_op.") in _SUMS_OF_PRODUCTS and kind_of(op.result.dtype) == "f":
+            b.accuracy_check_of_sums(twin.result, twin.operands, op.name, op.attributes, longest_chain)
 
 
 def insert_accuracy_checks(program: Program, longest_chain: int) -> None:

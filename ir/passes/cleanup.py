@@ -52,7 +52,7 @@ def merge_duplicates(program: Program) -> None:
         earlier = seen.setdefault((block_of[op], op.definition, op.arguments, repr(op.attributes)), op)
         return None if earlier is op else earlier.results
 
-    rewrite(program, lambda op: [reuse_earlier] if is_pure(op) else [])
+    rewrite(program, lambda op: [reuse_earlier] if op in block_of and is_pure(op) else [])
 
 
 def drop_dead_ops(program: Program) -> None:

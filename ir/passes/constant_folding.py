@@ -31,7 +31,7 @@ def fold_constants(program: Program, evaluate: Evaluate) -> None:
     def compute_now(op: Operation, b: Builder) -> list[Value] | None:
         try:
             return [_parameter_of(b, array) for array in evaluate(op, map_leaves(array_of, op.arguments))]
-        except KernelError:
+        except (KernelError, MemoryError):
             return None  # the op may lie on a branch that is never taken, so only a run may report this
 
     rewrite(program, lambda op: [compute_now] if _pays_to_fold(op) else [])

@@ -16,7 +16,7 @@ def put_output_channels_last(op: Operation, b: Builder) -> Value | None:
     """Threads then load neighbouring weights, whichever order the image's layout gives to its channels and taps."""
     x, filter = op.operands
     left, right, result = cinn_op.split_equation(op["equation"])
-    if not filter.made_by(builtin.parameter) or len(set(right) - set(result)) < 2:
+    if not filter.made_by(builtin.parameter) or filter.rank <= 2:
         return None
 
     def rank_of(axis: int) -> tuple[bool, bool, int]:

@@ -12,11 +12,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..access import (
+    DEEPEST_DIVISION,
     Index,
     LoopNamer,
+    division_depth,
+    divisions_in,
     extent_of,
     inner_extents,
-    loop_variables,
     operand_indices,
     trip_count,
     visits_each_once,
@@ -28,7 +30,7 @@ from ..definition import Trait
 from ..dialects import cinn_op
 from ..dialects.pd_op.arithmetic import cast
 from ..dialects.pd_op.views import transpose
-from ..dims import Expr, FloorDivision, Symbol, atoms_in, estimate
+from ..dims import Expr, Symbol, estimate, loop_variables
 from ..pass_manager import is_debugging
 from ..rewriting import rewrite
 from ..types import Shape
@@ -37,6 +39,7 @@ from .outlining import outline
 
 _MOST_COMPUTATIONS = 120  # in one loop nest; beyond this, compile time grows faster than anything is saved
 _MOST_INDICES = 4  # at which one op may be computed in one nest
+_MOST_DIVISIONS = 12  # in one index
 _SLACK = 1.01  # for rounding in estimates
 
 
@@ -135,7 +138,9 @@ class _Planner:
     def plan(self) -> list[Fusion]:
         for position, op in reversed(list(enumerate(self.ops))):
             accesses, is_output = list(self.accesses.pop(op.result, ())), op.result in self.outputs
-            if op.has(Trait.VIEW, Trait.GENERATOR) and not (is_output and op.definition is cinn_op.reshape):
+            if op.has(Trait.VIEW) and any(_is_costly(operand_indices(op, access.index)[0]) for access in accesses):
+                self._end_kernel(op, position, "its indices would cost more than a copy")
+            elif op.has(Trait.VIEW, Trait.GENERATOR) and not (is_output and op.definition is cinn_op.reshape):
                 self._compute(op, accesses)
                 if is_output:
                     self._start_fusion(op, position)
@@ -156,7 +161,10 @@ class _Planner:
         if obstacle is None:
             own[0].nest.fusion.results += [op.result] * must_store
             self._compute(op, own)
-            return
+        else:
+            self._end_kernel(op, position, obstacle)
+
+    def _end_kernel(self, op: Operation, position: int, obstacle: str) -> None:
         self.obstacles[op.result] = obstacle
         if is_debugging("fusion"):
             print(f"a kernel ends at {op.name}, from {op.location}: {obstacle}", file=sys.stderr)
@@ -231,13 +239,15 @@ class _Planner:
         return accesses
 
 
+def _is_costly(index: Index) -> bool:
+    return division_depth(index) > DEEPEST_DIVISION or len(divisions_in(index)) > _MOST_DIVISIONS
+
+
 def _divides_evenly(index: Index) -> bool:
     """Whether splitting loops would rid `index` of its divisions."""
-    divisions = (atom for dim in index for atom in atoms_in(dim, nested=True) if isinstance(atom, FloorDivision))
     return all(
         isinstance(numerator, Expr) and isinstance(loop := numerator.atom, Symbol) and extent_of(loop) % divisor == 0
-        for numerator, divisor in (division.operands for division in divisions)
-        if loop_variables([numerator])
+        for numerator, divisor in (division.operands for division in divisions_in(index))
     )
 
 

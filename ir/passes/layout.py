@@ -11,12 +11,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..access import Index, LoopNamer, inner_extents, loop_variables, operand_indices
+from ..access import Index, LoopNamer, inner_extents, operand_indices
 from ..builder import Builder
 from ..core import Block, Operation, Program, Value
 from ..definition import Trait
 from ..dialects import builtin, cinn_op
-from ..dims import estimate
+from ..dims import estimate, loop_variables
 
 _FULL_VECTOR = 8  # elements
 
@@ -88,7 +88,8 @@ def _reads(fusion: Operation, result: Value, index: Index) -> Iterator[Read]:
             at, is_contracted = wanted[op.result]
             indices = operand_indices(op, at, namer.inner(inner_extents(op), at))
             for operand, operand_index in zip(op.operands, indices, strict=True):
-                wanted.setdefault(operand, (operand_index, is_contracted or op.has(Trait.CONTRACTION)))
+                short, _ = namer.shortened(operand.shape, operand_index)
+                wanted.setdefault(operand, (short, is_contracted or op.has(Trait.CONTRACTION)))
     for operand, argument in zip(fusion.operands, body.arguments, strict=True):
         if argument in wanted:
             yield Read(operand, *wanted[argument])

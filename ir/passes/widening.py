@@ -34,7 +34,8 @@ def _is_left_narrow(op: Operation) -> bool:
     """A library kernel widens by itself. So does a draw, which must know the type that it is to stay in range of."""
     is_compiled = op.has(*PRIMITIVE) or op.definition.decompose or op.definition.convert
     is_draw = op.has(Trait.RANDOM) and not op.operands
-    is_exact = op.definition is cast or op.has(Trait.GENERATOR, Trait.VIEW, Trait.SELECTION)
+    widens_by_itself = op.definition is cast or (op.definition is cinn_op.contract and bool(op["dtype"]))
+    is_exact = widens_by_itself or op.has(Trait.GENERATOR, Trait.VIEW, Trait.SELECTION)
     return not is_compiled or bool(op.symbols) or is_draw or is_exact
 
 

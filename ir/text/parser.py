@@ -85,7 +85,7 @@ class _Parser:
         location = self._string() if tokens.accept("from") else f"{name} at line {line}"
         initial = list(flatten(arguments[1:])) if definition is while_ else []
         settings |= {"regions": self._regions(depth + 1, initial), "symbols": symbols}
-        with self.builder.at(location):
+        with self.builder.at(location), self.builder.verbatim():
             self.builder.create(definition, *arguments, **settings)
         self._name_results(self.builder.block.ops[-1], names, types, line)
 

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from ...ir.core import Operation
+from ...ir.forking import no_fork
 from ...ir.types import CPU
 from .kernel import JitKernel, compile_all, distinct_requests, usual_request
 
@@ -25,4 +26,5 @@ def source_for(place: str, fusions: Sequence[Operation]) -> str:
 
 def _target(place: str) -> ModuleType:
     """Imported late: LLVM is loaded only for a program that needs it."""
-    return importlib.import_module(".cpu" if place == CPU else ".cuda", __name__)
+    with no_fork:
+        return importlib.import_module(".cpu" if place == CPU else ".cuda", __name__)

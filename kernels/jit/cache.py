@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import functools
 import hashlib
+import importlib.resources
 import os
+import stat
 import tempfile
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from importlib.resources.abc import Traversable
 from pathlib import Path
 
 _MOST_BYTES, _MOST_ENTRIES = 256 << 20, 1024
-_SUFFIX = ".kernels"
+_SUFFIX, _PARTIAL_SUFFIX = ".kernels", ".kernels-partial"
 _DIGEST_BYTES = 32
+_COMPILER = ("ir", "scope", "kernels", "executor")  # the folders whose code shapes an entry
 
 
 def cached(recipe: str, produce: Callable[[], bytes]) -> bytes:
@@ -24,21 +30,22 @@ def cached(recipe: str, produce: Callable[[], bytes]) -> bytes:
 
 def find_entry(recipe: str) -> bytes | None:
     """A recipe names all that shaped the entry, but for the compiler itself."""
-    key = _key_of(recipe)
     with contextlib.suppress(OSError, RuntimeError):  # RuntimeError: there is no home folder
-        path = _folder() / (key.hex() + _SUFFIX)
-        entry = path.read_bytes()
-        if entry[:_DIGEST_BYTES] == _checksum(key, content := entry[_DIGEST_BYTES:]):
-            with contextlib.suppress(OSError):
-                path.touch()  # the least recently used entries go first
-            return content
+        key = _key_of(recipe)
+        with (_own_folder() / (key.hex() + _SUFFIX)).open("rb") as file:
+            entry = file.read() if _is_ours_alone(os.fstat(file.fileno())) else b""  # the folder may have been swapped
+            if entry[:_DIGEST_BYTES] == _checksum(key, content := entry[_DIGEST_BYTES:]):
+                with contextlib.suppress(OSError):
+                    os.utime(file.fileno())  # the least recently used entries go first
+                return content
     return None
 
 
 def store_entry(recipe: str, content: bytes) -> None:
-    key = _key_of(recipe)
     with contextlib.suppress(OSError, RuntimeError):
-        _write(_folder() / (key.hex() + _SUFFIX), _checksum(key, content) + content)
+        key = _key_of(recipe)
+        _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        _write(_own_folder() / (key.hex() + _SUFFIX), _checksum(key, content) + content)
         _trim(_folder())
 
 
@@ -56,24 +63,53 @@ def _folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "piragua"
 
 
+def _own_folder() -> Path:
+    """Whoever can write an entry can run any code in this process."""
+    if not stat.S_ISDIR((status := (folder := _folder()).stat()).st_mode):
+        raise NotADirectoryError(folder)
+    if not _is_ours_alone(status):
+        warnings.warn(f"piragua does not use {folder} as its cache, since other users can write to it", stacklevel=1)
+        raise PermissionError(folder)
+    return folder
+
+
+def _is_ours_alone(status: os.stat_result) -> bool:
+    return status.st_uid in (os.geteuid(), 0) and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+
+
 @functools.cache
 def _compiler_digest() -> bytes:
-    """Of our own source, which a version number would not tell apart while it is being worked on."""
-    root, digest = Path(__file__).parents[2], hashlib.sha256()
-    for path in sorted(path for layer in ("ir", "kernels", "executor") for path in (root / layer).rglob("*.py")):
-        digest.update(path.read_bytes())
+    """Of our own code, which a version number would not tell apart while it is being worked on. It may be in a zip."""
+    root, digest = importlib.resources.files(__name__.partition(".")[0]), hashlib.sha256()
+    if not (modules := [module for folder in _COMPILER for module in _modules_in(root / folder)]):
+        raise FileNotFoundError("without our own code at hand, an entry could be another release's")
+    for module in modules:
+        digest.update(module.read_bytes())
     return digest.digest()
 
 
+def _modules_in(folder: Traversable) -> Iterator[Traversable]:
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.name.endswith((".py", ".pyc")):
+            yield entry
+        elif entry.name != "__pycache__" and entry.is_dir():
+            yield from _modules_in(entry)
+
+
 def _write(path: Path, entry: bytes) -> None:
-    """By renaming, so that another process sees all of an entry or none."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, suffix=_SUFFIX, delete=False) as file:
+    """By renaming, so that another process sees all of an entry or none. The lock ends with the writer."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, suffix=_PARTIAL_SUFFIX, delete=False) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
         file.write(entry)
-    os.replace(file.name, path)
+        file.flush()
+        os.replace(file.name, path)
 
 
 def _trim(folder: Path) -> None:
+    for partial in folder.glob(f"*{_PARTIAL_SUFFIX}"):
+        with contextlib.suppress(OSError), partial.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # which fails while its writer lives
+            partial.unlink()
     entries = [(entry.stat(), entry.path) for entry in os.scandir(folder) if entry.name.endswith(_SUFFIX)]
     total = 0
     for count, (status, path) in enumerate(sorted(entries, key=lambda entry: -entry[0].st_mtime_ns), 1):

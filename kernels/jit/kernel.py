@@ -92,4 +92,6 @@ def usual_request(fusion: Operation) -> Request:
 
 
 def distinct_requests(requests: Sequence[Request]) -> list[Request]:
-    return list({(request.source.text, request.pattern): request for request in requests}.values())
+    """In an order of their own, since that of a program's ops changes when it is scheduled."""
+    distinct = {(request.source.text, request.pattern): request for request in requests}
+    return [distinct[key] for key in sorted(distinct)]

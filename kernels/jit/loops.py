@@ -16,8 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.access import loop_variables
-from ...ir.dims import Dim, Symbol, substitute
+from ...ir.dims import Dim, Symbol, loop_variables, substitute
 
 WORKER = Symbol("worker")  # the number of the thread, below THREADS
 THREADS = Symbol("threads")

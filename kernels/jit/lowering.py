@@ -13,7 +13,6 @@ from ...ir.access import (
     LoopNamer,
     corners,
     inner_extents,
-    loop_variables,
     offset_of,
     operand_indices,
     variables_of,
@@ -26,7 +25,8 @@ from ...ir.dialects import cinn_op
 from ...ir.dialects.pd_op.arithmetic import cast
 from ...ir.dialects.pd_op.creation import full
 from ...ir.dialects.pd_op.views import transpose
-from ...ir.dims import Dim, Expr, Symbol
+from ...ir.dims import Dim, Expr, Symbol, loop_variables
+from ...ir.errors import CompilerError
 from ...ir.inference import replaced
 from ...ir.types import BOOL, FLOAT32, INT64, Shape, extreme_of, is_half, kind_of
 from . import loops
@@ -36,7 +36,13 @@ from .specialization import Specialized
 
 Writer = Callable[[Index, Node], Store]  # puts an element of some value in its place in a result
 
-_COMBINERS = {"reduce_sum": "add", "reduce_prod": "multiply", "reduce_max": "maximum", "reduce_min": "minimum"}
+_COMBINERS = {
+    cinn_op.reduce_sum: "add",
+    cinn_op.reduce_prod: "multiply",
+    cinn_op.reduce_max: "maximum",
+    cinn_op.reduce_min: "minimum",
+    cinn_op.contract: "add",
+}
 _DIVISIONS = ("divide", "floor_divide", "remainder")
 
 
@@ -131,12 +137,20 @@ class _Lowering:
         if op.has(Trait.GENERATOR):
             return self._number(op["value"] if op.definition is full else index[op["axis"]], op.result)
         if op.has(Trait.VIEW):
-            return self._operands(op, index)[0]
+            return self._viewed(op, index)
         if op.has(Trait.ELEMENTWISE):
             return self._elementwise(op, self._operands(op, index))
         if op.has(Trait.REDUCTION, Trait.CONTRACTION):
             return self._reduction(op, index)
         return self._gather(op, index) if op.definition is cinn_op.gather else self._assembled(op, index)
+
+    def _viewed(self, op: Operation, index: Index) -> Node:
+        """The planner ends a fusion before its indices grow too deep, but one that was made by hand may go on."""
+        short, names = self.namer.shortened(op.input.shape, operand_indices(op, index)[0])
+        node = self.element(op.input, short)
+        for variable, position in names.items():
+            node = Let(node.dtype, (IndexValue(INT64, (), (position,)), node), (), variable)
+        return node
 
     def _number(self, number: float | Expr, like: Value) -> Node:
         if isinstance(number, Expr):
@@ -162,7 +176,8 @@ class _Lowering:
 
     def _reduction(self, op: Operation, index: Index) -> Node:
         extents = inner_extents(op)
-        function = _COMBINERS.get(op.name.partition(".")[2], "add")
+        if (function := _COMBINERS.get(op.definition)) is None:
+            raise CompilerError(f"the JIT does not know how {op.name} combines its elements\n  in {op.location}")
         if 0 in extents:
             return constant(identity_of(function, op.result.dtype), op.result.dtype)
         inner = self.namer.inner(extents, index)

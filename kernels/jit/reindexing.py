@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Sequence
 
-from ...ir.access import extent_of, loop_variables
-from ...ir.dims import Dim, FloorDivision, Symbol, atoms_in, estimate, substitute
+from ...ir.access import extent_of
+from ...ir.dims import Dim, FloorDivision, Symbol, atoms_in, estimate, loop_variables, substitute
 from ...ir.dims.polynomial import split_linear
 from .loops import Nest, Node, Reduce, Store, rewrite, substitute_in, walk
 

@@ -19,3 +19,9 @@ def print_(xp: ArrayModule, x: Array, *, message: str, summarize: int) -> Array:
 @host_only
 def read_dims(xp: ArrayModule, x: Array) -> Array:
     return x.astype(xp.int64)
+
+
+@kernel("builtin.name_dims")
+@keeps_halves
+def name_dims(xp: ArrayModule, x: Array) -> Array:
+    return x

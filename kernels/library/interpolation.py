@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
+from ...ir.definition import accepted_by
 from ...ir.dialects.pd_op.interpolation import CUBIC_SHARPNESS, Stretch, has_half_pixel_centres, stretches
+from ...ir.errors import KernelError
 from ...ir.inference import replaced
 from .registry import Array, ArrayModule, kernel
 
@@ -54,3 +57,14 @@ def interpolate(
         else:
             x = _blend(xp, x, stretch.axis, position, interp_method == "bicubic")
     return x.astype(dtype, copy=False)
+
+
+@kernel()
+def interp_by_scale(xp: ArrayModule, x: Array, scale: Array, *, attributes: dict[str, Any]) -> Array:
+    scales = tuple(map(float, scale.ravel().tolist()))
+    if not all(0 < each < math.inf for each in scales):
+        raise KernelError(f"a scale must be positive and finite, not {list(scales)}")
+    settings = attributes | {"scale": scales, "scale_tensor": (), "size_tensor": (), "out_size": ()}
+    if not all(stretch.count for stretch in stretches(x.shape, settings)):
+        raise KernelError("a resized image has at least one element along each axis")
+    return interpolate(xp, x, **accepted_by(interpolate, settings | {"attributes": settings}))

@@ -29,13 +29,20 @@ def _apply_to_real(name: str, xp: ArrayModule, x: Array) -> Array:
     return getattr(xp, name)(as_real(xp, x))
 
 
+def _whole_at_powers(name: str, xp: ArrayModule, x: Array) -> Array:
+    """In float64: on AVX-512, NumPy's float32 `log10(100)` is 2.0000002."""
+    return getattr(xp, name)(x.astype(xp.float64, copy=False)).astype(as_real(xp, x).dtype, copy=False)
+
+
 def _round_with(name: str, xp: ArrayModule, x: Array) -> Array:
     return getattr(xp, name)(x) if kind_of(x.dtype) == "f" else x
 
 
 real_functions(exp="exp", expm1="expm1", log="log", log1p="log1p", sqrt="sqrt", tanh="tanh")
 real_functions(sin="sin", cos="cos", tan="tan", asin="arcsin", acos="arccos", atan="arctan")
-real_functions(log2="log2", log10="log10", reciprocal="reciprocal")
+real_functions(reciprocal="reciprocal")
+for _name in ("log2", "log10"):
+    kernel(_name)(functools.partial(_whole_at_powers, _name))
 for _name in ("floor", "ceil", "trunc", "rint"):
     kernel(_name)(functools.partial(_round_with, _name))
 

@@ -34,7 +34,7 @@ def pool(xp: ArrayModule, x: Array, *, attributes: dict[str, Any]) -> Array:
     settings = Pool(**attributes)
     if (bins := settings.bins(x.ndim)) is not None:
         for axis, count in bins.items():
-            x = _pool_bins(xp, x, axis, count, settings.pooling_type)
+            x = _pool_bins(xp, x, axis, int(count), settings.pooling_type)
         return x
     moves = settings.slides(x.shape)
     window_axes = tuple(range(x.ndim, x.ndim + len(moves)))
@@ -53,8 +53,8 @@ def _members(settings: Pool, shape: Ints) -> list[np.ndarray]:
     """For each spatial axis, the positions in each window or bin. Some lie outside the axis."""
     if (bins := settings.bins(len(shape))) is None:
         moves = settings.slides(shape)
-        return [np.arange(int(s.count))[:, None] * s.step - int(s.before) + np.arange(s.size) for s in moves]
-    bounds = [np.array(bin_bounds(shape[axis], count)).T[..., None] for axis, count in bins.items()]
+        return [np.arange(int(s.count))[:, None] * s.step - int(s.before) + np.arange(int(s.size)) for s in moves]
+    bounds = [np.array(bin_bounds(shape[axis], int(count))).T[..., None] for axis, count in bins.items()]
     return [np.minimum(start + np.arange((end - start).max()), end - 1) for start, end in bounds]
 
 

@@ -14,8 +14,9 @@ from ...ir.dialects.pd_op.randomness import (
     last_below,
     working_type,
 )
-from ...ir.types import TensorType
-from .registry import Array, ArrayModule, keeps_halves, kernel
+from ...ir.errors import KernelError
+from ...ir.types import FLOAT64, TensorType
+from .registry import Array, ArrayModule, host_only, keeps_halves, kernel
 
 
 @kernel("builtin.random_key")
@@ -57,3 +58,28 @@ def gaussian(xp: ArrayModule, key: Array, *, mean: float, std: float, seed: int,
 def randint(xp: ArrayModule, key: Array, *, low: int, high: int, result: TensorType) -> Array:
     offsets = (_words(xp, key, int(result.size)) >> 1) % (high - low)
     return (offsets.astype(xp.int64) + low).astype(result.dtype).reshape(result.shape)
+
+
+@kernel()
+@host_only
+def multinomial(xp: ArrayModule, x: Array, key: Array, *, num_samples: int, replacement: bool) -> Array:
+    rows = xp.atleast_2d(x).astype(FLOAT64)
+    if not ((rows >= 0) & (rows < math.inf)).all():
+        raise KernelError("a chance must be finite, and not negative")
+    if ((rows > 0).sum(1) < (1 if replacement else num_samples)).any():
+        raise KernelError(f"a row has too few chances above zero to draw {num_samples} from")
+    rows /= rows.max(1, keepdims=True)  # so that no sum overflows
+    draw = _with_replacement if replacement else _without_replacement
+    return draw(rows, key, num_samples).astype(xp.int64).reshape(*x.shape[:-1], num_samples)
+
+
+def _with_replacement(rows: Array, key: Array, count: int) -> Array:
+    totals = rows.cumsum(1)
+    marks = fractions(np, key, 0, len(rows) * count, FLOAT64).reshape(len(rows), count) * totals[:, -1:]
+    return np.array([np.searchsorted(*pair, "right") for pair in zip(totals, marks, strict=True)])
+
+
+def _without_replacement(rows: Array, key: Array, count: int) -> Array:
+    """Each class arrives after an exponential wait, at the rate of its chance, and the first to arrive are drawn."""
+    waits = -np.log1p(-fractions(np, key, 0, rows.size, FLOAT64).reshape(rows.shape))
+    return np.where(rows > 0, np.log(waits) - np.log(rows), math.inf).argsort(1)[:, :count]

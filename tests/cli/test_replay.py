@@ -193,7 +193,7 @@ def test_bad_input(refused, line, message):
     np.savez("objects.npz", x=np.array([{}]))
     np.save("objects.npy", np.array([{}]))
     np.savez("unnamed.npz", X)
-    np.save("text.npy", np.array(["a"]))
+    np.save("text.npy", np.full((1, 1, 4, 4), "a"))
     np.save("whole.npy", X)
     Path("cut.npy").write_bytes(Path("whole.npy").read_bytes()[:-9])
     Path("cut.npz").write_bytes(Path("in.npz").read_bytes()[:-40])

@@ -1,3 +1,4 @@
+import functools
 import pickle
 
 import numpy as np
@@ -6,8 +7,10 @@ import pytest
 from hypothesis import given, settings
 from piragua.ir.core import Operation
 from piragua.ir.definition import REGISTRY, Trait
+from piragua.ir.dialects.pd_op.convolution import conv2d
 from piragua.ir.passes.rounding import ELEMENTWISE_RULES
 from piragua.kernels import jit
+from piragua.kernels.jit import usual_request
 from random_programs import programs
 from support import build, compiled, feed_of, kernels, random, run
 
@@ -101,8 +104,27 @@ def test_the_kernels_are_those_of_an_unchecked_run_and_the_rest_is_pd_op():
     np.testing.assert_array_equal(checked.run(feed), plain.run(feed))
     names = [each.name for each in checked.instructions if not each.is_jit]
     assert all(name.startswith("pd_op.") for name in names)
-    assert names.count("pd_op.accuracy_check") == sum(len(kernel.results) for kernel in kernels(plain))
+    assert names.count("pd_op.accuracy_check") == sum(len(kernel.results) for kernel in kernels(checked))
+    own, every = ({usual_request(kernel).source.text for kernel in kernels(each)} for each in (plain, checked))
+    assert own <= every
     assert str(pg.ir.parse(str(checked.kernel_program))) == str(checked.kernel_program)
+
+
+def test_a_rewrite_that_mixes_in_more_than_the_op_reads_is_found(monkeypatch):
+    """Each kernel is then true to its primitives. The leak is far below the rounding of the largest elements."""
+    decompose = conv2d.decompose
+
+    @functools.wraps(decompose)
+    def leaking(b, x, filter, **attributes):
+        return decompose(b, x, filter, **attributes) + b.min(x) * 1e-7
+
+    x = random(1, 4, 8, 8)
+    x[..., :3] = -9999
+    program = build(lambda b, x: b.conv2d(x, b.constant(random(4, 4, 3, 3))), [1, 4, 8, 8])
+    pg.Executor(program, accuracy_check=True).run(feed_of(x))
+    monkeypatch.setattr(conv2d, "decompose", leaking)
+    with pytest.raises(pg.Error, match=r"pd_op.conv2d is wrong in \d+ of 144 elements"):
+        pg.Executor(program, accuracy_check=True).run(feed_of(x))
 
 
 def after_a_sum_that_cancels(b, x):

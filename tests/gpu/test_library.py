@@ -19,8 +19,9 @@ from support import random
 
 NAN, INF = math.nan, math.inf
 FLOATS = [0.0, -0.0, 0.1, 1.0, -1.0, 2.5, -7.3, 1e30, -1e-30, INF, -INF, NAN]
-HOST_ONLY = """builtin.read_dims pd_op.accuracy_check pd_op.distribute_fpn_proposals pd_op.generate_proposals
-    pd_op.matrix_nms pd_op.multiclass_nms3 pd_op.print pd_op.unique"""
+HOST_ONLY = """builtin.read_dims pd_op.accuracy_check pd_op.accuracy_check_copy pd_op.accuracy_check_of_sums
+    pd_op.distribute_fpn_proposals pd_op.generate_proposals
+    pd_op.matrix_nms pd_op.multiclass_nms3 pd_op.multinomial pd_op.print pd_op.unique"""
 X = random(3, 4)
 # Primitives, draws, and what the builder works out by itself: no saved program runs these kernels.
 UNSAVED = [
@@ -39,6 +40,8 @@ UNSAVED = [
     ("cinn_op.broadcast", (X[:1],), {"shape": (5, 4)}),
     ("cinn_op.reverse", (X,), {"axis": (1,)}),
     ("builtin.random_key", (), {}),
+    ("interp_by_scale", (X[None, None], np.float32([1.5])), {"interp_method": "bilinear"}),
+    ("builtin.name_dims", (X,), {"axes": (0,)}),
     ("uniform", (), {"shape": (9,)}),
     ("gaussian", (), {"shape": (9,)}),
     ("randint", (), {"shape": (9,), "low": 0, "high": 99}),

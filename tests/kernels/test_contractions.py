@@ -1,10 +1,9 @@
-"""Tiles, packing and Winograd's transform, at sizes that the random programs do not reach."""
+"""Tiles and packing, at sizes that the random programs do not reach."""
 
 import numpy as np
 import piragua as pg
 import pytest
-from piragua.ir.passes.winograd import use_winograd
-from support import build, feed_of, kernels, random
+from support import build, feed_of, random
 
 
 def assert_close_to_float64(function, spec, shapes, error):
@@ -46,7 +45,7 @@ def test_attention_at_any_length():
     ("taps", "paddings", "strides"),
     [([3, 3], [1, 1], [1, 1]), ([3, 3], [2, 0], [2, 1]), ([5, 5], [2, 2], [1, 1]), ([3, 2], [1, 0], [1, 1])],
 )
-def test_winograd(data_format, taps, paddings, strides):
+def test_wide_convolution(data_format, taps, paddings, strides):
     def function(b, x, dtype):
         return b.relu(b.conv2d(x, weight(b, dtype, 136, 64, *taps), strides, paddings, data_format=data_format))
 
@@ -54,21 +53,10 @@ def test_winograd(data_format, taps, paddings, strides):
         return [batch, 64, height, width] if data_format == "NCHW" else [batch, height, width, 64]
 
     shapes = [shaped(*sizes) for sizes in [(1, 1, 3), (2, 7, 7), (1, 5, 8), (1, 9, 30)]]
-    executor = assert_close_to_float64(function, shaped(None, None, None), shapes, 4e-6)
-    assert sum(op.name == "cinn_op.contract" for kernel in kernels(executor) for op in kernel.walk()) == 3
+    assert_close_to_float64(function, shaped(None, None, None), shapes, 4e-6)
 
 
-@pytest.mark.parametrize(("side", "inputs", "outputs"), [(7, 512, 512), (160, 96, 24), (56, 8, 64)])
-def test_no_winograd_where_it_does_not_pay(side, inputs, outputs):
-    program = build(
-        lambda b, x: b.conv2d(x, b.constant(np.ones((outputs, inputs, 3, 3), "f")), [1, 1], [1, 1]),
-        [1, inputs, side, side],
-    )
-    use_winograd(program)
-    assert program.ops_named("pd_op.conv2d")
-
-
-def test_a_residual_after_winograd_at_a_ragged_width():
+def test_a_residual_after_a_convolution_at_a_ragged_width():
     """The rows of the last block must be stored once: the result takes over the residual's memory."""
 
     def function(b, x, dtype):

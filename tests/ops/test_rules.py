@@ -34,12 +34,6 @@ def test_the_parts_of_a_shape_are_known_before_the_run():
     assert not b.program.ops_named("builtin.read_dims")
 
 
-def test_a_squeeze_of_every_axis_refuses_a_dynamic_one_of_size_one():
-    assert run(lambda b, x: [b.squeeze(x)], np.ones((2, 1, 3)), use_cinn=False)[0].shape == (2, 3)
-    with pytest.raises(pg.Error, match="dynamic axis"):
-        run(lambda b, x: [b.squeeze(x)], np.ones((1, 1, 3)), use_cinn=False)
-
-
 INDEXED = {
     "gather_nd": lambda b, x, index: b.gather_nd(x, index),
     "index_sample": lambda b, x, index: b.index_sample(x, index),

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import piragua as pg
+from piragua.ir.definition import Trait
 from piragua.ir.dialects.pd_op.control import build_if, build_while
 from piragua.ir.passes.cleanup import drop_dead_ops
 
-from . import elements, elementwise, moves, networks, reductions
+from . import elements, elementwise, moves, networks, reductions, registry
 from .choices import Recipe
 from .maker import DTYPES, FLOATS, MEDIUM, MOST_ELEMENTS, SIZES, Maker, require
 
@@ -41,27 +42,35 @@ def _abridged(array):
     return " ".join(text.split())
 
 
-def make_case(random, most_steps=8, *, exact=True, mixed_places=False):
-    return _build(Maker(exact, mixed_places, random), random.randint(1, most_steps), _TRIES)
+def make_case(random, most_steps=8, *, exact=True, mixed_places=False, fewest_ops=0, step=None):
+    """Steps are added beyond `most_steps` until there are `fewest_ops`. With a `step`, that is the only one."""
+    m = Maker(exact, mixed_places, random)
+    return _build(m, random.randint(1, most_steps), _TRIES, fewest_ops, step)
 
 
 def replay(recipe):
     return _build(Maker(recipe.exact, recipe.mixed_places, parts=recipe.parts), len(recipe.parts) - 2, tries=1)
 
 
-def _build(m, step_count, tries):
+def length_of(program):
+    """Its ops, but for feeds, fetches, weights and constants."""
+    return sum(not op.has(Trait.INTERFACE, Trait.GENERATOR) for op in program.block.walk())
+
+
+def _build(m, step_count, tries, fewest_ops=0, step=None):
     start, own_steps = m.pick(_FAMILIES)
     m.data_format = m.pick(["NCHW", "NCHW", "NHWC"])
     m.values.append(start(m))
-    for _ in range(step_count):
-        any(_grow(m, own_steps) for _ in range(tries))
+    for number in range(step_count + 4 * fewest_ops):
+        if number < step_count or length_of(m.b.program) < fewest_ops:
+            any(_grow(m, own_steps, step) for _ in range(tries))
     m.start_part()
     _fetch(m)
     drop_dead_ops(m.b.program)
     return Case(m.b.program, m.feeds, Recipe(m.exact, m.mixed_places, tuple(map(tuple, m.made))))
 
 
-def _grow(m, own_steps):
+def _grow(m, own_steps, only_step):
     m.start_part()
     x = m.pick(m.values[::-1]) if m.one_in(4) else m.values[-1]
     step, result = m.pick(m.pick([*_GROUPS, *[own_steps] * (len(_GROUPS) if own_steps else 0)])), x
@@ -69,8 +78,10 @@ def _grow(m, own_steps):
         step = m.pick([_branch, _loop])
     elif m.one_in(6):
         step = functools.partial(m.pick([_twice, _with_shortcut]), step)
+    elif step in _CHAINED and m.one_in(3):
+        step = functools.partial(_many_times, step)
     with m.attempt():
-        result = step(m, x)
+        result = (only_step or step)(m, x)
     if is_new := result is not x and result.producer in m.b.block.ops:
         m.values.append(result)
     else:
@@ -91,6 +102,13 @@ def _twice(step, m, x):
     once = step(m, x)
     m.require_valid(once.producer)
     return step(m, once)
+
+
+def _many_times(step, m, x):
+    """Each view in a chain makes the indices and the dims of the next one longer."""
+    for _ in range(m.number(3, 14)):
+        m.require_valid((x := step(m, x)).producer)
+    return x
 
 
 def _with_shortcut(step, m, x):
@@ -147,7 +165,8 @@ def _sequence(m):
     return m.feed(shape, m.pick(FLOATS))
 
 
-_GROUPS = [elementwise.STEPS, moves.STEPS, reductions.STEPS, elementwise.STEPS, moves.STEPS]
+_CHAINED = (moves.shuffle, moves.slice_, moves.roll, moves.pad)
+_GROUPS = [elementwise.STEPS, moves.STEPS, reductions.STEPS, elementwise.STEPS, moves.STEPS, [registry.any_op]]
 _FAMILIES = [  # how a program starts, and the steps that it favours
     *[(_any_tensor, [])] * 6,
     *[(_many_axes, moves.VIEWS)] * 2,

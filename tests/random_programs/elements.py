@@ -50,6 +50,25 @@ def with_special_values(random, shape, dtype):
     return array
 
 
+def with_outliers(random, shape, dtype):
+    """A part of it is a mask, a no-data value or a hot pixel."""
+    array = np.array(ordinary(random, shape, dtype))
+    if kind_of(dtype) == "f":
+        array[some_part(random, shape)] = random.choice([-9999, 60_000])
+    return array
+
+
+def some_part(random, shape):
+    """An index that takes a run along one axis, or a single element."""
+    if not all(shape) or not shape:
+        return ...
+    if random.random() < 0.3:
+        return tuple(random.integers(size) for size in shape)
+    axis = random.integers(len(shape))
+    start = random.integers(shape[axis])
+    return (*[slice(None)] * axis, slice(start, start + 1 + random.integers(1 + shape[axis] // 3)))
+
+
 def indices_below(sizes):
     """For an axis that has these sizes, run after run."""
     remaining = iter(sizes)
@@ -61,4 +80,4 @@ def indices_below(sizes):
     return indices
 
 
-PLAIN = [ordinary, ordinary, ordinary, whole, positive, far_from_zero, of_all_sizes]
+PLAIN = [ordinary, ordinary, ordinary, whole, positive, far_from_zero, of_all_sizes, with_outliers]

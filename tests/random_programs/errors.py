@@ -16,12 +16,9 @@ from piragua.ir.inference import replaced
 from piragua.ir.types import FLOAT32, FLOAT64, TensorType, is_half, kind_of
 from piragua.kernels.library import run_kernel
 
-from .networks import may_use_winograd
-
 # In roundings, of half an ULP each.
 _FUNCTION = 8
 _DEEPEST_SUM = 1024  # kernels add in blocks, so that no term of a long sum is rounded more often
-_WINOGRAD = 64  # its transforms magnify what cancels in the end
 
 RULES = {}
 
@@ -63,6 +60,7 @@ class Call(NamedTuple):
     definition: OpDefinition
     attributes: dict
     result: TensorType
+    key: np.ndarray | None = None  # of a draw
 
     def __call__(self, *arrays, **changes):
         return self.all_results(*arrays, **changes)[0]
@@ -70,6 +68,7 @@ class Call(NamedTuple):
     def all_results(self, *arrays, **changes):
         is_computed = kind_of(self.result.dtype) == "f" and arrays
         result = self.result.with_dtype(FLOAT64) if is_computed else self.result
+        arrays += () if self.key is None else (self.key,)
         return run_kernel(self.definition, map_leaves(np.asarray, arrays), self.attributes | changes, result)
 
     @property
@@ -141,7 +140,7 @@ def _generated(call, *donors):
 
 @rule("transpose flatten reshape unsqueeze broadcast slice strided_slice flip roll tile repeat_interleave diagonal")
 @rule("concat stack split_with_num unbind pad pad3d tril triu set_value_with_tensor masked_select gather")
-@rule("take_along_axis nearest_interp pixel_shuffle channel_shuffle")
+@rule("take_along_axis name_dims nearest_interp pixel_shuffle channel_shuffle")
 def _moved(call, *operands):
     """The errors move as the elements do. An index or a mask is a feed, and so is certain."""
     count = 1 if call.name in ("masked_select", "gather", "take_along_axis") else len(operands)
@@ -332,23 +331,7 @@ def _contraction(call, *operands):
         is_unknown |= not all(abs(each.value).sum() < call.limits.max / 2 for each in (x, y))
     if any((each.may_be_zero & (each.error > 0)).any() for each in (x, y)):  # zero times infinity is NaN
         is_unknown |= np.isinf(value)
-    return call.settled(value, np.where(is_unknown, np.inf, error + _from_neighbours(call, x, y)))
-
-
-def _from_neighbours(call, x, filter):
-    """Two convolutions mix in elements from outside the window, with weights of zero or weights that cancel."""
-    is_winograd = call.name == "conv2d" and call.attributes["groups"] == 1 and may_use_winograd(filter.value.shape)
-    if not is_winograd and call.name != "conv2d_transpose":
-        return 0
-    channel = channel_axis(call.attributes["data_format"], 4)
-    peaks = np.moveaxis(abs(x.value) + x.error, channel, 1).max((2, 3))
-    weights = (abs(filter.value) + filter.error).sum((2, 3))
-    if not is_winograd:
-        return np.where(np.isfinite(peaks.sum(1) + weights.sum()), 0, np.inf).reshape(-1, 1, 1, 1)
-    size = peaks @ weights.T
-    is_safe = np.maximum(np.maximum(size, weights.max()), peaks.max(1, keepdims=True)) * _WINOGRAD < call.limits.max
-    error = _WINOGRAD * (call.rounding * size + weights.size * float(call.limits.smallest_subnormal))
-    return np.moveaxis(np.where(is_safe, error, np.inf)[..., None, None], 1, channel)
+    return call.settled(value, np.where(is_unknown, np.inf, error))
 
 
 @rule("softmax log_softmax")

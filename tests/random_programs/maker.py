@@ -6,9 +6,10 @@ import math
 import ml_dtypes
 import numpy as np
 import piragua as pg
+from piragua.ir.builder import clone
 from piragua.ir.dims import Expr, Symbol, evaluate
-from piragua.ir.errors import ShapeError
-from piragua.ir.types import element_type, kind_of
+from piragua.ir.errors import FeedError, KernelError, ShapeError, UnsupportedError
+from piragua.ir.types import TensorType, element_type, kind_of
 
 from . import elements
 from .choices import Choices
@@ -26,6 +27,12 @@ def require(condition):
     """Or else the step is taken back."""
     if not condition:
         raise ShapeError("this step does not apply")
+
+
+def seeded(function, *arguments):
+    """Every way of running a program draws the same random numbers."""
+    pg.seed(0)
+    return function(*arguments)
 
 
 class Maker(Choices):
@@ -52,23 +59,50 @@ class Maker(Choices):
         """Takes back all that is made inside, unless it fits in every run."""
         ops, count, program = self.b.block.ops, len(self.b.block.ops), self.b.program
         before = list(map(dict, self.runs)), dict(self._arrays), dict(program.weights), set(self.b.symbol_names)
+        named_dims = dict(self.b.named_dims)
         try:
             yield
             for op in ops[count:]:
                 self.require_valid(op)
-        except ShapeError:
+        except (ShapeError, UnsupportedError):
             del ops[count:]
             self.runs, self._arrays, program.weights, self.b.symbol_names = before
+            self.b.named_dims = named_dims
 
     def require_valid(self, holder):
         for op in holder.walk():
-            require(all(demand.at(run).is_proved() for demand in op.constraints for run in self.runs))
-            require(all(x.rank <= HIGHEST_RANK and self.count(x.shape) <= MOST_ELEMENTS for x in op.results))
+            tensors = [value for value in op.results if isinstance(value.type, TensorType)]
+            require(all(demand.at(run).is_proved() for demand in op.constraints for run in self._known_runs()))
+            require(all(x.rank <= HIGHEST_RANK and self.count(x.shape) <= MOST_ELEMENTS for x in tensors))
+
+    def revealed(self, x):
+        """Runs the program so far, op by op, to learn the sizes that depend on its data."""
+        require(self.b.block is self.b.program.block)
+        if symbols := [symbol for op in self.b.block.ops for symbol in op.symbols if symbol not in self.runs[0]]:
+            program = clone(self.b.program)
+            for symbol in symbols:
+                program.builder.fetch(program.builder.full((), symbol.dim, "int64"), symbol.name)
+            try:
+                with contextlib.redirect_stdout(None):
+                    executor = pg.Executor(program, use_cinn=False)
+                    found = [seeded(executor.run, feed) for feed in self.feeds]
+            except (FeedError, KernelError):
+                require(False)
+            for symbol, sizes in zip(symbols, zip(*found, strict=True), strict=True):
+                self.bind(symbol.dim, list(map(int, sizes)))
+        return x
 
     # Sizes
 
+    def _known_runs(self):
+        """With the symbols that the builder has given to long dims."""
+        for symbol, meaning in self.b.named_dims.items():
+            for run in self.runs if symbol not in self.runs[0] else ():
+                run[symbol] = evaluate(meaning, run)
+        return self.runs
+
     def in_runs(self, size):
-        sizes = size if isinstance(size, tuple) else tuple(evaluate(size, run) for run in self.runs)
+        sizes = size if isinstance(size, tuple) else tuple(evaluate(size, run) for run in self._known_runs())
         require(min(sizes) >= 0)
         return sizes
 
@@ -222,7 +256,7 @@ class Maker(Choices):
 
 def _is_data(op, operand):
     """Rather than an index."""
-    return kind_of(operand.dtype) == "f" or op.name == "pd_op.cast"
+    return isinstance(operand.type, TensorType) and (kind_of(operand.dtype) == "f" or op.name == "pd_op.cast")
 
 
 def _largest_exact(dtype):

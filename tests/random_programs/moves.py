@@ -36,6 +36,13 @@ def regroup(m, x):
     return m.b.reshape(x, m.b.stack(sizes))
 
 
+def shuffle(m, x):
+    """Every element moves, and the shape stays."""
+    require(x.rank > 1)
+    turned = m.b.transpose(m.b.flip(x, 0) if m.flag() else x, range(x.rank)[::-1])
+    return m.b.cinn.reshape(turned, x.shape)
+
+
 def slice_(m, x):
     axis, step = m.axis(x), m.pick([1, 1, 1, 2, 3, -1, -2])
     start, end = m.pick([1, 0, 0, -2, 3, 8]), m.pick([_END, _END, -1, 5, 16])
@@ -142,7 +149,20 @@ def compress(m, x):
     return selected
 
 
-VIEWS = [transpose, transpose, transpose, merge_axes, merge_axes, split_axis, split_axis, regroup, slice_, slice_, flip]
+VIEWS = [
+    transpose,
+    transpose,
+    transpose,
+    merge_axes,
+    merge_axes,
+    split_axis,
+    split_axis,
+    regroup,
+    slice_,
+    slice_,
+    flip,
+    shuffle,
+]
 STEPS = [
     *VIEWS,
     *(roll, expand, repeat, concat, concat, stack, split, pad, pad, mirror, triangle, diagonal, overwrite),

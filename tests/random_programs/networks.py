@@ -10,12 +10,6 @@ from .maker import MEDIUM, require
 
 CHANNELS = [4, 1, 2, 3, 5, 8, 8, 12, 16, 16, 17, 24, 32, 40, 64, 64, 72]
 _WINDOWS = [(1, 1), (3, 3), (3, 3), (1, 1), (3, 3), (2, 2), (1, 3), (3, 1), (5, 5), (4, 2), (7, 7)]
-_FEWEST_FOR_WINOGRAD = 16  # channels, in and out; the compiler asks for at least as many
-
-
-def may_use_winograd(filter_shape):
-    """Then the result is not exact even for whole numbers, and an element's error depends on its neighbours."""
-    return min(filter_shape[:2]) >= _FEWEST_FOR_WINOGRAD and 2 <= filter_shape[-1] <= 5
 
 
 def _image(m, x):
@@ -46,10 +40,8 @@ def _filter(m, shape, dtype):
 
 
 def _convolved(m, name, x, shape, **attributes):
-    is_rounded, terms = m.exact and may_use_winograd(shape), math.prod(shape[1:])
-    x = m.small(x) if is_rounded else x
-    y = m.sum_of_products(name, x, _filter(m, shape, x.dtype), terms=terms, **attributes)
-    return _with_epilogue(m, m.b.rint(y) if is_rounded else y, channel_axis(attributes["data_format"], 4))
+    y = m.sum_of_products(name, x, _filter(m, shape, x.dtype), terms=math.prod(shape[1:]), **attributes)
+    return _with_epilogue(m, y, channel_axis(attributes["data_format"], 4))
 
 
 def convolution(m, x):

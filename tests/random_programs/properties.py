@@ -1,5 +1,6 @@
 """What must hold for every program. Each function takes a `Case`, and raises if it does not."""
 
+import contextlib
 from unittest import mock
 
 import numpy as np
@@ -14,13 +15,21 @@ from piragua.ir.passes.cleanup import fold_shape_arithmetic
 from piragua.ir.passes.decomposition import is_fusable
 from piragua.ir.passes.outlining import outline
 from piragua.ir.rewriting import rewrite
+from piragua.ir.types import TensorType, kind_of
 from piragua.kernels.jit.cpu import machine
 from processors import TARGETS
 
+from .elements import some_part
+from .maker import seeded
 from .reference import assert_explained, estimates
 
 _MOST_NESTED_PRODUCTS = 2  # in one kernel, each multiplies the code and the work of those that it reads
 _BEFORE_COMPILING = [pipeline.CLEAN_UP, pipeline.DECOMPOSE, pipeline.GROUP, pipeline.SPLIT]
+
+
+def results_of(executor, feed, names=None):
+    with contextlib.redirect_stdout(None):
+        return seeded(executor.run, feed, names)
 
 
 class Answers:
@@ -28,14 +37,14 @@ class Answers:
 
     def __init__(self, case):
         eager = pg.Executor(case.program, use_cinn=False)
-        self._case, self._eager = case, [eager.run(feed) for feed in case.feeds]
+        self._case, self._eager = case, [results_of(eager, feed) for feed in case.feeds]
         self._estimates = None if case.recipe.exact else [estimates(case.program, feed) for feed in case.feeds]
         for number, results in enumerate(self._eager):
             self._check_run(number, results, "op by op")
 
     def check(self, executor, title):
         for number, feed in enumerate(self._case.feeds):
-            self._check_run(number, executor.run(feed), title)
+            self._check_run(number, results_of(executor, feed), title)
 
     def _check_run(self, run, results, title):
         for number, (actual, eager) in enumerate(zip(results, self._eager[run], strict=True)):
@@ -50,7 +59,31 @@ class Answers:
 def fused_equals_eager(case, target="host"):
     answers = Answers(case)
     with mock.patch.object(machine, "host", return_value=TARGETS[target]):  # a run may compile a variant
-        answers.check(pg.Executor(case.program, threads=3), "fused")
+        answers.check(executor := pg.Executor(case.program, threads=3), "fused")
+        if not case.recipe.exact:
+            _assert_reads_no_more(case, executor)
+
+
+def _assert_reads_no_more(case, executor):
+    """Part of a feed is spoiled. Each result that the reference computes without that part must keep its value."""
+    random = np.random.default_rng(case.recipe.parts[0])
+    if not (names := [name for name, array in case.feed.items() if kind_of(array.dtype) == "f" and array.size]):
+        return
+    name = names[0 if random.random() < 0.7 else random.integers(len(names))]
+    spoiled, part = case.feed[name].copy(), some_part(random, case.feed[name].shape)
+    spoiled[part] = random.choice([-9999, 60_000, np.inf, np.nan])
+    runs = [results_of(executor, feed) for feed in (case.feed | {name: spoiled}, case.feed)]
+    for number, estimate in enumerate(estimates(case.program, case.feed, {name: part})):
+        after, before = (run[number][np.isfinite(estimate.error)].astype(estimate.value.dtype) for run in runs)
+        np.testing.assert_array_equal(after, before, f"out{number} changes with {name}[{part}], which it does not read")
+
+
+def traced_equals_plain(function):
+    """Of a NumPy function, rather than a `Case`."""
+    traced = pg.to_static(plain := function.compiled())
+    for call in function.calls:
+        for number, (actual, expected) in enumerate(zip(traced(*call), plain(*call), strict=True)):
+            np.testing.assert_array_equal(actual, expected, f"result {number}", strict=True)
 
 
 def any_primitives_compile_as_one_fusion(case):
@@ -115,14 +148,14 @@ def inferred_shapes_are_real(case):
     decomposed = clone(case.program)
     run_pipeline(decomposed, _BEFORE_COMPILING[:2])
     for program in (clone(case.program), decomposed):
-        values = [value for op in program.block.ops for value in op.results]
+        values = [value for op in program.block.ops for value in op.results if isinstance(value.type, TensorType)]
         names = [f"value{number}" for number in range(len(values))]
         for value, name in zip(values, names, strict=True):
             program.builder.fetch(value, name)
         with mock.patch.object(fold_shape_arithmetic, "rules_for", return_value=[]):  # which trusts the contents
             executor = pg.Executor(program, use_cinn=False)
         for feed in case.feeds:
-            _assert_have_their_types(values, executor.run(feed, names))
+            _assert_have_their_types(values, results_of(executor, feed, names))
 
 
 def _assert_have_their_types(values, arrays):

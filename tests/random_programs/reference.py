@@ -6,24 +6,28 @@ decides runs in its own type, and adds none: until the first op with freedom, re
 """
 
 import numpy as np
+from piragua.executor.generator import SHARED
 from piragua.ir.core import map_leaves
+from piragua.ir.definition import Trait
 from piragua.ir.dims import Expr, Symbol, evaluate
 from piragua.ir.types import kind_of
 
 from .errors import RULES, Call, Estimate
+from .maker import seeded
+from .responses import by_response
 
 
-def estimates(program, feed):
-    """An `Estimate` for each fetch."""
-    run = _Run(program.weights, feed)
+def estimates(program, feed, unknown=None):
+    """An `Estimate` for each fetch. `unknown` may have, for a feed, an index of elements that may be anything."""
+    run = _Run(program.weights, feed, unknown or {})
     with np.errstate(all="ignore"):
-        run.block(program.block, ())
+        seeded(run.block, program.block, ())
     return [run.known[op.input] for op in program.ops_named("pd_op.fetch")]
 
 
 class _Run:
-    def __init__(self, weights, feed):
-        self._arrays, self._symbols, self.known = weights | feed, {}, {}
+    def __init__(self, weights, feed, unknown):
+        self._arrays, self._unknown, self._symbols, self.known = weights | feed, unknown, {}, {}
 
     def block(self, block, arguments):
         self.known.update(zip(block.arguments, arguments, strict=True))
@@ -38,7 +42,10 @@ class _Run:
     def _results(self, op):
         name, operands = op.name.partition(".")[2], map_leaves(self.known.get, op.arguments)
         if name in ("data", "parameter"):
-            return [Estimate.exactly(self._arrays[op["name"]])]
+            estimate = Estimate.exactly(self._arrays[op["name"]])
+            if op["name"] in self._unknown:
+                estimate.error[self._unknown[op["name"]]] = np.inf
+            return [estimate]
         if name == "if":
             return self.block(op.regions[0 if operands[0].value else 1], ())
         if name == "while":
@@ -50,7 +57,11 @@ class _Run:
             return []
         attributes = {key: map_leaves(self._concrete, setting) for key, setting in op.attributes.items()}
         shape = () if op.symbols else map(self._concrete, op.results[0].shape)
-        outcome = RULES[name](Call(name, op.definition, attributes, op.results[0].type.with_shape(shape)), *operands)
+        key = SHARED.next_key() if op.has(Trait.RANDOM) else None
+        call = Call(name, op.definition, attributes, op.results[0].type.with_shape(shape), key)
+        if name not in RULES:
+            return by_response(call, [result.type for result in op.results], *operands)
+        outcome = RULES[name](call, *operands)
         return outcome if isinstance(outcome, list) else [outcome]
 
     def _concrete(self, entry):

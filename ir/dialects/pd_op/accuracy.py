@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ...definition import Trait, pd_op
 from ...inference import Inference, common_dtype
 from ...types import TensorType
@@ -25,3 +27,17 @@ def accuracy_check(
     for other in (expected, low, high):
         check.equal_shapes(actual.shape, other.shape, "compared tensors have one shape")
     return actual.with_dtype(common_dtype(actual, expected, low, high))
+
+
+@pd_op.define(Trait.EFFECT)
+def accuracy_check_of_sums(
+    actual: TensorType, operands: tuple[TensorType, ...], *, op: str, settings: Any, longest_chain: int
+) -> tuple[()]:
+    """Raises unless each element of `actual` is what `op` gives, within the rounding of that element's own terms."""
+    return ()
+
+
+@pd_op.define()
+def accuracy_check_copy(x: TensorType) -> TensorType:
+    """`x`, in a way that no pass sees through. What is computed from it stays apart from what is computed from `x`."""
+    return x

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from ...builder import Builder
 from ...core import Block, Value
 from ...definition import pd_op
-from ...dims import Dim, Expr, Symbol
+from ...dims import Dim, Expr, Symbol, symbols_in
 from ...errors import ShapeError, UnsupportedError
 from ...inference import Inference, require_kind
 from ...types import ArrayType, TensorType, Type
@@ -93,10 +93,41 @@ def _stand_in(b: Builder, region: Block, number: int, first: Value) -> Value:
     return first
 
 
-def build_while(
-    b: Builder, condition: Value, values: Sequence[Value], body: Callable[..., Iterable[Value]]
+def _is_promoted(first: Type, later: Type) -> bool:
+    """Whether a value starts as a lone number, as in `total = 0`, and takes another type from what it is added to."""
+    if not isinstance(first, TensorType) or not isinstance(later, TensorType) or first.rank:
+        return False
+    return later.rank > 0 or later.dtype != first.dtype
+
+
+def _with_first_trip_apart(
+    b: Builder, condition: Value, values: Sequence[Value], body: Callable[..., Iterable[Value]], promotions: int
 ) -> tuple[Value, ...]:
-    """`body` is built again until the types that it takes cover those that it yields."""
+    """The first trip runs on the numbers as they are. If there is none, they take the types that it would give them."""
+
+    def trips() -> tuple[Value, ...]:
+        again, *following = body(*values)
+        return build_while(b, again, following, body, promotions=promotions - 1)
+
+    taken = b.region((), trips)
+    inner = {symbol for op in taken.walk() for symbol in op.symbols}
+
+    def promoted(first: Value, later: Value) -> Value:
+        if not _is_promoted(first.type.on(None), later.type):
+            return first
+        shape = [size if inner.isdisjoint(symbols_in(size)) else 1 for size in later.shape]
+        return b.cinn.broadcast(b.cast(first, later.dtype), shape)
+
+    return b.create(if_, condition, regions=[taken, b.region((), lambda: map(promoted, values, taken.yielded))])
+
+
+def build_while(
+    b: Builder, condition: Value, values: Sequence[Value], body: Callable[..., Iterable[Value]], *, promotions: int = 3
+) -> tuple[Value, ...]:
+    """`body` is built again until the types that it takes cover those that it yields.
+
+    One number may take its type from another, a trip later. `promotions` is the most trips that may take.
+    """
     carried = initial = _types(values)
     while True:
         region = b.region(carried, body)
@@ -104,7 +135,9 @@ def build_while(
             raise ShapeError("a loop's body returns the next condition and the next of each value")
         stand_ins = [_stand_in(b, region, number, value) for number, value in enumerate(values)]
         if stand_ins != list(values):
-            return build_while(b, condition, stand_ins, body)
+            return build_while(b, condition, stand_ins, body, promotions=promotions)
+        if promotions and any(map(_is_promoted, carried, _types(region.yielded[1:]))):
+            return _with_first_trip_apart(b, condition, values, body, promotions)
         widened = [
             _widened(declared, later, _own_symbols(declared, first), lambda: b.new_symbol().dim)
             for declared, first, later in zip(carried, initial, _types(region.yielded[1:]), strict=True)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ... import dims
-from ...attributes import Ints
+from ...attributes import Dims, Ints
 from ...builder import Builder
 from ...core import Value
 from ...definition import pd_op
@@ -25,7 +23,7 @@ from .sliding import (
     slides,
 )
 
-_POSITIONS, _TAPS, _PHASES = "xyz", "rst", "uvw"
+_POSITIONS, _TAPS = "xyz", "rst"
 
 
 def _check_filter(check: Inference, x: TensorType, filter: TensorType, groups: int) -> Ints:
@@ -99,7 +97,7 @@ def _transposed_convolution(
     x: TensorType,
     filter: TensorType,
     *,
-    output_size: Ints = (),
+    output_size: Dims = (),
     strides: Ints = (1, 1),
     paddings: Ints = (0, 0),
     output_padding: Ints = (),
@@ -125,7 +123,7 @@ def _transposed_convolution(
     return x.with_shape(check.sizes(shape))
 
 
-def _contract_phases(
+def _spread_and_add(
     b: Builder,
     x: Value,
     filter: Value,
@@ -138,33 +136,40 @@ def _contract_phases(
     data_format: str,
     result: TensorType,
 ) -> Value | None:
-    """Each phase of the stride is an ordinary convolution with every stride-th tap, and the phases interleave."""
-    sizes, (inputs, outputs) = tuple(map(int, filter.shape[2:])), filter.shape[:2]
+    """Each pixel gives a share to the output under each tap of the filter, and the shares that meet are added up.
+
+    A convolution over the stride's phases would need zeros in its filter and around its image, and zero times an
+    infinity is NaN.
+    """
+    sizes, inputs = tuple(map(int, filter.shape[2:])), filter.shape[0]
     moves = slides(x.shape, data_format, sizes, strides, dilations, paddings, padding_algorithm)
     if any(slide.dilation != 1 for slide in moves):
         return None
-    phased = [_phase_slide(slide, result.shape[slide.axis]) for slide in moves]
-    channel, count = channel_axis(data_format, x.rank), len(moves)
-    patches = _split_groups(b, padded_windows(b, x, phased, 0), channel, groups, inputs // groups)
-    filter = b.cinn.pad(filter, [0] * x.rank, [0, 0, *(-slide.size % slide.step for slide in moves)])
-    tap_sizes = [size for slide, phase in zip(moves, phased, strict=True) for size in (phase.size, slide.step)]
-    filter = b.cinn.reshape(filter, [groups, inputs // groups, outputs, *tap_sizes])
-    filter = b.cinn.reverse(filter, range(3, filter.rank, 2))
-    taps, spread = ("".join(map("".join, zip(major, _PHASES[:count], strict=False))) for major in (_TAPS, _POSITIONS))
-    source = _image_labels("gc", _POSITIONS[:count], channel) + _TAPS[:count]
-    product = b.cinn.contract(patches, filter, f"{source},gco{taps}->{_image_labels('go', spread, channel)}")
-    whole = list(result.shape)
-    for slide, phase in zip(moves, phased, strict=True):
-        whole[slide.axis] = phase.count * slide.step
-    kept = {slide.axis: (slide.before, 1, result.shape[slide.axis]) for slide in moves}
-    return sliced(b, b.cinn.reshape(product, whole), kept)
+    channel, positions, taps = channel_axis(data_format, x.rank), _POSITIONS[: len(sizes)], _TAPS[: len(sizes)]
+    spread = "".join(map("".join, zip(positions, taps, strict=True)))
+    equation = f"{_image_labels('gc', positions, channel)},gco{taps}->{_image_labels('go', spread, channel)}"
+    x, filter = (_split_groups(b, each, axis, groups, inputs // groups) for each, axis in [(x, channel), (filter, 0)])
+    shares = b.cinn.contract(x, filter, equation)
+    for slide in moves:
+        shares = _overlapped(b, shares, slide.axis + (channel == 1), slide, result.shape[slide.axis])
+    return b.cinn.reshape(shares, result.shape)
 
 
-def _phase_slide(slide: Slide, result_extent: Dim) -> Slide:
-    taps = int(dims.ceil_divide(slide.size, slide.step))
-    count = dims.ceil_divide(slide.before + result_extent, slide.step)
-    return replace(slide, size=taps, step=1, before=taps - 1, after=dims.maximum(count - slide.extent, 0))
+def _overlapped(b: Builder, shares: Value, axis: int, slide: Slide, size: Dim) -> Value:
+    """`axis` counts pixels and the next one taps. They become one axis of outputs, in which pixels are a step apart."""
+    taps = int(slide.size)
+    steps = -(-taps // slide.step)  # that one pixel's taps reach over
+    count = dims.maximum(slide.extent + steps - 1, dims.ceil_divide(slide.before + size, slide.step))
+    layers = []
+    for shift in range(steps):
+        width = min(slide.step, taps - shift * slide.step)
+        layer = sliced(b, shares, {axis + 1: (shift * slide.step, 1, width)})
+        margins = [(shift, 0), (count - slide.extent - shift, slide.step - width)]
+        layers.append(b.cinn.pad(layer, *([*[0] * axis, *each, *[0] * (layer.rank - axis - 2)] for each in margins)))
+    total = sum(layers[1:], layers[0])
+    whole = b.cinn.reshape(total, [*total.shape[:axis], count * slide.step, *total.shape[axis + 2 :]])
+    return sliced(b, whole, {axis: (slide.before, 1, size)})
 
 
 for _name in ("conv2d_transpose", "depthwise_conv2d_transpose"):
-    pd_op.define(name=_name)(_transposed_convolution).decomposition(_contract_phases)
+    pd_op.define(name=_name)(_transposed_convolution).decomposition(_spread_and_add)

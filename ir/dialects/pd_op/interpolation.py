@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -9,10 +10,10 @@ from typing import Any, Literal
 from ... import dims
 from ...attributes import Dims, Floats
 from ...builder import Builder
-from ...core import Value
-from ...definition import pd_op
+from ...core import Value, flatten
+from ...definition import OpDefinition, pd_op
 from ...dims import Dim
-from ...errors import ShapeError
+from ...errors import ShapeError, UnsupportedError
 from ...inference import Inference, require_kind
 from ...types import FLOAT32, FLOAT64, INT64, Shape, TensorType
 from .activation import clamped
@@ -93,7 +94,40 @@ def _define(method: Method) -> None:
             shape[stretch.axis] = stretch.count
         return x.with_shape(shape)
 
-    pd_op.define(name=f"{method}_interp")(infer).decomposition(_resample)
+    definition = pd_op.define(name=f"{method}_interp")(infer)
+    definition.decomposition(_resample)
+    definition.unknown_floats(functools.partial(_with_computed_scale, definition, method))
+
+
+@pd_op.define()
+def interp_by_scale(
+    check: Inference,
+    x: TensorType,
+    scale: TensorType,
+    *,
+    data_format: Layout = "NCHW",
+    interp_method: Method = "nearest",
+    align_corners: bool = False,
+    align_mode: Literal[0, 1] = 0,
+) -> TensorType:
+    """Any of the other ops, with a scale that only a run computes: one for each spatial axis, or one for all."""
+    axes = spatial_axes(data_format, require_kind(x, "iuf" if interp_method == "nearest" else "f").rank)
+    if not 1 <= len(axes) <= 3:
+        raise ShapeError("an image has one to three spatial axes")
+    check.stretches(require_kind(scale, "f", "the scale").size, len(axes))
+    for axis in axes:
+        check.at_most(1, x.shape[axis], "an empty image cannot be resized")
+    return x.with_shape([check.unknown() if axis in axes else size for axis, size in enumerate(x.shape)])
+
+
+def _with_computed_scale(definition: OpDefinition, method: Method, b: Builder, x: Value, **given: Any) -> Value:
+    scale = given.pop("scale_tensor", None) or given.pop("scale")
+    if given.get("size_tensor"):  # which leaves the scale unread
+        return b.create(definition, x, **given)
+    if given.get("out_size"):
+        raise UnsupportedError("give either a size, or a scale that is computed during the run")
+    kept = {name: given[name] for name in interp_by_scale.attributes if name in given}
+    return b.create(interp_by_scale, x, *flatten([scale]), **{"interp_method": method} | kept)
 
 
 def _resample(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ... import dims
-from ...attributes import Ints
+from ...attributes import Dims, Ints
 from ...builder import Builder
 from ...core import Value
 from ...definition import pd_op
@@ -22,7 +22,7 @@ from .sliding import DataFormat, PaddingAlgorithm, Slide, padded_windows, slid_s
 class Pool:
     """The attributes of a pool, and what follows from them."""
 
-    kernel_size: Ints
+    kernel_size: Dims
     strides: Ints
     paddings: Ints
     ceil_mode: bool
@@ -33,7 +33,11 @@ class Pool:
     adaptive: bool
     padding_algorithm: str
 
-    def bins(self, rank: int) -> dict[int, int] | None:
+    @property
+    def is_fixed(self) -> bool:
+        return all(isinstance(size, int) for size in self.kernel_size)
+
+    def bins(self, rank: int) -> dict[int, Dim] | None:
         """How many equal parts each axis is pooled into, or None if a window slides."""
         axes = spatial_axes(self.data_format, rank)
         if len(axes) != len(self.kernel_size):
@@ -61,7 +65,7 @@ def _pool(
     check: Inference,
     x: TensorType,
     *,
-    kernel_size: Ints,
+    kernel_size: Dims,
     strides: Ints = (1, 1),
     paddings: Ints = (0, 0),
     ceil_mode: bool = False,
@@ -79,10 +83,13 @@ def _pool(
     require_kind(x, "f")
     if (bins := pool.bins(x.rank)) is None:
         for slide in pool.declared_slides(x.shape):
+            check.at_most(1, slide.size, "a window has at least one element")
             check.at_most(
                 slide.reach - slide.step + 1, slide.padded_extent, "a window may overhang by less than a step"
             )
         return x.with_shape(slid_shape(check, x.shape, pool.slides(x.shape)))
+    for count in bins.values():
+        check.at_most(1, count, "a pool has at least one bin")
     return x.with_shape(check.sizes(bins.get(axis, size) for axis, size in enumerate(x.shape)))
 
 
@@ -90,6 +97,8 @@ def _reduce_windows(b: Builder, x: Value, *, attributes: dict[str, Any]) -> Valu
     pool = Pool(**attributes)
     if (bins := pool.bins(x.rank)) is not None:
         return _reduce_bins(b, x, pool, bins)
+    if not pool.is_fixed:
+        return None
     moves = pool.slides(x.shape)
     window_axes = range(x.rank, x.rank + len(moves))
     if pool.pooling_type == "max":
@@ -108,7 +117,7 @@ def _counted(b: Builder, pool: Pool, slide: Slide, total: Value) -> Any:
     return b.cast(b.minimum(start + slide.size, high) - b.maximum(start, low), total.dtype)
 
 
-def _reduce_bins(b: Builder, x: Value, pool: Pool, bins: dict[int, int]) -> Value | None:
+def _reduce_bins(b: Builder, x: Value, pool: Pool, bins: dict[int, Dim]) -> Value | None:
     """Bins that differ in size are left to the library."""
     if any(x.shape[axis] % count != 0 for axis, count in bins.items()):
         return None
@@ -134,7 +143,7 @@ def _pool_with_index(
     check: Inference,
     x: TensorType,
     *,
-    kernel_size: Ints,
+    kernel_size: Dims,
     strides: Ints = (1, 1),
     paddings: Ints = (0, 0),
     global_pooling: bool = False,
@@ -149,7 +158,7 @@ def _pool_with_index(
 
 def _search_windows(b: Builder, x: Value, *, attributes: dict[str, Any]) -> list[Value] | None:
     pool = max_pool(attributes)
-    if pool.bins(x.rank) is not None:
+    if pool.bins(x.rank) is not None or not pool.is_fixed:
         return None
     moves, nowhere = pool.slides(x.shape), extreme_of(INT32, highest=True)
     numbers = b.cinn.reshape(b.cinn.iota([size_of(x.shape[2:])], 0, INT32), [1, 1, *x.shape[2:]])

@@ -14,6 +14,7 @@ from ...attributes import Dims
 from ...builder import Builder
 from ...core import Value
 from ...definition import Trait, pd_op
+from ...dims import Dim
 from ...errors import ShapeError
 from ...inference import Inference, require_kind
 from ...types import FLOAT32, FLOAT64, INT32, INT64, Shape, TensorType, float_limits, size_of
@@ -109,3 +110,13 @@ def randint(check: Inference, *, shape: Dims, low: int, high: int, dtype: str = 
 def _(b: Builder, *, low: int, high: int, result: TensorType) -> Value:
     words = _hashed(b, b.builtin.random_key(), _positions(b, result.shape))
     return b.cast(b.cinn.logical_right_shift(words, 1) % (high - low) + low, result.dtype)
+
+
+@pd_op.define(Trait.EFFECT, Trait.RANDOM)
+def multinomial(check: Inference, x: TensorType, *, num_samples: Dim = 1, replacement: bool = False) -> TensorType:
+    """Draws positions along the last axis, each with a chance in proportion to its element."""
+    if require_kind(x, "f").rank not in (1, 2):
+        raise ShapeError("the chances must be a vector, or rows of them")
+    check.at_most(1, num_samples, "at least one sample is drawn")
+    check.at_most(1 if replacement else num_samples, x.shape[-1], "there are enough classes to draw from")
+    return TensorType([*x.shape[:-1], num_samples], INT64)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ... import dims
-from ...attributes import Ints
+from ...attributes import Dims, Ints
 from ...builder import Builder
 from ...core import Value
 from ...dims import Dim
@@ -39,14 +39,14 @@ class Slide:
 
     axis: int
     extent: Dim
-    size: int
+    size: Dim
     step: int
     dilation: int
     before: Dim
     after: Dim
 
     @property
-    def reach(self) -> int:
+    def reach(self) -> Dim:
         return (self.size - 1) * self.dilation + 1
 
     @property
@@ -69,14 +69,14 @@ class Slide:
 
 
 def slides(
-    shape: Shape, data_format: str, sizes: Ints, strides: Ints, dilations: Ints, paddings: Ints, algorithm: str
+    shape: Shape, data_format: str, sizes: Dims, strides: Ints, dilations: Ints, paddings: Ints, algorithm: str
 ) -> list[Slide]:
     axes = spatial_axes(data_format, len(shape))
     if len(paddings) == len(axes):
         paddings = tuple(padding for padding in paddings for _ in range(2))
     if not len(axes) == len(sizes) == len(strides) == len(dilations) == len(paddings) / 2:
         raise ShapeError(f"the window's attributes do not fit {len(axes)} spatial axes")
-    if min(*sizes, *strides, *dilations) < 1 or min(paddings) < 0:
+    if any(dims.at_most(each, 0) for each in (*sizes, *strides, *dilations)) or min(paddings) < 0:
         raise ShapeError("a window's sizes, strides and dilations must be positive, and its paddings not negative")
     explicit = zip(axes, sizes, strides, dilations, paddings[::2], paddings[1::2], strict=True)
     return [_padded_by(algorithm, Slide(axis, shape[axis], *rest)) for axis, *rest in explicit]

@@ -9,12 +9,14 @@ from ...attributes import Dims, Ints
 from ...builder import Builder
 from ...core import Operation, Value
 from ...definition import Trait, pd_op
-from ...dims import Dim
+from ...dims import Constraint, Dim, Expr
 from ...errors import ShapeError
 from ...inference import Inference, normal_axes, normal_axis, replaced
 from ...types import TensorType, size_of
 from ..cinn_op import broadcast as cinn_broadcast
 from ..cinn_op import reshape as cinn_reshape
+
+RANK_GUESS = "the rank of a squeeze was settled before this size was known"
 
 
 def _by_sign(entry: Dim, positive: Dim, zero: Dim, negative: Dim) -> Dim:
@@ -54,20 +56,24 @@ def flatten(x: TensorType, *, start_axis: int = 0, stop_axis: int = -1) -> Tenso
 
 @pd_op.define()
 def squeeze(check: Inference, x: TensorType, *, axis: Ints = ()) -> TensorType:
-    """A fixed size other than 1 stays, as in Paddle. A named axis of unknown size must turn out to be 1.
+    """Drops the named axes, or all, where their size is 1. For an unknown size the rank rests on a guess."""
+    named, guesses = {normal_axis(number, x.rank) for number in axis}, rank_guesses(x, axis)
+    for guess in guesses.values():
+        check.require(guess)
+    dropped = {number for number, size in enumerate(x.shape) if size == 1 or (named and number in guesses)}
+    return x.with_shape(size for number, size in enumerate(x.shape) if number not in dropped & (named or dropped))
 
-    The result's rank is settled before the run, so where no axis is named, those of unknown size must not be 1.
-    """
+
+def rank_guesses(x: TensorType, axis: Ints) -> dict[int, Constraint]:
+    """By axis. As in Paddle, an unknown size is taken for 1 if its axis is named. `ir/ranks.py` mends a wrong guess."""
     named = {normal_axis(number, x.rank) for number in axis}
-    kept = []
-    for number, size in enumerate(x.shape):
-        if number in named and not isinstance(size, int):
-            check.equal(size, 1, "a squeezed axis has one element")
-        elif size != 1 or (named and number not in named):
-            kept.append(size)
-    for size in () if named else kept:
-        check.at_most(1, dims.maximum(size - 1, 1 - size), "squeeze cannot drop a dynamic axis that it does not name")
-    return x.with_shape(kept)
+    unknown = {number: size for number, size in enumerate(x.shape) if isinstance(size, Expr)}
+    if named:
+        return {
+            number: Constraint(unknown[number], "equal", 1, RANK_GUESS) for number in sorted(named & unknown.keys())
+        }
+    distances = {number: dims.maximum(size - 1, 1 - size) for number, size in unknown.items()}
+    return {number: Constraint(1, "be at most", distance, RANK_GUESS) for number, distance in distances.items()}
 
 
 @pd_op.define()

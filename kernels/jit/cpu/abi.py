@@ -37,7 +37,8 @@ class Record(enum.IntEnum):
     WORK = 3
     JOINS_NEXT = 4  # whether the next record may run at the same time
     TAG = 5
-    ARGUMENTS = 6
+    FIRST_UNIT = 6
+    ARGUMENTS = 7
 
 
 class Frame(enum.IntEnum):

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from ....ir import dims
+from ....ir import dims, limits
 from ....ir.dims import Atom, Dim, FloorDivision, Symbol, atoms_in, symbols_in
 from ....ir.dims.extrema import Minimum, Select
 from ....ir.dims.polynomial import Monomial
@@ -49,7 +49,8 @@ class Context:
 
     def on_lanes(self, variable: Symbol, block: Register | int, step: int, lanes: int) -> Context:
         """`variable` is `block * step` plus the lane's number, so the simplifier can tell what is contiguous."""
-        counter, lane = Symbol(f"{variable} block"), Symbol(f"{variable} lane", extent=lanes)
+        counter = Symbol(f"{variable} block", extent=limits.TENSOR_BYTES.most)  # a loop variable, of any range
+        lane = Symbol(f"{variable} lane", extent=lanes)
         inner = self.nested(variable, counter, lane)
         if isinstance(block, Register):
             inner.integers[counter] = block

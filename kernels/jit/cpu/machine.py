@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import os
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,11 +14,24 @@ import llvmlite.binding as llvm
 from llvmlite.binding import ffi
 
 from ....ir.errors import CompilerError
+from ....ir.forking import no_fork
 
 # llvmlite holds this around each call, also those that free code. We hold it for whole compiles, and across a fork.
 llvm_lock = ffi.lib._lock
-os.register_at_fork(before=llvm_lock.__enter__, after_in_parent=llvm_lock.__exit__, after_in_child=llvm_lock.__exit__)
-_library_numbers = itertools.count()
+
+
+def _before_fork() -> None:
+    """In the order in which a thread that is importing llvmlite takes the two."""
+    no_fork.acquire()
+    llvm_lock.__enter__()
+
+
+def _after_fork() -> None:
+    llvm_lock.__exit__(None, None, None)
+    no_fork.release()
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
 
 
 @dataclass(frozen=True)
@@ -67,8 +80,12 @@ def _target_machine(target: Target) -> llvm.TargetMachine:
 
 
 @functools.cache
-def _linker() -> llvm.LLJIT:
-    return llvm.create_lljit_compiler(use_jit_link=True)
+def _passes() -> llvm.ModulePassManager:
+    """The renderer has shared, hoisted and unrolled. LLVM's usual pipeline would only double the compile time."""
+    passes = llvm.create_new_module_pass_manager()  # which llvmlite never frees
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    return passes
 
 
 @contextmanager
@@ -87,11 +104,7 @@ def compile_object(source: str, target: Target) -> bytes:
         with llvm.parse_assembly(source) as module:
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
             module.verify()
-            # The renderer has shared, hoisted and unrolled. LLVM's usual pipeline would only double the compile time.
-            passes = llvm.create_new_module_pass_manager()
-            passes.add_sroa_pass()
-            passes.add_simplify_cfg_pass()
-            passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+            _passes().run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
             return machine.emit_object(module)
 
 
@@ -103,7 +116,15 @@ class NativeCode:
             builder = llvm.JITLibraryBuilder().add_object_img(object_file).add_current_process()
             for name in names:
                 builder.export_symbol(name)
-            self._library = builder.link(_linker(), f"piragua{next(_library_numbers)}")
+            # A linker never forgets a library, so each has its own. Both end with this object, the library first.
+            linker = llvm.create_lljit_compiler(use_jit_link=True)
+            self._library = builder.link(linker, "piragua")
+        weakref.finalize(self, _unload, self._library, linker).atexit = False
 
     def address(self, name: str) -> int:
         return self._library[name]
+
+
+def _unload(library: llvm.ResourceTracker, linker: llvm.LLJIT) -> None:
+    library.close()
+    linker.close()

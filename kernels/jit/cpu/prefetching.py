@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ....ir import dims
-from ....ir.access import extent_of, loop_variables, offset_of
-from ....ir.dims import Dim, Symbol, estimate
+from ....ir.access import extent_of, offset_of
+from ....ir.dims import Dim, Symbol, estimate, loop_variables
 from ....ir.types import size_of
 from ....scope.buffers import ALIGNMENT
 from ..loops import Load, Nest, Node, Prefetch, Store, substitute_in

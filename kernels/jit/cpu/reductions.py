@@ -10,8 +10,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ....ir import dims
-from ....ir.access import extent_of, loop_variables, offset_of, trip_count
-from ....ir.dims import Symbol, estimate
+from ....ir.access import extent_of, offset_of, trip_count
+from ....ir.dims import Symbol, estimate, loop_variables
 from ....ir.types import FLOAT32, FLOAT64, size_of
 from .. import loops
 from ..loops import (

@@ -87,7 +87,8 @@ def _next(record: Register) -> Register:
 
 def _launch(record: Register, frame: Register, begin: Register, end: Register, worker: Register) -> None:
     with record.function.when(begin < end):
-        record.function.call_void(record.offset(Record.FUNCTION).load(POINTER), [record, frame, begin, end, worker])
+        kernel, first = record.offset(Record.FUNCTION).load(POINTER), record.offset(Record.FIRST_UNIT).load()
+        record.function.call_void(kernel, [record, frame, first + begin, first + end, worker])
 
 
 def _define_chunks(module: Module) -> None:

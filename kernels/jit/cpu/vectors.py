@@ -10,8 +10,8 @@ import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ....ir.access import extent_of, loop_variables, trip_count
-from ....ir.dims import Dim, Symbol, estimate, substitute
+from ....ir.access import extent_of, trip_count
+from ....ir.dims import Dim, Symbol, estimate, loop_variables, substitute
 from ....ir.types import kind_of, size_of
 from ..loops import Apply, Constant, Let, Load, Nest, Node, Reduce, Store, walk
 from ..reindexing import stride_of

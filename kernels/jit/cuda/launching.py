@@ -97,10 +97,16 @@ class Variant:
         for candidate in binding.choose(steps, card):
             function, (blocks, block) = candidate.function, candidate.schedule.geometry(binding.evaluate)
             if blocks:
-                is_wide = max(map(binding.evaluate, function.reaches)) > LARGEST_NARROW_INDEX
+                is_wide = _needs_wide_indices(max(map(binding.evaluate, function.reaches)))
                 buffers, sizes = list(map(binding.place, function.buffers)), binding.values_of(function.parameters)
                 launches.append(Launch(candidate, is_wide, (blocks,), block, buffers, sizes))
         return Bound(launches, binding.scratch_bytes)
+
+
+def _needs_wide_indices(reach: int) -> bool:
+    if reach >> 63:  # in C, a signed sum may not wrap around even on its way to a right answer
+        raise UnsupportedError("at these sizes, the indices of a kernel are not proved to fit in 64 bits")
+    return reach > LARGEST_NARROW_INDEX
 
 
 class _Binding:

@@ -6,13 +6,13 @@ CuPy's `RawModule` is passed by, since it compiles with `-ftz=true`, which would
 from __future__ import annotations
 
 import os
-import threading
 import weakref
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ....ir.errors import CompilerError, DeviceError
+from ....ir.forking import Lock
 from ....scope.device import load_cupy
 from ..cache import cached
 from .prelude import PRELUDE
@@ -28,7 +28,7 @@ class Library:
     def __init__(self, template: str = "") -> None:
         self._template = template
         self._names: dict[str, str] = {}  # of each distinct function, by its text
-        self._lock = threading.RLock()
+        self._lock = Lock()
         self._images: dict[tuple[int, bool], bytes] = {}
         self._modules: dict[tuple[int, bool], Any] = {}
         self._functions: dict[tuple[str, int, bool], Any] = {}

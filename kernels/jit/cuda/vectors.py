@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ....ir.access import extent_of, loop_variables, trip_count
-from ....ir.dims import Dim, Symbol, substitute
+from ....ir.access import extent_of, trip_count
+from ....ir.dims import Dim, Symbol, loop_variables, substitute
 from ....ir.dims.polynomial import terms_of, total
 from ..loops import Load, Node, Store, walk
 

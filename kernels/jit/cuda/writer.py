@@ -9,9 +9,9 @@ from collections import ChainMap
 from collections.abc import Hashable, Iterator
 
 from ....ir import dims
-from ....ir.access import loop_variables
 from ....ir.dims import Atom, Dim, FloorDivision, Symbol
 from ....ir.dims.extrema import Minimum, Select
+from ....ir.dims.magnitudes import magnitude
 from ....ir.dims.polynomial import terms_of
 from ..loops import Buffer
 
@@ -115,26 +115,3 @@ class Writer:
         bounds = [bound + constant for bound, constant in self._reaches.items()]
         fixed = max((bound for bound in bounds if isinstance(bound, int)), default=0)
         return (fixed, *(bound for bound in bounds if not isinstance(bound, int)))
-
-
-@functools.lru_cache(maxsize=1 << 12)
-def magnitude(dim: Dim) -> Dim:
-    """A bound on the absolute value of every partial sum of `dim`, whatever its loop variables are."""
-    bound: Dim = 0
-    for monomial, coefficient in terms_of(dim).items():
-        product: Dim = abs(coefficient)
-        for atom in monomial:
-            product = product * _magnitude_of_atom(atom)
-        bound = bound + product
-    return bound
-
-
-def _magnitude_of_atom(atom: Atom) -> Dim:
-    if isinstance(atom, Symbol) and atom.extent is not None:
-        return magnitude(atom.extent)
-    if not loop_variables([atom.dim]):
-        return atom.dim if dims.is_nonnegative(atom.dim) else dims.maximum(atom.dim, -atom.dim)
-    if isinstance(atom, FloorDivision):
-        numerator, divisor = atom.operands
-        return magnitude(numerator) // (1 if loop_variables([divisor]) else dims.maximum(divisor, 1)) + 1
-    return sum(map(magnitude, atom.cases()))

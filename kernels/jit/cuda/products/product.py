@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .....ir.access import extent_of, loop_variables
+from .....ir.access import extent_of
 from .....ir.dialects.cinn_op import ACCUMULATORS
-from .....ir.dims import Dim, Symbol, estimate
+from .....ir.dims import Dim, Symbol, estimate, loop_variables
 from ...loops import Apply, Choose, Constant, Load, Nest, Node, Reduce, unguarded
 from ...reindexing import Loops, by_stride, stride_of
 from ..stages import count_of
