@@ -53,7 +53,7 @@ class _Rebuilding:
         self.b.symbol_names.update(program.builder.symbol_names)
         self.b.program.weights = program.weights
         self.values: dict[Value, Value] = {}
-        self.knows_sources = any(op.sources for op in program.block.walk())  # which text does not record
+        self.ops = list(program.block.walk())
 
     def block(self, block: Block, arguments: Iterable[Value]) -> list[Value]:
         """Returns what a region yields."""
@@ -83,12 +83,19 @@ class _Rebuilding:
         if (
             op.definition in (creation.shape, creation.shape64)
             and operands[0].rank != op.input.rank
-            and not self.knows_sources
+            and self.may_have_unknown_readers(op)
         ):
             raise UnsupportedError(f"sizes were taken from its shape, at the rank that was guessed\n  in {op.location}")
         sources = {name: source for name, source in op.sources.items() if self.has_all(source)}
         attributes = op.attributes | {name: self.current(source) for name, source in sources.items()}
         return self.b.create(op.definition, *operands, **attributes, symbols=op.symbols)
+
+    def may_have_unknown_readers(self, shape: Operation) -> bool:
+        """Text records the sizes that an attribute holds, but not the values that they were read from."""
+        if any(op.sources for op in self.ops):
+            return False
+        others = (op for op in self.ops if op.name != "pd_op.fetch")
+        return any(shape.result in op.operands or shape.input.shape in op.attributes.values() for op in others)
 
     def squeezed(self, op: Operation, x: Value) -> Value:
         guesses = rank_guesses(x.tensor, op["axis"])

@@ -120,5 +120,10 @@ def full_like(a: Tensor, fill_value: Any, dtype: Any = None, *, shape: Any = Non
 
 rule(np.zeros_like, np.empty_like)(lambda a, dtype=None, *, shape=None: full_like(a, 0, dtype, shape=shape))
 rule(np.ones_like)(lambda a, dtype=None, *, shape=None: full_like(a, 1, dtype, shape=shape))
-rule(np.tril)(lambda m, k=0: apply("tril", m, diagonal=k))
-rule(np.triu)(lambda m, k=0: apply("triu", m, diagonal=k))
+rule(np.tril)(lambda m, k=0: apply("tril", _as_matrices(m), diagonal=k))
+rule(np.triu)(lambda m, k=0: apply("triu", _as_matrices(m), diagonal=k))
+
+
+def _as_matrices(m: Tensor) -> Tensor:
+    """NumPy takes a vector for each row of a square."""
+    return apply("expand", m, shape=dims_of(m) * 2, exact=True) if m.ndim == 1 else m

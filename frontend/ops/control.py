@@ -44,7 +44,7 @@ def cond(pred: Tensor, true_fn: Callable[[], Any] | None = None, false_fn: Calla
 def while_loop(cond: Callable[..., Tensor], body: Callable[..., Any], loop_vars: Sequence[Any]) -> list[Any]:
     """Replace `loop_vars` by `body(*loop_vars)` for as long as `cond(*loop_vars)` is true, and return them in a list.
 
-    Under `to_static` each keeps its rank and element type, though its sizes may change.
+    Under `to_static` each keeps its rank and element type, unless it starts as a lone number. Its sizes may change.
     """
     if not isinstance(loop_vars, list | tuple) or not loop_vars:
         raise ShapeError("loop_vars must be a list or a tuple, and not empty")

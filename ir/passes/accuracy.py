@@ -1,4 +1,4 @@
-"""Checks each fusion against its own ops, one at a time, and each sum of products against the op that the user wrote."""
+"""Checks each fusion against its own ops, one at a time, and each sum of products against the user's op."""
 
 from __future__ import annotations
 

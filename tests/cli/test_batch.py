@@ -155,3 +155,15 @@ def test_a_file_that_workers_keep_dying_on_is_given_up():
                 attempt(dying, job, "one")
         assert attempt(working, job, "one").problem == problem
     assert attempt(working, job, "another").problem is None
+
+
+def test_linked_folders_are_followed_but_not_in_circles(piragua):
+    save_program(1)
+    for name in ("linking", "other"):
+        Path(name).mkdir()
+        np.save(f"{name}/a.npy", np.ones(2, np.float32))
+    for link, target in {"linking/linked": "../other", "other/back": "../linking", "linking/gone": "../lost"}.items():
+        Path(link).symlink_to(target)
+    report = piragua("batch p.piragua linking results --json", status=2).json
+    assert (report["ran"], [each["file"] for each in report["failed"]]) == (2, ["gone"])
+    assert Path("results/linked/a.npz").exists()

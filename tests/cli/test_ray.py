@@ -10,10 +10,12 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from paddle_files import EXPECTED, X
+from piragua.cli import cluster as cluster_module
 
 pytestmark = [
     pytest.mark.skipif(not importlib.util.find_spec("ray"), reason='Ray is not installed; it is the "ray" extra'),
@@ -131,3 +133,24 @@ def test_a_batch_survives_a_killed_worker_and_a_bad_file(cluster, folder, piragu
         with np.load(f"results/{number:02}.npz") as results:
             np.testing.assert_array_equal(results["fetch_name_0"], np.repeat(EXPECTED, number + 1, axis=0), strict=True)
     assert piragua("batch model feeds results --json", status=2).json["already_done"] == 40
+
+
+def test_a_local_ray_is_started_on_loopback_with_nothing_to_contact(piragua, monkeypatch):
+    """Ray is not started here: were these settings wrong, the test itself would call out."""
+    seen = {}
+
+    def init(address, **options):
+        seen.update(options, environment=dict(os.environ), home=sorted(os.listdir(Path.home())))
+        raise RuntimeError("this is far enough")
+
+    monkeypatch.setattr(cluster_module, "_import_ray", lambda: SimpleNamespace(init=init))
+    Path("feeds").mkdir()
+    np.save("feeds/a.npy", X)
+    before = dict(os.environ)
+    assert "far enough" in piragua("batch model feeds results --ray local", status=2).err
+    assert (seen["_node_ip_address"], seen["include_dashboard"], seen["resources"]) == ("127.0.0.1", False, {"TPU": 0})
+    quiet = {
+        name: value for name, value in quiet_environment(".").items() if name.startswith(("RAY_USAGE", "RAY_ENABLE"))
+    }
+    assert quiet.items() <= seen["environment"].items() and seen["home"] == ["ray_bootstrap_config.yaml"]
+    assert dict(os.environ) == before

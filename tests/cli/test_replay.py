@@ -216,3 +216,15 @@ def test_a_damaged_feed_file_gives_only_our_own_errors(folder, name):
             except pg.Error as error:
                 refusals += name in str(error)
     assert refusals > len(content)
+
+
+def test_a_feed_of_the_wrong_shape_is_refused_before_it_is_inflated(piragua, monkeypatch):
+    np.savez_compressed("large.npz", x=np.zeros(1 << 20, np.float32))
+    monkeypatch.delattr(np.lib.format, "read_array")
+    assert "but has shape [1048576]" in piragua("replay model --feed large.npz", status=2).err
+
+
+def test_a_whole_feed_that_memory_cannot_hold_is_not_called_damaged(piragua, monkeypatch):
+    np.savez("whole.npz", x=X)
+    monkeypatch.setattr(np.lib.format, "read_array", lambda file: bytearray(1 << 60))
+    assert "not enough memory" in piragua("replay model --feed whole.npz", status=2).err

@@ -4,7 +4,19 @@ import pickle
 import numpy as np
 import piragua as pg
 import pytest
-from paddle_files import EXPECTED, WEIGHTS, X, document, document_of, fetch, op, parameter, weights_file, write_model
+from paddle_files import (
+    EXPECTED,
+    WEIGHTS,
+    X,
+    document,
+    document_of,
+    fetch,
+    op,
+    parameter,
+    tensor,
+    weights_file,
+    write_model,
+)
 from piragua.ir.errors import FormatError, UnsupportedError
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"
@@ -200,3 +212,55 @@ def test_a_parameter_that_is_named_twice_is_stored_once(tmp_path):
 def test_the_place_of_a_full(tmp_path, saved, place):
     full = op("full", [], 1, shape=("1.a_intarray", [1]), value=("0.a_f64", 1.0), place=("1.a_place", [*saved, ""]))
     assert load_ops(tmp_path, [full], b"").block.ops[0]["place"] == place
+
+
+def loaded(folder, ops, weights=None):
+    (folder / "model.json").write_text(json.dumps(document_of(ops)))
+    (folder / "model.pdiparams").write_bytes(weights_file(weights or {}))
+    return pg.Executor(pg.load(folder / "model.json"))
+
+
+def feed_op(name, result, dtype="float32"):
+    return op("data", [], result, name=("0.a_str", name), shape=("1.a_intarray", [2]), dtype=("1.a_dtype", dtype))
+
+
+IN_PLACE = {  # each with its result and the three feeds, as they are afterwards
+    "where_": (op("where_", [1, 2, 3], 4), [[1, 20], [True, False], [1, 20], [10, 20]]),
+    "add_": (op("add_", [2, 3], 4), [[11, 22], [True, False], [11, 22], [10, 20]]),
+    "assign_out_": (op("assign_out_", [2, 3], 4), [[1, 2], [True, False], [1, 2], [1, 2]]),
+    "full_": (
+        op("full_", [3], 4, shape=("1.a_intarray", [2]), value=("0.a_f64", 7), dtype=("1.a_dtype", "float32")),
+        [[7, 7], [True, False], [1, 2], [7, 7]],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", IN_PLACE)
+def test_an_op_in_place_overwrites_the_operand_that_paddle_names(tmp_path, name):
+    writing, expected = IN_PLACE[name]
+    ops = [
+        feed_op("c", 1, "bool"),
+        feed_op("x", 2),
+        feed_op("y", 3),
+        writing,
+        *(fetch(n, f"o{n}") for n in (4, 1, 2, 3)),
+    ]
+    results = loaded(tmp_path, ops).run({"c": [True, False], "x": [1, 2], "y": [10, 20]})
+    assert [result.tolist() for result in results] == expected
+
+
+def test_a_recurrent_layer_in_place_leaves_its_input(tmp_path):
+    shapes = {"x": (2, 1, 1), "state": (1, 1, 1), "w0": (1, 1), "w1": (1, 1), "w2": (1,), "w3": (1,)}
+    ops = [parameter(name, number, shape) for number, (name, shape) in enumerate(shapes.items(), 1)]
+    ops += [op("combine", operands, result) | {"#": "0.combine"} for operands, result in [([2], 7), ([3, 4, 5, 6], 8)]]
+    ops += [op("rnn_", [1, 7, 8, 0, 0], 9, hidden_size=("0.a_i32", 1)), fetch(1, "x"), fetch(9, "y")]
+    x, y = loaded(tmp_path, ops, {name: np.ones(shape, np.float32) for name, shape in shapes.items()}).run()
+    assert x.ravel().tolist() == [1, 1] and y[0, 0, 0] == pytest.approx(np.tanh(4))
+
+
+def test_a_persistable_feed_is_a_weight(tmp_path):
+    mark = {"N": "persistable", "AT": {"#": "0.a_array", "D": [{"#": "0.a_bool", "D": True}]}}
+    stored = feed_op("a", 1) | {"OA": [mark], "O": [{"%": 1, "TT": tensor([2])}]}
+    ops = [stored, feed_op("x", 2), parameter("z", 3, [2]), op("multiply", [1, 2], 4), op("add", [4, 3], 5), fetch(5)]
+    executor = loaded(tmp_path, ops, {"a": np.float32([3, 4]), "z": np.float32([7, 7])})
+    assert executor.run({"x": [1, 2]})[0].tolist() == [10, 15]

@@ -3,6 +3,8 @@
 import numpy as np
 import piragua as pg
 import pytest
+from piragua.ir.dialects import cinn_op
+from piragua.kernels.jit import lowering
 from random_programs import Case, properties
 from random_programs.choices import Recipe
 from support import build, feed_of, random
@@ -39,3 +41,13 @@ def test_a_reduction_is_read_by_one_loop_on_lanes_and_by_one_that_is_not():
 def test_a_number_just_past_a_tie_rounds_up_to_bfloat16(dtype, use_cinn):
     executor = pg.Executor(build(lambda b, x: b.cast(x, "bfloat16"), ([1], dtype)), use_cinn=use_cinn)
     assert float(executor.run(feed_of(np.array([2**29 + 2**21 + 1], dtype)))[0][0]) == 2**29 + 2**22
+
+
+def test_a_triangle_of_a_vector():
+    np.testing.assert_array_equal(pg.to_static(np.tril)(np.arange(3)), np.tril(np.arange(3)), strict=True)
+
+
+def test_a_reduction_that_the_jit_does_not_know_is_an_error(monkeypatch):
+    monkeypatch.delitem(lowering._COMBINERS, cinn_op.reduce_prod)
+    with pytest.raises(pg.Error, match=r"does not know how cinn_op\.reduce_prod"):
+        pg.to_static(np.prod)(np.ones(777))

@@ -9,12 +9,12 @@ from .cases import make_case
 from .reducer import reduced
 
 
-def programs(most_steps=8, *, exact=True, mixed_places=False):
+def programs(most_steps=8, *, exact=True, mixed_places=False, fewest_ops=0):
     """Hypothesis draws only a seed: its own choices favour small programs and near copies, which waste a short run.
 
     With `mixed_places`, most `full` ops ask for the CPU, wherever the program runs.
     """
-    options = {"most_steps": most_steps, "exact": exact, "mixed_places": mixed_places}
+    options = {"most_steps": most_steps, "exact": exact, "mixed_places": mixed_places, "fewest_ops": fewest_ops}
     return st.binary(min_size=11, max_size=11).map(lambda key: make_case(random.Random(key), **options))
 
 
