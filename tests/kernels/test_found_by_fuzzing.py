@@ -51,3 +51,14 @@ def test_a_reduction_that_the_jit_does_not_know_is_an_error(monkeypatch):
     monkeypatch.delitem(lowering._COMBINERS, cinn_op.reduce_prod)
     with pytest.raises(pg.Error, match=r"does not know how cinn_op\.reduce_prod"):
         pg.to_static(np.prod)(np.ones(777))
+
+
+def test_a_reduction_reads_another_over_the_same_variables():
+    def normalized(b, ids, table, scale):
+        rows = b.embedding(ids, table)
+        return b.layer_norm(b.exp(rows + rows), scale, scale)
+
+    program = build(normalized, ([16, "n"], "int64"), [2, 3], ["m"])
+    feed = feed_of(np.arange(80).reshape(16, 5) % 2, random(2, 3), random(15))
+    fused, plain = (pg.Executor(program, use_cinn=use_cinn).run(feed)[0] for use_cinn in (True, False))
+    np.testing.assert_allclose(fused, plain, 1e-4, 1e-5)

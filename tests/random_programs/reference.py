@@ -16,6 +16,8 @@ from .errors import RULES, Call, Estimate
 from .maker import seeded
 from .responses import by_response
 
+_TRUST_THEIR_WEIGHTS = ("layer_norm", "group_norm", "batch_norm", "embedding")  # their rules take those as certain
+
 
 def estimates(program, feed, unknown=None):
     """An `Estimate` for each fetch. `unknown` may have, for a feed, an index of elements that may be anything."""
@@ -59,7 +61,7 @@ class _Run:
         shape = () if op.symbols else map(self._concrete, op.results[0].shape)
         key = SHARED.next_key() if op.has(Trait.RANDOM) else None
         call = Call(name, op.definition, attributes, op.results[0].type.with_shape(shape), key)
-        if name not in RULES:
+        if name not in RULES or (name in _TRUST_THEIR_WEIGHTS and any(x and x.error.any() for x in operands[1:])):
             return by_response(call, [result.type for result in op.results], *operands)
         outcome = RULES[name](call, *operands)
         return outcome if isinstance(outcome, list) else [outcome]

@@ -13,7 +13,7 @@ from ....ir import dims
 from ....ir.access import extent_of
 from ....ir.dims import Dim, Symbol
 from ....ir.types import is_half, kind_of, size_of
-from ..loops import Apply, Buffer, Checked, Choose, Constant, Let, Load, Node, Prefetch, Reduce, Store, unguarded
+from ..loops import Apply, Buffer, Checked, Choose, Constant, Let, Load, Node, Prefetch, Reduce, Store, unguarded, walk
 from ..lowering import identity_of
 from . import access, halves
 from .assembly import I32, I64, Cell, Register, fma, select
@@ -114,7 +114,7 @@ class Renderer:
 
     def _hoist(self, roots: Iterable[Node], context: Context) -> None:
         """Compute all that the loops so far determine: reductions first, which need the registers, and stores last."""
-        pending = [node for node in unguarded(roots) if node not in context.values]
+        pending = [node for node in _movable(roots, context) if node not in context.values]
         for node in pending:
             for dim in node.dims:
                 context.hoist(dim)
@@ -156,14 +156,14 @@ class Renderer:
             else:
                 self._loop(model.loops[depth], count, model.lanes if is_last else 1, inner, body)
 
-        self._hoist([node for node in unguarded(operands) if node.free.isdisjoint(model.loops)], context)
+        self._hoist([node for node in _movable(operands, context) if node.free.isdisjoint(model.loops)], context)
         run(0, context.nested(*model.loops))
         for node, cells in totals.items():
             context.values[node] = self._across_lanes(node, cells) if node.lanes > 1 else cells[0].get()
 
     def _accumulate(self, totals: Mapping[Reduce, list[Cell]], operands: Sequence[Node], context: Context) -> None:
-        inner = [node for node in unguarded(operands) if isinstance(node, Reduce) and node not in context.values]
-        self._reduce_all([node for node in inner if context.binds(node.free)], context)
+        pending = [node for node in _movable(operands, context) if node not in context.values]
+        self._reduce_all([node for node in pending if isinstance(node, Reduce) and context.binds(node.free)], context)
         for node, cells in totals.items():
             values = [self.value(operand, context) for operand in node.operands]
             cell = cells[0] if node.lanes > 1 and context.lanes <= cells[0].lanes else cells[-1]
@@ -262,6 +262,16 @@ def _for_all_lanes(test: Dim, context: Context) -> Dim:
     """Dividing keeps the sign, and often shows that a boundary never falls inside a vector."""
     coarse = test // context.lanes
     return test if context.varies(coarse) else coarse
+
+
+def _movable(roots: Iterable[Node], context: Context) -> list[Node]:
+    """Reductions may share their variables. Within one, such a variable is not the one that is bound here."""
+
+    def enters(node: Node) -> bool:
+        is_shadowing = isinstance(node, Reduce) and any(context.binds([loop]) for loop in node.loops)
+        return not is_shadowing and not isinstance(node, Choose)
+
+    return walk(roots, enters)
 
 
 def _filled_out(value: Register, lanes: int, filler: float, context: Context) -> Register:

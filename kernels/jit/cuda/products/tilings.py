@@ -62,7 +62,7 @@ class Tiling(NamedTuple):
 
 
 _PLAIN = [
-    Tiling(False, 128, 128, 64, (4, 2, 1), 3),
+    Tiling(False, 128, 128, 64, (4, 2, 1), 3, residents=2),
     Tiling(False, 128, 64, 64, (4, 1, 1), 3),
     Tiling(False, 64, 64, 128, (2, 2, 2), 3),
     Tiling(False, 128, 32, 64, (4, 1, 1), 3),
