@@ -31,6 +31,7 @@ from ..dialects import cinn_op
 from ..dialects.pd_op.arithmetic import cast
 from ..dialects.pd_op.views import transpose
 from ..dims import Expr, Symbol, estimate, loop_variables
+from ..dims.polynomial import terms_of
 from ..pass_manager import is_debugging
 from ..rewriting import rewrite
 from ..types import Shape
@@ -40,6 +41,7 @@ from .outlining import outline
 _MOST_COMPUTATIONS = 120  # in one loop nest; beyond this, compile time grows faster than anything is saved
 _MOST_INDICES = 4  # at which one op may be computed in one nest
 _MOST_DIVISIONS = 12  # in one index
+_MOST_DIVIDED_TERMS = 80  # in all of those; sizes that are sums multiply out into many
 _SLACK = 1.01  # for rounding in estimates
 
 
@@ -240,7 +242,9 @@ class _Planner:
 
 
 def _is_costly(index: Index) -> bool:
-    return division_depth(index) > DEEPEST_DIVISION or len(divisions_in(index)) > _MOST_DIVISIONS
+    divisions = divisions_in(index)
+    terms = sum(len(terms_of(operand)) for division in divisions for operand in division.operands)
+    return division_depth(index) > DEEPEST_DIVISION or len(divisions) > _MOST_DIVISIONS or terms > _MOST_DIVIDED_TERMS
 
 
 def _divides_evenly(index: Index) -> bool:

@@ -233,16 +233,30 @@ def rewrite(roots: Iterable[Any], replace: Callable[[Node], Node | None]) -> tup
 
 
 def substitute_in(roots: Iterable[Any], replacements: Mapping[Symbol, Dim]) -> tuple[Any, ...]:
-    """Replace free loop variables."""
+    """Replace free loop variables. A node may bind the same symbol, which within it is then another variable."""
 
     @functools.cache
     def visit(node: Node) -> Node:
         if node.free.isdisjoint(replacements):
             return node
+        if node.bound:
+            needed = {variable: dim for variable, dim in replacements.items() if variable in node.free}
+            if not loop_variables(needed.values()).isdisjoint(node.bound):
+                return visit(_with_other_variables(node))
+            if not replacements.keys().isdisjoint(node.bound):
+                return substitute_in([node], needed)[0]
         dims = tuple(substitute(dim, replacements) for dim in node.dims)
         return node.changed(operands=tuple(map(visit, node.operands)), dims=dims)
 
     return tuple(map(visit, roots))
+
+
+def _with_other_variables(node: Node) -> Node:
+    fresh = tuple(Symbol(f"{variable}x", extent=variable.extent) for variable in node.bound)
+    renaming = {old: new.dim for old, new in zip(node.bound, fresh, strict=True)}
+    dims = tuple(substitute(dim, renaming) for dim in node.dims)
+    binding = {"loops": fresh} if isinstance(node, Reduce) else {"variable": fresh[0]}
+    return node.changed(operands=substitute_in(node.operands, renaming), dims=dims, **binding)
 
 
 def _loop_text(loop: Symbol) -> str:

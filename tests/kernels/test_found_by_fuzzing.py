@@ -4,7 +4,8 @@ import numpy as np
 import piragua as pg
 import pytest
 from piragua.ir.dialects import cinn_op
-from piragua.kernels.jit import lowering
+from piragua.ir.dims import Symbol
+from piragua.kernels.jit import loops, lowering
 from random_programs import Case, properties
 from random_programs.choices import Recipe
 from support import build, feed_of, random
@@ -62,3 +63,18 @@ def test_a_reduction_reads_another_over_the_same_variables():
     feed = feed_of(np.arange(80).reshape(16, 5) % 2, random(2, 3), random(15))
     fused, plain = (pg.Executor(program, use_cinn=use_cinn).run(feed)[0] for use_cinn in (True, False))
     np.testing.assert_allclose(fused, plain, 1e-4, 1e-5)
+
+
+@pytest.mark.parametrize("spec", [[9, 3, "n", 24], [9, 3, 6000, 24], ["m", 3, "n", 24], [9, "m", "n", 24]], ids=str)
+def test_the_parts_of_a_sum_read_a_whole_maximum_over_the_same_axes(spec):
+    x = random(*(size if isinstance(size, int) else 6 for size in spec))
+    (result,) = pg.Executor(build(lambda b, x: b.tril(b.logsumexp(x, [0, 2])), spec)).run(feed_of(x))
+    np.testing.assert_allclose(result, np.tril(np.log(np.exp(x.astype(np.float64)).sum((0, 2)))), 1e-5)
+
+
+def test_a_substitution_neither_replaces_nor_captures_what_a_reduction_binds():
+    row, step = Symbol("row", extent=4), Symbol("step", extent=4)
+    total = loops.reduce("add", [step], loops.IndexValue(np.dtype("int64"), (), (4 * row.dim + step.dim,)))
+    (result,) = loops.substitute_in([total], {row: step.dim, step: 0})
+    assert result.free == {step}
+    assert result.operands[0].dims == (4 * step.dim + result.loops[0].dim,)
