@@ -153,6 +153,11 @@ def _any_tensor(m):
     return m.feed(m.shuffled(shape), m.pick(DTYPES))
 
 
+def _matrix(m):
+    """Its sides are long and have few common factors, so that the numbers in its indices grow fast."""
+    return m.feed([m.size([35, 65, 130, 257, 768]), m.size([31, 33, 63, 96])], m.pick(DTYPES))
+
+
 def _image(m):
     channels, sides = m.pick(networks.CHANNELS), [3, 1, 2, 4, 5, 6, 7, 8, 9, 12, 13, 14, 16, 17, 24, 33, 56]
     batch, *plane = _sizes_within(m, m.pick([20_000, 20_000, 60_000]) // channels, [[1, 1, 1, 2, 2, 3], sides, sides])
@@ -165,11 +170,12 @@ def _sequence(m):
     return m.feed(shape, m.pick(FLOATS))
 
 
-_CHAINED = (moves.shuffle, moves.slice_, moves.roll, moves.pad)
+_CHAINED = (moves.shuffle, moves.shuffle_backwards, moves.slice_, moves.roll, moves.pad)
 _GROUPS = [elementwise.STEPS, moves.STEPS, reductions.STEPS, elementwise.STEPS, moves.STEPS, [registry.any_op]]
 _FAMILIES = [  # how a program starts, and the steps that it favours
     *[(_any_tensor, [])] * 6,
     *[(_many_axes, moves.VIEWS)] * 2,
     *[(_image, networks.IMAGE_STEPS)] * 2,
     (_sequence, networks.SEQUENCE_STEPS),
+    (_matrix, _CHAINED),
 ]

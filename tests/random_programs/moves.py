@@ -39,8 +39,13 @@ def regroup(m, x):
 def shuffle(m, x):
     """Every element moves, and the shape stays."""
     require(x.rank > 1)
-    turned = m.b.transpose(m.b.flip(x, 0) if m.flag() else x, range(x.rank)[::-1])
-    return m.b.cinn.reshape(turned, x.shape)
+    return m.b.cinn.reshape(m.b.transpose(x, range(x.rank)[::-1]), x.shape)
+
+
+def shuffle_backwards(m, x):
+    """A step of its own, since it is the same step many times over that lets divisions merge."""
+    require(x.rank > 1)
+    return shuffle(m, m.b.flip(x, 0))
 
 
 def slice_(m, x):
@@ -162,6 +167,7 @@ VIEWS = [
     slice_,
     flip,
     shuffle,
+    shuffle_backwards,
 ]
 STEPS = [
     *VIEWS,
