@@ -54,8 +54,9 @@ def test_a_recipe_gives_its_program_again(cases):
         assert repr(replay(case.recipe)) == repr(case)
 
 
-def test_most_elements_are_judged_closely(cases):
-    """In the programs whose ops all have rules."""
+def test_most_elements_are_judged_closely():
+    """In the programs whose ops all have rules. It takes many for a steady share."""
+    cases = [make_case(random.Random(seed), exact=False, mixed_places=True) for seed in range(600)]
     ruled = [case for case in cases if STEPS.keys().isdisjoint(op.name for op in case.program.block.walk())]
     results = [each for case in ruled for each in estimates(case.program, case.feed) if each.value.size]
     assert np.mean([np.mean(each.error <= 1e-4 * (1 + each.size)) for each in results]) > 0.85

@@ -49,7 +49,7 @@ def render(schedule: Scheduled, *, may_assume: bool) -> Function:
             _write_tiles(schedule, values)
         case Tiled():
             write_product(schedule, values)
-            bounds, shared_bytes = f"{bounds}, {schedule.tiling.residents}", schedule.shared_bytes
+            bounds, shared_bytes = f"{bounds}, 1", schedule.shared_bytes  # one block may take every register
     # No pointer is `__restrict__`: a result may lie where an operand does, and loads come before stores anyway.
     read = writer.buffers.keys() - {store.buffer for store in schedule.nest.stores}
     arguments = [

@@ -35,7 +35,6 @@ class Tiling(NamedTuple):
     depth_bytes: int
     warps: tuple[int, int, int]  # how many share the rows, the columns and the depth
     stages: int  # panels of each operand that are in shared memory or on their way there
-    residents: int = 1  # blocks that must fit in a multiprocessor's registers together
 
     @property
     def threads(self) -> int:
@@ -62,7 +61,7 @@ class Tiling(NamedTuple):
 
 
 _PLAIN = [
-    Tiling(False, 128, 128, 64, (4, 2, 1), 3, residents=2),
+    Tiling(False, 128, 128, 64, (4, 2, 1), 3),
     Tiling(False, 128, 64, 64, (4, 1, 1), 3),
     Tiling(False, 64, 64, 128, (2, 2, 2), 3),
     Tiling(False, 128, 32, 64, (4, 1, 1), 3),
