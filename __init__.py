@@ -3,7 +3,8 @@
 from . import executor, ir
 from .executor import Executor
 from .frontend import ops as _ops
-from .frontend.files import load, save
+from .frontend.formats.readers import load
+from .frontend.formats.saved import save
 from .frontend.ops import *  # noqa: F403
 from .frontend.static import InputSpec, to_static
 from .ir import Program

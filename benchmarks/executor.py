@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import piragua as pg
-from piragua.executor.instructions import bytes_of
+from piragua.executor.plan.instructions import bytes_of
 
 MEGABYTE = 1e6
 WIDTHS = range(160, 960)

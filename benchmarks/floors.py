@@ -33,7 +33,7 @@ def copy(arrays):
 
 
 def multiply_adds(folder, feed):
-    from piragua.kernels.jit.cpu import machine
+    from piragua.kernels.jit.cpu.runtime import llvm as machine
 
     target = machine.host()
     lanes = target.vector_bytes // 4
@@ -44,7 +44,7 @@ def multiply_adds(folder, feed):
 
 
 def spinning_module(lanes):
-    from piragua.kernels.jit.cpu.assembly import F32, I64, POINTER, Cell, Module, fma
+    from piragua.kernels.jit.cpu.llvm_builder import F32, I64, POINTER, Cell, Module, fma
 
     module = Module()
     function = module.define("spin", [I64, POINTER])
@@ -61,10 +61,10 @@ def spinning_module(lanes):
 
 def count_multiply_adds(folder, feed):
     import piragua as pg
-    from piragua.executor.feeds import Feeds
-    from piragua.ir.access import inner_extents
-    from piragua.ir.passes.decomposition import convert_to_cinn, decompose
-    from piragua.ir.types import size_of
+    from piragua.executor.run.feeds import Feeds
+    from piragua.ir.analysis.indices import inner_extents
+    from piragua.ir.core.types import size_of
+    from piragua.ir.passes.decompose.decomposition import convert_to_cinn, decompose
 
     program = pg.load(folder / "model.json")
     sizes = Feeds(program).sizes([feed[name].shape for name in program.feed_names])

@@ -10,6 +10,7 @@ import cupy
 import gpu_timing
 import piragua as pg
 import torch
+from piragua.ir.core.types import element_type
 
 TARGET = 0.8  # of cuBLAS's speed, in geometric mean
 MATRICES = [(128, 384, 1536), (4096, 384, 384), (3136, 1152, 128), (1000, 1000, 1000), (2048, 768, 3072), (4096,) * 3]
@@ -21,7 +22,7 @@ def tensor(dtype, *shape):
 
 
 def on_host(weight):
-    return weight.float().cpu().numpy().astype(pg.ir.types.element_type(str(weight.dtype).removeprefix("torch.")))
+    return weight.float().cpu().numpy().astype(element_type(str(weight.dtype).removeprefix("torch.")))
 
 
 def ours(function, x, weight):

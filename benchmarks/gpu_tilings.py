@@ -12,10 +12,10 @@ import cupy
 import gpu_timing
 import numpy as np
 import piragua as pg
-from piragua.executor import pipeline
+from piragua.executor.compile import pipeline
 from piragua.kernels.jit import cuda
-from piragua.kernels.jit.cuda import steps
-from piragua.kernels.jit.cuda.products import tilings
+from piragua.kernels.jit.cuda.runtime import candidates as steps
+from piragua.kernels.jit.cuda.schedule import tilings
 
 PARTS = (1, 2, 3, 4, 6, 8, 12, 16, 32)
 LAUNCHES = 8  # in a graph

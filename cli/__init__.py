@@ -8,14 +8,14 @@ import typer
 
 from ..ir.errors import AccuracyError, Error
 from ..ir.text.versions import RELEASE
-from .batch import batch
-from .bench import bench
-from .convert import convert
-from .demo import demo
-from .inspect import inspect
-from .opt import opt
-from .output import BAD_INPUT, MISMATCH, explanation, report
-from .replay import replay
+from .commands.batch import batch
+from .commands.bench import bench
+from .commands.convert import convert
+from .commands.demo import demo
+from .commands.inspect import inspect
+from .commands.opt import opt
+from .commands.replay import replay
+from .report.output import BAD_INPUT, MISMATCH, explanation, report
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _command in (replay, inspect, opt, bench, batch, convert, demo):

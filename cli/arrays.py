@@ -11,8 +11,8 @@ from typing import IO
 
 import numpy as np
 
-from ..frontend.disk import reading, refuse_foreign
-from ..frontend.tensor_files import read_safetensors, storable, with_valid_booleans, write_tensors
+from ..frontend.formats.disk import reading, refuse_foreign
+from ..frontend.formats.tensor_files import read_safetensors, storable, with_valid_booleans, write_tensors
 from ..ir.errors import Error, FormatError
 
 NAMED_SUFFIXES = (".npz", ".safetensors")

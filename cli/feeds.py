@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..executor.feeds import Feeds
-from ..executor.sizes import WrongGuess
+from ..executor.plan.sizes import WrongGuess
+from ..executor.run.feeds import Feeds
 from ..ir import Program
+from ..ir.core.types import TensorType, kind_of
 from ..ir.dims import Atom, Expr, Symbol, evaluate, symbols_in
 from ..ir.errors import FeedError
-from ..ir.types import TensorType, kind_of
 from .arrays import SINGLE_SUFFIX, read_array, read_arrays
 
 Shapes = dict[str, tuple[int, ...]]

@@ -1,6 +1,6 @@
 """Compiles a program to instructions, and runs them."""
 
 from .executor import Executor, run
-from .interpreter import InterpreterCore
+from .run.interpreter import InterpreterCore
 
 __all__ = ["Executor", "InterpreterCore", "run"]

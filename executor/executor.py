@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..ir import Program
+from ..ir.core.types import CPU, check_place
 from ..ir.dims import Constraint
 from ..ir.errors import Error, KernelError, ShapeError
-from ..ir.ranks import without_guess
-from ..ir.types import CPU, check_place
+from ..ir.passes.canonicalize.ranks import without_guess
 from ..scope import Scope
 from ..scope.device import open_device
-from .generator import SHARED, Generator
-from .instructions import Instruction
-from .interpreter import InterpreterCore
-from .lowering import kernel_program_of
-from .observers import Profile
-from .sizes import WrongGuess
+from .compile.cache import kernel_program_of
+from .plan.instructions import Instruction
+from .plan.sizes import WrongGuess
+from .run.interpreter import InterpreterCore
+from .run.profile import Profile
+from .run.rng import SHARED, Generator
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from .core import Program
+from .core.operations import Program
+from .core.verifier import verify
 from .errors import CompilerError
-from .verifier import verify
 
 Pass = Callable[[Program], None]
 

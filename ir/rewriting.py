@@ -11,11 +11,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from .builder import Builder
-from .core import Block, Operation, Program, Value, flatten
-from .definition import PRIMITIVE, OpDefinition
+from .core.builder import Builder
+from .core.definition import PRIMITIVE, OpDefinition
+from .core.operations import Block, Operation, Program, Value, flatten
+from .core.types import TensorType
 from .errors import CompilerError
-from .types import TensorType
 
 Rule = Callable[[Operation, Builder], Any]
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from ..ir.core.weights import unmasked
 from ..ir.errors import DeviceError
 from ..ir.forking import no_fork
-from ..ir.weights import unmasked
 
 _DLPACK_CUDA = 2
 _INSTALL = 'install piragua with its "cuda12" or "cuda13" extra, whichever your driver supports'

@@ -24,12 +24,12 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each of its threads would take a sha
 import mutations
 import numpy as np
 import piragua as pg
-import piragua.executor.native  # once, before the forks
+import piragua.executor.targets.cpu.tape_step  # once, before the forks
 from fences import fenced
 from ops.cases import CONFORMANCE, ORACLE
-from piragua.frontend.files import load_recording
+from piragua.frontend.formats.readers import load_recording
+from piragua.ir.core.types import TensorType
 from piragua.ir.dims import estimate
-from piragua.ir.types import TensorType
 
 BATCH = 20  # mutants of one original
 MEMORY = 3 << 30

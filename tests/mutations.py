@@ -8,8 +8,8 @@ import json
 import re
 import struct
 
-from piragua.ir.definition import REGISTRY
-from piragua.ir.types import SHORT_NAMES
+from piragua.ir.core.definition import REGISTRY
+from piragua.ir.core.types import SHORT_NAMES
 
 SMALL = [0, 1, 2, 3, 4, 5, 7, -1, -2, -3, 17, 64]
 LARGE = [1000, 10**5, 10**7, 2**31 - 1, 2**31, 2**32 + 1, 2**40, 2**62, 2**63 - 1, 2**63, 2**64, 10**40]

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from piragua.kernels.jit.cpu import machine
+from piragua.kernels.jit.cpu.runtime import llvm as machine
 
 HOST = machine.host()
 SSE = machine.Target("x86-64-v2", "", 16, 16) if HOST.is_x86 else HOST

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import piragua as pg
 import pytest
-from piragua.ir.types import SHORT_NAMES
+from piragua.ir.core.types import SHORT_NAMES
 from random_programs import for_all, make_case, programs
 from random_programs.cases import replay
 from random_programs.errors import RULES

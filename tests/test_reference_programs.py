@@ -3,8 +3,8 @@
 import numpy as np
 import piragua as pg
 import pytest
-from piragua.executor import pipeline
-from piragua.ir.builder import clone
+from piragua.executor.compile import pipeline
+from piragua.ir.core.builder import clone
 from piragua.ir.pass_manager import run_pipeline
 from support import build, kernels, library_calls, random
 
@@ -137,8 +137,8 @@ def test_first_kernel_feeds_only_the_second(place, source):
 def test_reciprocal_compiles_once_for_all_sizes(place, monkeypatch):
     program = build(lambda b, x: b.reciprocal(x), [None, 32])
     executor, eager = pg.Executor(program, place), pg.Executor(program, place, use_cinn=False)
-    monkeypatch.delattr("piragua.kernels.jit.cpu.machine.compile_object")
-    monkeypatch.delattr("piragua.kernels.jit.cuda.library.compile_source")
+    monkeypatch.delattr("piragua.kernels.jit.cpu.runtime.llvm.compile_object")
+    monkeypatch.delattr("piragua.kernels.jit.cuda.runtime.nvrtc.compile_source")
     assert len(kernels(executor)) == 1
     for rows in (32, 1, 7, 0):
         feed = {"x0": random(rows, 32)}

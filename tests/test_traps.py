@@ -8,7 +8,7 @@ import pytest
 from ops.running import both_ways
 from paddle_files import X, op, write_model
 from piragua.kernels.jit import cache
-from piragua.kernels.jit.cpu.pool import shared_pool
+from piragua.kernels.jit.cpu.runtime.pool import shared_pool
 from support import build, feed_of, random, run
 
 

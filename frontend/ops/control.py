@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...ir.core import Value
-from ...ir.dialects.pd_op.control import build_if, build_while
+from ...ir.core.operations import Value
+from ...ir.dialects.pd_op.structure.control_flow import build_if, build_while
 from ...ir.errors import ShapeError
 from ..tracing import Tensor, Trace, Traced, active_trace, apply, as_tensor, cast, to_value
-from ..trees import put_together, take_apart
+from ..tracing.trees import put_together, take_apart
 
 
 def print(x: Tensor, message: str = "", summarize: int = 20) -> Tensor:

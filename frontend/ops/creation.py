@@ -10,10 +10,10 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from ...ir.types import CPU, element_type, kind_of
+from ...ir.core.types import CPU, element_type, kind_of
 from ...scope.device import adopted, is_on_device
-from ..numpy_rules.promotion import is_weak, result_type
-from ..numpy_rules.shapes import as_shape
+from ..numpy.promotion import is_weak, result_type
+from ..numpy.shapes import as_shape
 from ..tracing import Tensor, Traced, apply, as_tensor
 from ..tracing.application import on_host
 

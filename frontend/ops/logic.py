@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..numpy_rules import elements
-from ..numpy_rules.promotion import promoted
+from ..numpy import elements
+from ..numpy.promotion import promoted
 from ..tracing import Tensor, apply, as_tensor, call_rule
 
 

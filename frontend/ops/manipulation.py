@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..numpy_rules import assembly, searching
-from ..numpy_rules.shapes import as_axes
+from ..numpy import joining, searching
+from ..numpy.shapes import as_axes
 from ..tracing import Tensor, apply, as_tensor
 
 
@@ -44,7 +44,7 @@ def flip(x: Tensor, axis: int | Sequence[int]) -> Tensor:
 
 def roll(x: Tensor, shifts: int | Sequence[int], axis: int | Sequence[int] | None = None) -> Tensor:
     """Shift the elements cyclically along these axes, or through the flattened tensor."""
-    return assembly.roll(as_tensor(x), shifts, axis)
+    return joining.roll(as_tensor(x), shifts, axis)
 
 
 def expand(x: Tensor, shape: Sequence[int]) -> Tensor:
@@ -59,12 +59,12 @@ def tile(x: Tensor, repeat_times: Sequence[int]) -> Tensor:
 
 def concat(x: Sequence[Tensor], axis: int = 0) -> Tensor:
     """Join tensors along an axis that they have."""
-    return assembly.concatenate(x, axis)
+    return joining.concatenate(x, axis)
 
 
 def stack(x: Sequence[Tensor], axis: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
-    return assembly.stack(x, axis)
+    return joining.stack(x, axis)
 
 
 def split(x: Tensor, num_or_sections: int | Sequence[int], axis: int = 0) -> list[Tensor]:

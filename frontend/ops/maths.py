@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ...ir.types import element_type
-from ..numpy_rules import elements, linalg
-from ..numpy_rules.promotion import promoted
+from ...ir.core.types import element_type
+from ..numpy import elements, linalg
+from ..numpy.promotion import promoted
 from ..tracing import Tensor, apply, as_tensor, call_rule
 
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...ir.errors import ShapeError
-from ..numpy_rules import searching
-from ..numpy_rules.promotion import promoted
-from ..numpy_rules.shapes import as_shape, flattened
+from ..numpy import searching
+from ..numpy.promotion import promoted
+from ..numpy.shapes import as_shape, flattened
 from ..tracing import Tensor, apply, as_tensor, cast, dims_of
 
 Pair = int | Sequence[int]  # for height and width

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from numpy.typing import DTypeLike
 
-from ...executor.generator import SHARED
+from ...executor.run.rng import SHARED
+from ...ir.core.types import element_type
 from ...ir.errors import TracingError, UnsupportedError
-from ...ir.types import element_type
-from ..numpy_rules.shapes import as_shape
+from ..numpy.shapes import as_shape
 from ..tracing import Tensor, active_trace, apply, as_tensor
 
 # Paddle's Python API and its saved programs name the second mode differently.

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from numpy.typing import DTypeLike
 
-from ...ir.types import element_type
-from ..numpy_rules import reductions
+from ...ir.core.types import element_type
+from ..numpy import reductions
 from ..tracing import Tensor, apply, as_tensor
 
 Axes = int | Sequence[int] | None

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from ...ir.core.types import is_half
+from ...ir.core.weights import unmasked
 from ...ir.errors import FeedError
-from ...ir.types import is_half
-from ...ir.weights import unmasked
 from ...scope.device import adopted, is_on_device
-from ..trees import branches_of, leaf_names, put_together, take_apart
+from ..tracing.trees import branches_of, leaf_names, put_together, take_apart
 from .spec import InputSpec
 
 

@@ -14,12 +14,12 @@ from numpy import ndarray
 
 from ...executor import Executor
 from ...ir import Program
+from ...ir.core.types import CPU, check_place
 from ...ir.errors import Error, UnsupportedError
 from ...ir.forking import Lock
-from ...ir.types import CPU, check_place
 from ...scope.device import is_on_device
 from ..tracing import active_trace
-from ..trees import take_apart
+from ..tracing.trees import take_apart
 from .arguments import Arguments, fixed_key, is_simple
 from .generalization import generalize
 from .recording import Recording

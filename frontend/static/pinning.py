@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...ir import Builder, Program
-from ...ir.core import Block, Operation, Value, flatten, map_leaves
+from ...ir.core.operations import Block, Operation, Value, flatten, map_leaves
 from ...ir.dims import Atom, Dim, Expr, substitute
 
 

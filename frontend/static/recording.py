@@ -13,7 +13,7 @@ from ...ir.dims import Atom, Symbol
 from ...ir.errors import Error, TracingError
 from ..tracing import Size, Trace, Traced, to_value
 from ..tracing.trace import with_named_dims
-from ..trees import leaf_names, put_together, take_apart
+from ..tracing.trees import leaf_names, put_together, take_apart
 from .arguments import Arguments, Feed, is_array, unused_name
 from .pinning import with_sizes
 from .spec import InputSpec, sizes_of

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ...ir.core.types import element_type
 from ...ir.errors import ShapeError
-from ...ir.types import element_type
 
 
 @dataclass(frozen=True, init=False)

@@ -10,11 +10,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ...ir.core import Value, flatten, map_leaves
-from ...ir.definition import find_definition
+from ...ir.core.definition import find_definition
+from ...ir.core.operations import Value, flatten, map_leaves
+from ...ir.core.types import INT64, Shape, element_type
+from ...ir.core.weights import unmasked
 from ...ir.dims import Expr
-from ...ir.types import INT64, Shape, element_type
-from ...ir.weights import unmasked
 from ...scope.device import adopted, is_foreign, is_on_device, to_host
 from .eager import native, run_now
 from .rules import call_rule

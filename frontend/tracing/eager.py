@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ...executor.generator import SHARED
+from ...executor.run.rng import SHARED
 from ...ir import Builder
-from ...ir.core import Operation, Value, flatten, map_leaves
-from ...ir.definition import Trait
+from ...ir.core.definition import Trait
+from ...ir.core.operations import Operation, Value, flatten, map_leaves
+from ...ir.core.types import TensorType, element_type
 from ...ir.errors import KernelError
-from ...ir.types import TensorType, element_type
 from ...kernels.library import has_gpu_kernel, run_kernel
 from ...scope.device import is_on_device, load_cupy, to_host, working_on
 

@@ -1,4 +1,4 @@
-"""The table of how to trace each NumPy function. `numpy_rules` fills it."""
+"""The table of how to trace each NumPy function. `frontend/numpy` fills it."""
 
 from __future__ import annotations
 

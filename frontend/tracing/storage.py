@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ...ir.core import Value
+from ...ir.core.operations import Value
 from ...ir.errors import TracingError
 from .trace import Trace, active_trace
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...ir import Builder
-from ...ir.core import Block, Value
+from ...ir.core.operations import Block, Value
+from ...ir.core.weights import sealed
 from ...ir.dims import Atom, Dim, Symbol, evaluate, symbols_in
 from ...ir.errors import ShapeError, TracingError
-from ...ir.weights import sealed
 
 _ACTIVE: ContextVar[Trace | None] = ContextVar("trace", default=None)
 

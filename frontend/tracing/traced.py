@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ...ir.core import Value
+from ...ir.core.operations import Value
 from ...ir.errors import TracingError, UnsupportedError
 from .rules import call_rule
 from .sizes import size_or_int

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ..attributes import Dims, Ints
-from ..contents import MOST_ELEMENTS
-from ..core import Operation
-from ..definition import Trait, builtin
+from ..core.attributes import Dims, Ints
+from ..core.contents import MOST_ELEMENTS
+from ..core.definition import Trait, builtin
+from ..core.inference import Inference, normal_axes
+from ..core.operations import Operation
+from ..core.types import TensorType, kind_of
 from ..errors import UnsupportedError
-from ..inference import Inference, normal_axes
-from ..types import TensorType, kind_of
 
 
 @builtin.define(Trait.INTERFACE)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..definition import Trait, cf
-from ..types import Type
+from ..core.definition import Trait, cf
+from ..core.types import Type
 
 
 @cf.define(Trait.INTERFACE, Trait.EFFECT)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..core import Block
-from ..definition import Trait, cinn_runtime
-from ..types import TensorType, Type
+from ..core.definition import Trait, cinn_runtime
+from ..core.operations import Block
+from ..core.types import TensorType, Type
 from .cinn_op import region_results
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..attributes import conform
-from ..definition import Trait, find_definition, pd_kernel
+from ..core.attributes import conform
+from ..core.definition import Trait, find_definition, pd_kernel
+from ..core.inference import Inference
+from ..core.types import TensorType, check_place
 from ..errors import ShapeError
-from ..inference import Inference
-from ..types import TensorType, check_place
 
 
 def _call(check: Inference, arguments: tuple[Any, ...], *, op: str, place: str, attributes: Any = None) -> Any:

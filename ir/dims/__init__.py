@@ -9,17 +9,7 @@ from .constraint import Constraint
 from .division import FloorDivision, ceil_divide
 from .estimation import estimate
 from .extrema import Broadcast, broadcast, clamp, maximum, minimum, select
-from .polynomial import (
-    Atom,
-    Dim,
-    Expr,
-    Symbol,
-    atoms_in,
-    evaluate,
-    loop_variables,
-    substitute,
-    symbols_in,
-)
+from .polynomial import Atom, Dim, Expr, Symbol, atoms_in, evaluate, loop_variables, substitute, symbols_in
 
 __all__ = [
     "Atom",

@@ -1,6 +1,6 @@
 """A program as text, and back."""
 
-from .dims import parse_dim
+from .dim_parser import parse_dim
 from .parser import parse
 from .printer import to_text
 

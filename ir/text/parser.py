@@ -12,17 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from .. import limits
-from ..builder import Builder
-from ..core import Block, Operation, Program, Value, flatten
-from ..definition import find_definition
-from ..dialects.pd_op.control import while_
+from ..core import limits
+from ..core.builder import Builder
+from ..core.definition import find_definition
+from ..core.operations import Block, Operation, Program, Value, flatten
+from ..core.type_rules import checked_type
+from ..core.types import SHORT_NAMES, ArrayType, TensorType, Type, element_type
+from ..core.verifier import verify_structure
+from ..dialects.pd_op.structure.control_flow import while_
 from ..dims import Dim, Expr, Symbol
 from ..errors import CompilerError, FormatError, LimitError
-from ..rules import checked_type
-from ..types import SHORT_NAMES, ArrayType, TensorType, Type, element_type
-from ..verifier import verify_structure
-from .dims import DimReader
+from .dim_parser import DimReader
 from .tokens import Tokens, least_op_count
 from .versions import check_format, check_release, op_lasts
 

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ..core import Block, Operation, Program, Value
+from ..core.operations import Block, Operation, Program, Value
 from .versions import RELEASE, is_lasting
 
 

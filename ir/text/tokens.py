@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn, TypeVar
 
-from .. import limits
+from ..core import limits
 from ..errors import FormatError, ShapeError, UnsupportedError
 
 Item = TypeVar("Item")

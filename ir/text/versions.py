@@ -6,8 +6,8 @@ make may change in any release, so text that holds any of it names the release t
 
 from __future__ import annotations
 
-from ..core import Program
-from ..definition import OpDefinition, Trait
+from ..core.definition import OpDefinition, Trait
+from ..core.operations import Program
 from ..errors import FormatError
 
 FORMAT = 1  # and, for good, the format of text that names none

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
-from ...ir.core import Operation
+from ...ir.core.operations import Operation
+from ...ir.core.types import CPU
 from ...ir.forking import no_fork
-from ...ir.types import CPU
-from .kernel import JitKernel, compile_all, distinct_requests, usual_request
+from .variants import JitKernel, compile_all, distinct_requests, usual_request
 
 __all__ = ["compile_for", "source_for"]
 

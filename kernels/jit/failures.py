@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...ir.core import Operation
+from ...ir.core.operations import Operation
 from ...ir.dialects import cinn_op
 from ...ir.errors import KernelError
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...ir.broadcasts import Aliases, doubtful_broadcasts, restated, values_in
-from ...ir.core import Block, flatten
+from ...ir.analysis.broadcasts import Aliases, doubtful_broadcasts, restated, values_in
+from ...ir.core.operations import Block, flatten
 from ...ir.dims import Dim, Expr, Symbol, atoms_in, is_nonnegative, substitute
 
 

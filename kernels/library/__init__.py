@@ -9,7 +9,7 @@ import pkgutil
 
 from .registry import find_kernel, has_gpu_kernel, run_kernel
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)
 
 __all__ = ["find_kernel", "has_gpu_kernel", "run_kernel"]

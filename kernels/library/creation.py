@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...ir.attributes import Ints
-from ...ir.contents import as_element
-from ...ir.inference import replaced
-from ...ir.types import TensorType
-from .arithmetic import scalar_of
+from ...ir.core.attributes import Ints
+from ...ir.core.contents import as_element
+from ...ir.core.inference import replaced
+from ...ir.core.types import TensorType
+from .elementwise.cast import cast, scalar_of
 from .registry import Array, ArrayModule, keeps_halves, kernel
 
 
@@ -47,18 +47,6 @@ def iota(xp: ArrayModule, *, shape: Ints, axis: int, dtype: str) -> Array:
     )
 
 
-@kernel("shape", "shape64")
-@keeps_halves
-def shape(xp: ArrayModule, x: Array, *, result: TensorType) -> Array:
-    return xp.asarray(x.shape, result.dtype)
-
-
-@kernel()
-@keeps_halves
-def numel(xp: ArrayModule, x: Array) -> Array:
-    return xp.asarray(x.size, xp.int64)
-
-
 @kernel()
 @keeps_halves
 def assign(xp: ArrayModule, x: Array) -> Array:
@@ -66,10 +54,7 @@ def assign(xp: ArrayModule, x: Array) -> Array:
 
 
 @kernel()
-def tril(xp: ArrayModule, x: Array, *, diagonal: int) -> Array:
-    return xp.tril(x, diagonal)
-
-
-@kernel()
-def triu(xp: ArrayModule, x: Array, *, diagonal: int) -> Array:
-    return xp.triu(x, diagonal)
+def linspace(xp: ArrayModule, start: Array, stop: Array, *, number: int, dtype: str) -> Array:
+    first, last = (cast(xp, end, dtype=dtype).astype(xp.float64).reshape(()) for end in (start, stop))
+    step, half = (last - first) / max(number - 1, 1), min(max(number // 2, 1), number)
+    return xp.concatenate([first + step * xp.arange(half), last - step * xp.arange(number - half)[::-1]]).astype(dtype)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ...ir.types import kind_of
+from ...ir.core.types import kind_of
 from .registry import Array, ArrayModule, by_array_function, kernel, on_gpu
 
 _ERF_KNOTS_PER_UNIT, _ERF_SATURATES_AT, _ERF_TERMS = 32, 6, 10

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from ...ir.core.types import FLOAT64, TensorType
 from ...ir.dialects.pd_op.randomness import (
     FIRST_MULTIPLIER,
     SECOND_MULTIPLIER,
@@ -15,7 +16,6 @@ from ...ir.dialects.pd_op.randomness import (
     working_type,
 )
 from ...ir.errors import KernelError
-from ...ir.types import FLOAT64, TensorType
 from .registry import Array, ArrayModule, host_only, keeps_halves, kernel
 
 

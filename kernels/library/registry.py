@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...ir.core import flatten, map_leaves
-from ...ir.definition import OpDefinition, accepted_by, find_definition
+from ...ir.core.definition import OpDefinition, accepted_by, find_definition
+from ...ir.core.operations import flatten, map_leaves
+from ...ir.core.types import FLOAT32, is_half, kind_of
 from ...ir.errors import UnsupportedError
-from ...ir.types import FLOAT32, is_half, kind_of
 
 Array = Any  # of the array module in use
 ArrayModule = Any

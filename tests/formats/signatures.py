@@ -8,7 +8,7 @@ import types
 import typing
 from pathlib import Path
 
-from piragua.ir.definition import REGISTRY
+from piragua.ir.core.definition import REGISTRY
 from piragua.ir.text.printer import attribute_text
 from piragua.ir.text.versions import FORMAT, op_lasts
 

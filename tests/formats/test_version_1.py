@@ -8,8 +8,8 @@ import numpy as np
 import piragua as pg
 import pytest
 from formats import signatures
-from piragua.frontend.files import load_recording
-from piragua.ir.definition import REGISTRY
+from piragua.frontend.formats.readers import load_recording
+from piragua.ir.core.definition import REGISTRY
 from piragua.ir.errors import FormatError
 from piragua.ir.text.versions import RELEASE
 

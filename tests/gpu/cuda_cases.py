@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from piragua.ir.types import SHORT_NAMES
+from piragua.ir.core.types import SHORT_NAMES
 from support import build
 
 

@@ -8,14 +8,16 @@ import piragua as pg
 import pytest
 from emulation import host_cuda_bounds
 from gpu.cuda_cases import CASES
-from piragua.executor import pipeline
-from piragua.ir.builder import clone
+from piragua.executor.compile import pipeline
+from piragua.ir.core.builder import clone
 from piragua.ir.dialects import cinn_op
 from piragua.ir.dims import Symbol, evaluate
 from piragua.ir.errors import KernelError
 from piragua.ir.pass_manager import run_pipeline
 from piragua.kernels.jit import cuda, usual_request
-from piragua.kernels.jit.cuda import launching, library, schedule
+from piragua.kernels.jit.cuda.runtime import launching
+from piragua.kernels.jit.cuda.runtime import nvrtc as library
+from piragua.kernels.jit.cuda.schedule import teams as schedule
 from random_programs import for_all, programs
 from random_programs.properties import Answers
 from support import build, compiled, feed_of, kernels, random, run

@@ -6,11 +6,11 @@ import numpy as np
 import piragua as pg
 import pytest
 from gpu.cuda_cases import CASES, PRODUCTS, casts, every_function
-from piragua.executor import pipeline
+from piragua.executor.compile import pipeline
 from piragua.ir.errors import CompilerError, DeviceError
 from piragua.kernels.jit import cuda, distinct_requests, usual_request
-from piragua.kernels.jit.cuda.library import compile_source
-from piragua.kernels.jit.cuda.products.tilings import tilings_for
+from piragua.kernels.jit.cuda.runtime.nvrtc import compile_source
+from piragua.kernels.jit.cuda.schedule.tilings import tilings_for
 from support import build
 
 UNKNOWN_CARD = 999  # for which NVRTC gives PTX

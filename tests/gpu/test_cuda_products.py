@@ -5,10 +5,11 @@ import piragua as pg
 import pytest
 from emulation import host_cuda_bounds
 from gpu.cuda_cases import PRODUCTS, n_by_m, product
-from piragua.ir.types import element_type
-from piragua.kernels.jit.cuda import launching, steps
-from piragua.kernels.jit.cuda.products import tilings
-from piragua.kernels.jit.cuda.products.product import Sides
+from piragua.ir.core.types import element_type
+from piragua.kernels.jit.cuda.runtime import candidates as steps
+from piragua.kernels.jit.cuda.runtime import launching
+from piragua.kernels.jit.cuda.schedule import tilings
+from piragua.kernels.jit.cuda.schedule.product import Sides
 from support import build, feed_of, kernels, library_calls, random, run
 
 GPU = "gpu:0"

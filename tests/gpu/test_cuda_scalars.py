@@ -6,7 +6,7 @@ import numpy as np
 import piragua as pg
 import pytest
 from gpu.cuda_cases import ODD, casts, every_function
-from piragua.ir.types import SHORT_NAMES, element_type, kind_of
+from piragua.ir.core.types import SHORT_NAMES, element_type, kind_of
 from support import build, feed_of, run
 
 pytestmark = pytest.mark.usefixtures("cupy")

@@ -5,9 +5,9 @@ import functools
 import numpy as np
 import pytest
 from emulation import Misuse, host_cuda_api
-from piragua.kernels.jit.cuda.library import compile_source
-from piragua.kernels.jit.cuda.prelude import PRELUDE
-from piragua.kernels.jit.cuda.products.template import TEMPLATE
+from piragua.kernels.jit.cuda.codegen.prelude import PRELUDE
+from piragua.kernels.jit.cuda.codegen.template import TEMPLATE
+from piragua.kernels.jit.cuda.runtime.nvrtc import compile_source
 
 _CELLS = "__shared__ int cells[64];"
 _WRITE, _READ = "store<1>(cells, t, {{t}});", "store<1>(x, t, load<1>(cells, 63 - t));"

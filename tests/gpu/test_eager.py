@@ -4,7 +4,7 @@ import emulation
 import numpy as np
 import piragua as pg
 import pytest
-from frontend.test_eager import ARRAYS, CASES, as_list, function_of
+from frontend.ops.test_eager import ARRAYS, CASES, as_list, function_of
 from support import build, random, run
 
 X, W = random(3, 4), random(4, 4, seed=1)

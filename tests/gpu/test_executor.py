@@ -9,9 +9,11 @@ import numpy as np
 import piragua as pg
 import pytest
 from ops.running import both_ways
-from piragua.executor import InterpreterCore, launches, transfers
-from piragua.executor.pipeline import lower
-from piragua.ir.dialects.pd_op.control import build_if, build_while
+from piragua.executor import InterpreterCore
+from piragua.executor.compile.pipeline import lower
+from piragua.executor.targets.gpu import graph_step as launches
+from piragua.executor.targets.gpu import transfers
+from piragua.ir.dialects.pd_op.structure.control_flow import build_if, build_while
 from piragua.scope import streams
 from support import build, random
 

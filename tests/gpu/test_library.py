@@ -8,11 +8,11 @@ import numpy as np
 import piragua as pg
 import pytest
 from ops.cases import CONFORMANCE, ORACLE
-from piragua.executor import steps
-from piragua.ir.core import Value, map_leaves
-from piragua.ir.definition import Trait
+from piragua.executor.run import steps
+from piragua.ir.core.definition import Trait
+from piragua.ir.core.operations import Value, map_leaves
+from piragua.ir.core.types import TensorType, element_type, kind_of
 from piragua.ir.errors import KernelError
-from piragua.ir.types import TensorType, element_type, kind_of
 from piragua.kernels.library import has_gpu_kernel, run_kernel
 from piragua.kernels.library.registry import KERNELS
 from support import random

@@ -7,9 +7,9 @@ import numpy as np
 import piragua as pg
 import pytest
 from ops.running import both_ways
-from piragua.executor.pipeline import lower
-from piragua.ir.definition import Trait
-from piragua.ir.dialects.pd_op.control import build_if, build_while
+from piragua.executor.compile.pipeline import lower
+from piragua.ir.core.definition import Trait
+from piragua.ir.dialects.pd_op.structure.control_flow import build_if, build_while
 from support import build, random
 
 

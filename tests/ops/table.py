@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from piragua.ir.definition import PRIMITIVE, REGISTRY, Trait
+from piragua.ir.core.definition import PRIMITIVE, REGISTRY, Trait
 
 PAGE = Path(__file__).parents[2] / "docs" / "ops.md"
 HEADER = "| Kind | Count | Ops |\n|---|--:|---|\n"

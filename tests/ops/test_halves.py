@@ -13,8 +13,8 @@ import piragua as pg
 import pytest
 from ops.cases import CONFORMANCE, ORACLE
 from ops.running import both_ways, run
-from piragua.ir.core import flatten, map_leaves
-from piragua.ir.types import FLOAT32, FLOAT64, TensorType, kind_of
+from piragua.ir.core.operations import flatten, map_leaves
+from piragua.ir.core.types import FLOAT32, FLOAT64, TensorType, kind_of
 from support import random
 
 HALVES = [np.dtype(np.float16), np.dtype(ml_dtypes.bfloat16)]

@@ -4,7 +4,7 @@ import numpy as np
 import piragua as pg
 import pytest
 from ops.running import both_ways
-from piragua.ir.dialects.pd_op.control import build_while
+from piragua.ir.dialects.pd_op.structure.control_flow import build_while
 from support import build, feed_of, random
 
 

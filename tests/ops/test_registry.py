@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from ops.table import HEADER, PAGE, current_page
-from piragua.ir.definition import REGISTRY, Trait, keywords_of
+from piragua.ir.core.definition import REGISTRY, Trait, keywords_of
 from piragua.ir.dialects import pd_op
 from piragua.kernels import library
 from piragua.kernels.library.registry import KERNELS

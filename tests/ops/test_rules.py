@@ -5,7 +5,7 @@ import piragua as pg
 import pytest
 from ops.running import both_ways, run
 from piragua.ir.errors import KernelError, ShapeError, UnsupportedError
-from piragua.ir.passes.decomposition import decompose
+from piragua.ir.passes.decompose.decomposition import decompose
 
 
 def test_nearest_by_a_whole_scale_is_a_view_of_a_plain_size():

@@ -7,8 +7,8 @@ compiled form.
 import math
 
 import numpy as np
-from piragua.ir.inference import replaced
-from piragua.ir.types import kind_of, size_of
+from piragua.ir.core.inference import replaced
+from piragua.ir.core.types import kind_of, size_of
 
 from . import elements
 from .maker import FLOATS, MEDIUM, require

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import piragua as pg
-from piragua.ir.definition import Trait
-from piragua.ir.dialects.pd_op.control import build_if, build_while
-from piragua.ir.passes.cleanup import drop_dead_ops
+from piragua.ir.core.definition import Trait
+from piragua.ir.dialects.pd_op.structure.control_flow import build_if, build_while
+from piragua.ir.passes.canonicalize.cleanup import drop_dead_ops
 
 from . import elements, elementwise, moves, networks, reductions, registry
 from .choices import Recipe

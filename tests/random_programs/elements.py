@@ -2,7 +2,7 @@
 
 import ml_dtypes
 import numpy as np
-from piragua.ir.types import kind_of
+from piragua.ir.core.types import kind_of
 
 LARGEST_WHOLE = 4  # in size, of an exact program's elements
 

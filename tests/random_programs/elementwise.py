@@ -2,7 +2,7 @@
 
 import math
 
-from piragua.ir.types import kind_of
+from piragua.ir.core.types import kind_of
 
 from .maker import DTYPES, require
 

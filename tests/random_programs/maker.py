@@ -6,10 +6,10 @@ import math
 import ml_dtypes
 import numpy as np
 import piragua as pg
-from piragua.ir.builder import clone
+from piragua.ir.core.builder import clone
+from piragua.ir.core.types import TensorType, element_type, kind_of
 from piragua.ir.dims import Expr, Symbol, evaluate
 from piragua.ir.errors import FeedError, KernelError, ShapeError, UnsupportedError
-from piragua.ir.types import TensorType, element_type, kind_of
 
 from . import elements
 from .choices import Choices

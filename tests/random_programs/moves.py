@@ -1,6 +1,6 @@
 """Steps that move elements: views, joins and lookups."""
 
-from piragua.ir.inference import replaced
+from piragua.ir.core.inference import replaced
 
 from . import elements
 from .maker import MEDIUM, SHORT, require

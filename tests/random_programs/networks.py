@@ -2,8 +2,8 @@
 
 import math
 
-from piragua.ir.dialects.pd_op.sliding import channel_axis
-from piragua.ir.inference import replaced
+from piragua.ir.core.inference import replaced
+from piragua.ir.dialects.pd_op.data_formats import channel_axis
 
 from . import elements, elementwise, reductions
 from .maker import MEDIUM, require

@@ -5,19 +5,19 @@ from unittest import mock
 
 import numpy as np
 import piragua as pg
-from piragua.executor import pipeline
-from piragua.ir.builder import clone
-from piragua.ir.definition import Trait
+from piragua.executor.compile import pipeline
+from piragua.ir.core.builder import clone
+from piragua.ir.core.definition import Trait
+from piragua.ir.core.types import TensorType, kind_of
 from piragua.ir.dialects import cinn_op
 from piragua.ir.dims import Expr, Symbol, evaluate
 from piragua.ir.errors import TracingError
 from piragua.ir.pass_manager import run_pipeline
-from piragua.ir.passes.cleanup import fold_shape_arithmetic
-from piragua.ir.passes.decomposition import is_fusable
-from piragua.ir.passes.outlining import outline
+from piragua.ir.passes.canonicalize.cleanup import fold_shape_arithmetic
+from piragua.ir.passes.decompose.decomposition import is_fusable
+from piragua.ir.passes.fuse.outlining import outline
 from piragua.ir.rewriting import rewrite
-from piragua.ir.types import TensorType, kind_of
-from piragua.kernels.jit.cpu import machine
+from piragua.kernels.jit.cpu.runtime import llvm as machine
 from processors import TARGETS
 
 from .elements import some_part

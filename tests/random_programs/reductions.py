@@ -1,6 +1,6 @@
 """Steps that combine elements along axes."""
 
-from piragua.ir.types import kind_of, size_of
+from piragua.ir.core.types import kind_of, size_of
 
 from . import elements
 from .maker import MEDIUM, require

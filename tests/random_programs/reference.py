@@ -6,11 +6,11 @@ decides runs in its own type, and adds none: until the first op with freedom, re
 """
 
 import numpy as np
-from piragua.executor.generator import SHARED
-from piragua.ir.core import map_leaves
-from piragua.ir.definition import Trait
+from piragua.executor.run.rng import SHARED
+from piragua.ir.core.definition import Trait
+from piragua.ir.core.operations import map_leaves
+from piragua.ir.core.types import kind_of
 from piragua.ir.dims import Expr, Symbol, evaluate
-from piragua.ir.types import kind_of
 
 from .errors import RULES, Call, Estimate
 from .maker import seeded

@@ -7,10 +7,10 @@ other needs a call in `calls.py`, unless a step of its family's file draws it. A
 import functools
 
 import numpy as np
-from piragua.ir.core import flatten
-from piragua.ir.definition import REGISTRY, Trait
+from piragua.ir.core.definition import REGISTRY, Trait
+from piragua.ir.core.operations import flatten
+from piragua.ir.core.types import TensorType, kind_of
 from piragua.ir.text.versions import op_lasts
-from piragua.ir.types import TensorType, kind_of
 
 from .calls import APPROXIMATE, EXACT, LIBRARY
 from .errors import RULES

@@ -4,8 +4,8 @@ This is looser than a rule, and proves nothing. It finds a wrong formula or a wr
 """
 
 import numpy as np
-from piragua.ir.core import flatten, map_leaves
-from piragua.ir.types import kind_of
+from piragua.ir.core.operations import flatten, map_leaves
+from piragua.ir.core.types import kind_of
 from piragua.kernels.library import run_kernel
 
 _NUDGE = 16  # roundings, by which each operand is moved beyond its own error

@@ -1,7 +1,7 @@
-"""Paddle's ops, a family to a file. Each file but `control` has its twin in `kernels/library`."""
+"""Paddle's ops, a family to a file. The kernels of a family are in the file of the same name under `kernels/library`."""
 
 import importlib
 import pkgutil
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)

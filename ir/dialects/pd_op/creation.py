@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from ... import dims
-from ...attributes import Dims, Scalar
-from ...builder import Builder
-from ...contents import objects, uniform_value
-from ...core import Operation, Value
-from ...definition import Trait, pd_op
+from ...core.attributes import Dims, Scalar
+from ...core.builder import Builder
+from ...core.contents import uniform_value
+from ...core.definition import Trait, pd_op
+from ...core.inference import Inference, normal_axis, replaced, require_kind
+from ...core.operations import Operation, Value
+from ...core.types import FLOAT32, FLOAT64, INT64, TensorType, is_half, kind_of, size_of
 from ...dims import Dim, Expr
 from ...errors import ShapeError
-from ...inference import Inference, normal_axis, replaced
-from ...types import FLOAT32, INT32, INT64, TensorType, is_half, kind_of, size_of
 
 
 @pd_op.define(Trait.GENERATOR)
@@ -136,32 +136,6 @@ def build_range(b: Builder, start: Value, end: Value, step: Value, dtype: str) -
 
 
 @pd_op.define()
-def shape64(x: TensorType) -> TensorType:
-    return TensorType([x.rank], INT64)
-
-
-@pd_op.define()
-def shape(x: TensorType) -> TensorType:
-    return TensorType([x.rank], INT32)
-
-
-@shape.contents
-@shape64.contents
-def _(op: Operation) -> np.ndarray:
-    return objects(op.input.shape)
-
-
-@pd_op.define()
-def numel(x: TensorType) -> TensorType:
-    return TensorType([], INT64)
-
-
-@numel.contents
-def _(op: Operation) -> Dim:
-    return op.input.tensor.size
-
-
-@pd_op.define()
 def assign(x: TensorType) -> TensorType:
     return x
 
@@ -176,24 +150,19 @@ def _(b: Builder, x: Value) -> Value:
     return x
 
 
-def _triangle(x: TensorType, *, diagonal: int = 0) -> TensorType:
-    if x.rank < 2:
-        raise ShapeError("a triangle needs at least two axes")
-    return x
+@pd_op.define()
+def linspace(
+    check: Inference, start: TensorType, stop: TensorType, *, number: Dim, dtype: str = "float32"
+) -> TensorType:
+    """The ends are cast to `dtype` first."""
+    check.equal(start.size * stop.size, 1, "each end is one number")
+    return require_kind(TensorType(check.sizes([number]), dtype), "iuf", "the result")
 
 
-tril, triu = (pd_op.define(name=name)(_triangle) for name in ("tril", "triu"))
-
-
-def _diagonal_numbers(b: Builder, x: Value) -> Value:
-    return b.cinn.iota(x.shape, x.rank - 1) - b.cinn.iota(x.shape, x.rank - 2)
-
-
-@tril.decomposition
-def _(b: Builder, x: Value, *, diagonal: int) -> Value:
-    return b.where(_diagonal_numbers(b, x) <= diagonal, x, b.full((), 0, x.dtype))
-
-
-@triu.decomposition
-def _(b: Builder, x: Value, *, diagonal: int) -> Value:
-    return b.where(_diagonal_numbers(b, x) >= diagonal, x, b.full((), 0, x.dtype))
+@linspace.decomposition
+def _(b: Builder, start: Value, stop: Value, *, number: Dim, dtype: str) -> Value:
+    start, stop = (b.cast(b.cast(b.cinn.reshape(end, ()), dtype), FLOAT64) for end in (start, stop))
+    index, step = b.cinn.iota([number], 0, FLOAT64), (stop - start) / dims.maximum(number - 1, 1)
+    # Each half counts from its own end, so that both ends are exact.
+    is_early = index < dims.maximum(number // 2, 1)
+    return b.cast(b.where(is_early, start + step * index, stop - step * (number - 1 - index)), dtype)

@@ -1,51 +1,18 @@
-"""Functions of one number."""
+"""Functions of one number. The manual names this module, so it stands here and not in `elementwise/`."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
-from ...builder import Builder
-from ...core import Value
-from ...definition import OpDefinition, Trait, pd_op
+from ...core.builder import Builder
+from ...core.definition import Trait, pd_op
+from ...core.inference import require_kind
+from ...core.operations import Value
+from ...core.types import FLOAT64, TensorType, kind_of
 from ...errors import UnsupportedError
-from ...inference import require_kind
-from ...types import FLOAT32, FLOAT64, TensorType, kind_of
+from .elementwise.definitions import real_composite, real_primitive, unary
 
 _MOST_DECIMALS = 38  # the largest power of ten that float32 holds
-
-
-def unary(name: str, kinds: str, *traits: Trait) -> OpDefinition:
-    def infer(x: TensorType) -> TensorType:
-        return require_kind(x, kinds)
-
-    return pd_op.define(*traits, name=name)(infer)
-
-
-def _real(x: TensorType) -> TensorType:
-    """Paddle computes these on integers too, in float32."""
-    return x if kind_of(require_kind(x, "iuf").dtype) == "f" else x.with_dtype(FLOAT32)
-
-
-def real_primitive(name: str) -> OpDefinition:
-    definition = pd_op.define(Trait.ELEMENTWISE, name=name)(_real)
-
-    @definition.decomposition
-    def _(b: Builder, x: Value) -> Value | None:
-        return None if kind_of(x.dtype) == "f" else b.create(definition, b.cast(x, FLOAT32))
-
-    return definition
-
-
-def real_composite(rule: Callable[[Builder, Value], Value | None]) -> OpDefinition:
-    """An op named after its decomposition, which sees only floats."""
-    definition = pd_op.define(name=rule.__name__)(_real)
-
-    @definition.decomposition
-    def _(b: Builder, x: Value, *, result: TensorType) -> Value | None:
-        return rule(b, x if x.dtype == result.dtype else b.cast(x, result.dtype))
-
-    return definition
 
 
 exp, expm1, log, log1p, sqrt, tanh, erf, sin, cos, tan, atan = map(

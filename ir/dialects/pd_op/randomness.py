@@ -10,14 +10,14 @@ import math
 
 import numpy as np
 
-from ...attributes import Dims
-from ...builder import Builder
-from ...core import Value
-from ...definition import Trait, pd_op
+from ...core.attributes import Dims
+from ...core.builder import Builder
+from ...core.definition import Trait, pd_op
+from ...core.inference import Inference, require_kind
+from ...core.operations import Value
+from ...core.types import FLOAT32, FLOAT64, INT32, INT64, Shape, TensorType, float_limits, size_of
 from ...dims import Dim
 from ...errors import ShapeError
-from ...inference import Inference, require_kind
-from ...types import FLOAT32, FLOAT64, INT32, INT64, Shape, TensorType, float_limits, size_of
 
 STRIDE, FIRST_MULTIPLIER, SECOND_MULTIPLIER = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 

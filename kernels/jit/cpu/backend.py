@@ -9,14 +9,14 @@ from ....ir.dims import Dim, Symbol, substitute
 from ....ir.dims.polynomial import split_linear
 from ....ir.pass_manager import is_debugging
 from ..cache import cached
-from ..kernel import Request
-from ..loops import THREADS, Kernel
-from ..overwriting import overwritable
-from . import machine
-from .abi import buffers_of, render
-from .assembly import Module
-from .image import Launch, Variant, load_image, make_image
-from .schedule import Schedule, Scheduler
+from ..loops.analysis import overwritable
+from ..loops.nodes import THREADS, Kernel
+from ..variants import Request
+from .llvm_builder import Module
+from .runtime import llvm as machine
+from .runtime.abi import buffers_of, render
+from .runtime.image import Launch, Variant, load_image, make_image
+from .schedule.scheduler import Schedule, Scheduler
 
 
 def compile_variants(requests: Sequence[Request]) -> list[Variant]:

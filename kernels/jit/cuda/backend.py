@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 from ....ir.dims import Symbol
 from ....ir.pass_manager import is_debugging
-from ..kernel import Request
-from ..overwriting import overwritable
-from .launching import Variant
-from .library import Library
-from .products.template import TEMPLATE
-from .stages import separate
-from .steps import Step, step_for
+from ..loops.analysis import overwritable
+from ..variants import Request
+from .codegen.template import TEMPLATE
+from .runtime.candidates import Step, step_for
+from .runtime.launching import Variant
+from .runtime.nvrtc import Library
+from .schedule.separation import separate
 
 _USUAL_ARCHITECTURE = 80
 

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..assembly import Register
+from ..llvm_builder import Register
 from .exponential import exp, expm1
 from .inverse_trigonometric import atan, atan2
 from .logarithm import log, log1p

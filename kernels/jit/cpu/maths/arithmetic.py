@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..assembly import F32, F64, I32, I64, Register, fma, select
+from ..llvm_builder import F32, F64, I32, I64, Register, fma, select
 
 
 def _split_ln2(places: int) -> tuple[float, float]:

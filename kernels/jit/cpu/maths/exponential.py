@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ..assembly import F32, F64, Register, fma, select
+from ..llvm_builder import F32, F64, Register, fma, select
 from .arithmetic import LN2, clamp, exponent_bias, has_sign_bit, polynomial, power_of_two, round_product
 
 # exp r = P(r) with P(0) = 1, on |r| <= 0.3467.

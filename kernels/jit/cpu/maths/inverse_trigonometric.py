@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..assembly import F32, F64, Register, fma, intrinsic, select
+from ..llvm_builder import F32, F64, Register, fma, intrinsic, select
 from .arithmetic import has_sign_bit, polynomial
 
 # atan t = t + t^3 P(t^2), on [0, 1].

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..assembly import F64, Cell, Register
+from ..llvm_builder import F64, Cell, Register
 
 
 def call_per_lane(name: str, *operands: Register) -> Register:

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ..assembly import F32, F64, I32, Register, fma, select
+from ..llvm_builder import F32, F64, I32, Register, fma, select
 from .arithmetic import LN2, bits, leading_part, polynomial
 
 # log(1 + f) = f + f^2 P(f), degree 9 in all, on [sqrt(1/2) - 1, sqrt(2) - 1]: error 3.0e-8.

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 
-from ..assembly import F32, F64, I32, Register, fma, intrinsic, select
+from ..llvm_builder import F32, F64, I32, Register, fma, intrinsic, select
 from .arithmetic import bits, clamp, has_sign_bit, leading_part, polynomial, power_of_two, round_product
 from .exponential import exp_of_sum
 from .logarithm import log_as_sum, split_exponent, with_log_limits

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..assembly import F32, F64, Register, fma, intrinsic, select
+from ..llvm_builder import F32, F64, Register, fma, intrinsic, select
 from .arithmetic import clamp, exponent_bias, polynomial, power_of_two, round_product
 from .exponential import exp
 

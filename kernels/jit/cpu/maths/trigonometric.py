@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 
-from ..assembly import F32, F64, Cell, Register, fma, select
+from ..llvm_builder import F32, F64, Cell, Register, fma, select
 from .arithmetic import bits, polynomial, round_product
 from .libm import call_per_lane
 

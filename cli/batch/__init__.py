@@ -1,0 +1,1 @@
+"""Runs a folder of feed files, in this process or on Ray."""

@@ -1,0 +1,1 @@
+"""Turns a user's program into a kernel program."""

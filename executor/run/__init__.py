@@ -1,0 +1,1 @@
+"""Runs a kernel program by its plan."""

@@ -1,0 +1,186 @@
+"""Runs a kernel program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...ir import Program
+from ...ir.core.operations import Operation
+from ...ir.core.types import CPU
+from ...ir.dialects import builtin
+from ...ir.errors import Error, KernelError, NotFoundError
+from ...scope import Scope
+from ...scope.buffers import is_whole
+from ...scope.device import current_stream, open_device, to_device
+from ..plan.instructions import FETCH_SUFFIX, Instruction, place_among
+from ..targets.frame import Frame
+from ..targets.gpu.transfers import DeviceCall, Parameters
+from .feeds import Feeds
+from .profile import Profile
+from .rng import SHARED, Generator
+from .step_builder import Assembler
+from .threads import thread_count
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+class InterpreterCore:
+    """Runs a kernel program, such as `Executor.kernel_program`, on a scope. Many threads may call `run` at once."""
+
+    def __init__(
+        self,
+        program: Program,
+        scope: Scope | None = None,
+        *,
+        threads: int | None = None,
+        profile: bool | Profile | None = False,
+        check_nan: bool = False,
+        _generator: Generator = SHARED,
+        _place: str | None = None,
+    ) -> None:
+        if any(op.kernel is None for op in program.ops_named("cinn_runtime.jit_kernel")):
+            raise Error("a kernel program that was read from text holds no code: give it to an Executor")
+        self.scope = Scope() if scope is None else scope
+        self.parameters = self.scope.new_scope()  # of our own, since different models use the same names
+        self.profile = profile if isinstance(profile, Profile) else Profile() if profile else None
+        place = _place or place_among(value for op in program.block.walk() for value in op.results)
+        self._device = None if place == CPU else open_device(place)
+        self._assembler = Assembler(
+            self.scope, self.parameters, _generator, thread_count(threads), self._device, self.profile, check_nan
+        )
+        registers, self._cache, self._feeds = self._assembler.registers, self._assembler.cache, Feeds(program)
+        self._feed_slots = [(name, registers[value], value.dtype) for name, value in self._feeds.values.items()]
+        self._feeds_for_device = [registers[each] for each in self._feeds.values.values() if each.tensor.place != CPU]
+        self._fetches = [(op["name"] + FETCH_SUFFIX, registers[op.input]) for op in program.ops_named("pd_op.fetch")]
+        parameters = program.ops_named("builtin.parameter")
+        self._weights = {registers[op.result]: self._load_parameter(op, program.weights) for op in parameters}
+        self._has_state = any(
+            op.definition in (builtin.get_variable, builtin.set_variable) for op in program.block.walk()
+        )
+        self._held = None if self._device is None else Parameters(self._weights.values(), current_stream(self._device))
+        self._plan = self._assembler.plan(program.block)
+        self._assemble()
+
+    @property
+    def instructions(self) -> list[Instruction]:
+        """In the order in which they run."""
+        return self._plan.instructions
+
+    @property
+    def graph(self) -> nx.DiGraph:
+        return self._plan.graph
+
+    def run(
+        self, feed: Mapping[str, Any] | None = None, fetch_list: Iterable[str] | None = None, return_numpy: bool = True
+    ) -> list[Any]:
+        """The fetches, in the program's order or in that of `fetch_list`. Each also lands in the scope."""
+        if not self._has_state:
+            return self._run(feed, fetch_list, return_numpy)
+        with self.scope.lock:  # a run reads state and writes it as one step
+            return self._run(feed, fetch_list, return_numpy)
+
+    def _run(self, feed: Mapping[str, Any] | None, fetch_list: Iterable[str] | None, return_numpy: bool) -> list[Any]:
+        chosen = None if fetch_list is None else self._fetch_keys(fetch_list)
+        try:
+            frame = self._idle_frames.pop()
+        except IndexError:
+            frame = self._new_frame()
+        try:
+            if frame.device is None:
+                taken = self._enter(frame, {} if feed is None else feed)
+                for step in self._steps:
+                    step(frame)
+                fetched = self._take_fetches(frame, taken)
+            else:
+                fetched = self._run_on_device(frame, {} if feed is None else feed, return_numpy)
+        except MemoryError as error:
+            raise KernelError(f"there is not enough memory for this run: {error}") from None
+        except OverflowError:
+            raise KernelError("a dim of this run does not fit in 64 bits") from None
+        finally:
+            frame.values[:] = self._blank
+            self._idle_frames.append(frame)
+        self.scope.publish(fetched)
+        return list(fetched.values()) if chosen is None else [fetched[key] for key in chosen]
+
+    def reorder(self, order: Sequence[Instruction]) -> None:
+        """Run in another topological order of `graph` from now on, with the same memory plan."""
+        self._plan.reorder(order)
+        self._cache.clear()
+        self._assemble()
+
+    def _run_on_device(self, frame: Frame, feed: Mapping[str, Any], return_numpy: bool) -> dict[str, Any]:
+        with frame.device.running(keeps_results=not return_numpy):
+            taken = self._enter(frame, feed)
+            for register in self._feeds_for_device:
+                frame.device.move(register, register, to_device=True)
+            for step in self._steps:
+                step(frame)
+            frame.device.deliver(register for _, register in self._fetches)
+            return self._take_fetches(frame, taken)
+
+    def _enter(self, frame: Frame, feed: Mapping[str, Any]) -> list[int]:
+        """Put the feeds in the frame, and return their ids."""
+        ids, shapes = [], ()
+        if type(feed) is dict and len(feed) == len(self._feed_slots):
+            for name, register, dtype in self._feed_slots:
+                frame.values[register] = array = feed.get(name)
+                if type(array) is not np.ndarray or array.dtype is not dtype:
+                    break
+                ids.append(id(array))
+                shapes += (array.shape,)
+            else:
+                frame.sizes = self._cache.get(shapes) or self._cache.add(shapes, self._feeds.sizes(shapes))
+                return ids
+        return self._enter_converted(frame, self._feeds.convert_all(feed))
+
+    def _enter_converted(self, frame: Frame, arrays: Sequence[Any]) -> list[int]:
+        for (_, register, _), array in zip(self._feed_slots, arrays, strict=True):
+            frame.values[register] = array
+        shapes = tuple(array.shape for array in arrays)
+        frame.sizes = self._cache.get(shapes) or self._cache.add(shapes, self._feeds.sizes(shapes))
+        return list(map(id, arrays))
+
+    def _take_fetches(self, frame: Frame, taken: list[int]) -> dict[str, Any]:
+        fetched = {}
+        for key, register in self._fetches:
+            array = frame.values[register]
+            if id(array) in taken or not is_whole(array):  # the caller must own what it gets
+                array = array.copy()
+            taken.append(id(array))
+            fetched[key] = array
+        return fetched
+
+    def _fetch_keys(self, fetch_list: Iterable[str]) -> list[str]:
+        known = [key.removesuffix(FETCH_SUFFIX) for key, _ in self._fetches]
+        names = [fetch_list] if isinstance(fetch_list, str) else list(fetch_list)
+        for name in names:
+            if name not in known:
+                raise NotFoundError(f"there is no fetch {name!r}; there are: {', '.join(known) or 'none'}")
+        return [name + FETCH_SUFFIX for name in names]
+
+    def _load_parameter(self, op: Operation, weights: Mapping[str, np.ndarray]) -> Any:
+        name, type = op["name"], op.result.tensor
+        if name not in weights:
+            raise NotFoundError(f"the program has no weights for its parameter {name!r}")
+        array = np.require(weights[name], requirements=["C", "A"]).view()
+        if (array.shape, array.dtype) != (type.shape, type.dtype):
+            raise Error(f"parameter {name!r} must be {type}, but is {array.dtype}{list(array.shape)}")
+        array.flags.writeable = False
+        self.parameters[name] = array if type.place in (CPU, None) else to_device(array, self._device).view()
+        return self.parameters[name]
+
+    def _assemble(self) -> None:
+        self._steps = list(self._assembler.steps(self._plan))
+        self._blank = [self._weights.get(register) for register in range(len(self._assembler.registers))]
+        self._idle_frames: list[Frame] = []
+
+    def _new_frame(self) -> Frame:
+        frame = Frame(self._blank.copy())
+        if self._held is not None:
+            frame.device = DeviceCall(frame.values, self._device, self._held, has_state=self._has_state)
+        return frame

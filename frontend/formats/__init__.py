@@ -1,0 +1,1 @@
+"""Reads and writes programs and tensors in files."""

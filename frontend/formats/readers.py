@@ -1,0 +1,88 @@
+"""Finds a program among a user's files, and loads it in whichever form it was saved."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ...ir import Program
+from ...ir.core import limits
+from ...ir.errors import Error, FormatError
+from .disk import AnyPath, reading
+from .paddle import load_paddle
+from .saved import Recording, load_container, load_text, save
+
+__all__ = ["find_program", "load", "load_recording", "save"]
+
+_LEGACY = (
+    "a program in Paddle's legacy format; translate it with `piragua convert MODEL OUT_FOLDER`, "
+    "which needs Paddle 3 installed"
+)
+# By suffix, or by whole name for a file that has none.
+_FOREIGN = {
+    ".pdmodel": _LEGACY,
+    "__model__": _LEGACY,
+    ".onnx": "an ONNX model; piragua reads the .json that Paddle 3 saves, so export the original with paddle.jit.save",
+    ".pdparams": "training weights, pickled, with no program; export the model with paddle.jit.save",
+    ".pdiparams": "the weights of a Paddle model, with no .json of the same name beside them",
+    ".tar": "an archive; unpack it, and name the model's folder",
+}
+_PROGRAM_SUFFIXES = (".json", ".piragua", ".pir", ".pdmodel")  # in the order in which a prefix is tried
+
+
+def load(path: AnyPath) -> Program:
+    """Read a Paddle program (its `.json`, its folder or its prefix), a `.piragua` file or `.pir` text, with weights."""
+    return _load(path, with_run=False).program
+
+
+def load_recording(path: AnyPath) -> Recording:
+    return _load(path, with_run=True)
+
+
+def _load(path: AnyPath, *, with_run: bool) -> Recording:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise Error(f"load takes the path of a program, not {path!r:.80}")
+    with reading(path):
+        file = find_program(Path(path))
+    with reading(file):
+        kind = _kind_of(file)
+        if kind in _FOREIGN and file.exists():
+            raise FormatError(f"this is {_FOREIGN[kind]}")
+        if kind in (".piragua", ".safetensors"):
+            return load_container(file, with_run=with_run)
+        return Recording(load_text(file) if kind == ".pir" else load_paddle(file), {}, {}, None)
+
+
+def _kind_of(file: Path) -> str:
+    return (file.suffix or file.name).lower()
+
+
+def find_program(path: Path) -> Path:
+    """Weights stand for the program beside them. A prefix wins over a folder of its name that holds no program."""
+    if path.is_dir() and (programs := _programs_in(path)):
+        if len(programs) > 1:
+            raise FormatError(f"this folder holds several programs; name one: {', '.join(p.name for p in programs)}")
+        return programs[0]
+    if _kind_of(path) in (".pdiparams", ".safetensors"):
+        suffixes = (".pir",) if _kind_of(path) == ".safetensors" else (".json", ".pdmodel")
+        candidates = [path.with_suffix(suffix) for suffix in suffixes]
+    else:
+        candidates = [path, *(Path(f"{path}{suffix}") for suffix in _PROGRAM_SUFFIXES)]
+    found = next((candidate for candidate in candidates if candidate.is_file()), path)
+    if found.is_dir():
+        raise FormatError("this folder holds no program: no Paddle .json, no .piragua and no .pir")
+    return found
+
+
+def _programs_in(folder: Path) -> list[Path]:
+    """The likeliest kind that is there. A published model's folder also holds JSON such as `config.json`."""
+    files = sorted(file for file in folder.iterdir() if file.is_file() and not file.name.startswith("."))
+    texts = [file for file in files if _kind_of(file) == ".json"]
+    paddle = [file for file in texts if file.with_suffix(".pdiparams").exists()] or list(filter(_is_paddle, texts))
+    others = ([file for file in files if _kind_of(file) == kind] for kind in (".piragua", ".pir", *_FOREIGN))
+    return paddle or next(filter(None, others), [])
+
+
+def _is_paddle(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return b'"base_code"' in opened.read(limits.TEXT_BYTES.most).replace(b"\0", b"")  # UTF-16 pads with zeros

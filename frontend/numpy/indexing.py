@@ -1,0 +1,191 @@
+"""`x[key]` and `x[key] = value`.
+
+A key acts in two steps: its slices cut a window out of the array, and then its arrays, if any, pick from the window.
+"""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from ...ir.core.types import kind_of
+from ...ir.dims import Dim, select
+from ...ir.errors import ShapeError, TracingError
+from ..tracing import Size, Tensor, Traced, apply, as_tensor, cast, dims_of, rule, to_dim
+from .searching import nonzero, take
+from .shapes import moveaxis, reshaped
+
+_OPEN = 2**63 - 1  # a bound beyond any axis
+_ALL = slice(None)
+
+
+def _is_array(entry: Any) -> bool:
+    return isinstance(entry, np.ndarray | Traced)
+
+
+def _is_mask(entry: Any) -> bool:
+    return _is_array(entry) and kind_of(entry.dtype) == "b"
+
+
+def _is_basic(entry: Any) -> bool:
+    return entry is None or entry is ... or isinstance(entry, slice)
+
+
+def _plain_entry(entry: Any) -> Any:
+    if _is_basic(entry):
+        return entry
+    if isinstance(entry, int | np.integer | Size) and not isinstance(entry, bool):
+        return to_dim(entry)
+    index = np.empty(0, np.int64) if isinstance(entry, list) and not entry else as_tensor(entry)
+    if kind_of(index.dtype) not in ("biu" if index.ndim else "iu"):
+        raise ShapeError(
+            f"an index must be an integer, a slice, None, ..., or an array of integers or booleans, not {entry!r}"
+        )
+    return index.copy() if _is_mask(index) else cast(index, np.int64).copy()
+
+
+class _Key:
+    """A key spelled out for one shape: each entry but None stands for one axis."""
+
+    def __init__(self, x: Traced, key: Any) -> None:
+        given = [_plain_entry(entry) for entry in (key if isinstance(key, tuple) else (key,))]
+        self.has_ellipsis = any(entry is ... for entry in given)
+        self.has_arrays = any(map(_is_array, given))
+        self.is_view = not any(_is_array(entry) and entry.ndim for entry in given)
+        places = [place for place, entry in enumerate(given) if not _is_basic(entry)]
+        self.is_adjacent = not places or places[-1] - places[0] == len(places) - 1
+        self.entries = _spelled_out(given if self.has_ellipsis else [*given, ...], dims_of(x))
+
+    def bounds(self, x: Traced) -> dict[str, Any]:
+        """Of the window. Beside an array, an integer is one too; otherwise it leaves an axis of one element."""
+        ranges = {}
+        for axis, entry in enumerate(entry for entry in self.entries if entry is not None):
+            if isinstance(entry, slice):
+                if any(bound is not None for bound in (entry.start, entry.stop, entry.step)):
+                    ranges[axis] = _range_of(entry)
+            elif not self.has_arrays:
+                ranges[axis] = _single(entry, dims_of(x)[axis])
+        starts, ends, steps = ([each[field] for each in ranges.values()] for field in range(3))
+        return {"starts": starts, "ends": ends, "steps": steps, "axes": list(ranges)}
+
+    def window(self, x: Traced) -> Traced:
+        bounds = self.bounds(x)
+        return apply("strided_slice", x, strides=bounds.pop("steps"), **bounds) if bounds["axes"] else x.copy()
+
+    def arranged(self, window: Traced) -> Traced:
+        """With the new axes, and without those that an integer has chosen from."""
+        sizes, shape = iter(dims_of(window)), []
+        for entry in self.entries:
+            size = 1 if entry is None else next(sizes)
+            shape += [size] if _is_basic(entry) or self.has_arrays else []
+        return window if tuple(shape) == dims_of(window) else reshaped(window, shape)
+
+    @property
+    def picked_axes(self) -> list[int]:
+        return [axis for axis, entry in enumerate(self.entries) if not _is_basic(entry)]
+
+    def indices(self) -> tuple[Traced, ...]:
+        return apply("broadcast_tensors", tuple(self.entries[axis] for axis in self.picked_axes))
+
+    def index_axes(self, rank: int) -> range:
+        """Where the axes of the indices go in the result: first, unless the arrays stand side by side in the key."""
+        first = self.picked_axes[0] if self.is_adjacent else 0
+        return range(first, first + rank)
+
+
+def _spelled_out(given: list[Any], shape: tuple[Dim, ...]) -> list[Any]:
+    spare = len(shape) - sum(
+        entry.ndim if _is_mask(entry) else entry is not None and entry is not ... for entry in given
+    )
+    if spare < 0 or sum(entry is ... for entry in given) > 1:
+        raise ShapeError(f"there are too many indices for an array of rank {len(shape)}")
+    entries: list[Any] = []
+    for entry in given:
+        axis = sum(earlier is not None for earlier in entries)
+        if _is_mask(entry):
+            entries += _coordinates(entry, shape[axis : axis + entry.ndim])
+        else:
+            entries += [_ALL] * spare if entry is ... else [entry]
+    return entries
+
+
+def _coordinates(mask: Tensor, shape: tuple[Dim, ...]) -> tuple[Tensor, ...]:
+    if dims_of(mask) == shape and isinstance(mask, np.ndarray):
+        return mask.nonzero()
+    if any(a != b for a, b in zip(dims_of(mask), shape, strict=True) if isinstance(a, int) and isinstance(b, int)):
+        raise ShapeError(f"a mask of shape {list(dims_of(mask))} cannot index axes of sizes {list(shape)}")
+    return nonzero(reshaped(mask, shape))  # which checks the sizes that are dynamic
+
+
+def _range_of(entry: slice) -> tuple[Any, Any, int]:
+    step = 1 if entry.step is None else operator.index(entry.step)
+    first, last = (0, _OPEN) if step > 0 else (_OPEN, -_OPEN)
+    return first if entry.start is None else entry.start, last if entry.stop is None else entry.stop, step
+
+
+def _single(index: Dim, size: Dim) -> tuple[Dim, Dim, int]:
+    """Out of range, this is empty, and so cannot be reshaped to lose its axis."""
+    if isinstance(index, int) and isinstance(size, int) and not -size <= index < size:
+        raise ShapeError(f"index {index} is out of range for an axis of size {size}")
+    return index, select(index, index + 1, select(index + 1, size, index + 1)), 1
+
+
+def _read(x: Traced, key: _Key) -> Traced:
+    window = key.arranged(key.window(x))
+    if not key.has_arrays:
+        return window
+    axes, indices = key.picked_axes, key.indices()
+    if len(axes) == 1:
+        return take(window, indices[0], axes[0])
+    picked = apply("gather_nd", moveaxis(window, axes, range(len(axes))), apply("stack", indices, axis=-1))
+    return moveaxis(picked, range(indices[0].ndim), key.index_axes(indices[0].ndim))
+
+
+def _written(x: Traced, key: _Key, value: Tensor) -> Traced:
+    window, value = key.window(x), _stretched(value, dims_of(_read(x, key)))
+    if key.has_arrays:
+        axes, indices = key.picked_axes, key.indices()
+        front = moveaxis(key.arranged(window), axes, range(len(axes)))
+        updates = moveaxis(value, key.index_axes(indices[0].ndim), range(indices[0].ndim))
+        value = moveaxis(apply("index_put", front, indices, updates), range(len(axes)), axes)
+    value, bounds = reshaped(value, dims_of(window)), key.bounds(x)
+    return apply("set_value_with_tensor", x, value, **bounds) if bounds["axes"] else value
+
+
+def _stretched(value: Tensor, shape: tuple[Dim, ...]) -> Traced:
+    if value.ndim > len(shape):  # NumPy lets leading axes of one element go
+        value = reshaped(value, dims_of(value)[value.ndim - len(shape) :])
+    return apply("expand", value, shape=shape)
+
+
+@rule(operator.getitem)
+def getitem(x: Traced, key: Any) -> Traced:
+    key = _Key(x, key)
+    is_element = not key.has_ellipsis and not any(map(_is_basic, key.entries))
+    if is_element or not key.is_view:
+        return _read(x, key).copy()
+    return x.view_by(lambda base: _read(base, key), lambda base, view: _written(base, key, view))
+
+
+@rule(operator.setitem)
+def setitem(x: Traced, key: Any, value: Any) -> None:
+    value = cast(value, x.dtype)
+    if _is_mask(key) and key.ndim and not value.ndim:  # elementwise, so it fuses
+        x.storage.write(apply("index_put", x, (key,), value).value)
+    else:
+        x.storage.write(_written(x, _Key(x, key), value).value)
+
+
+@rule(np.copyto)
+def copyto(dst: Tensor, src: Any) -> None:
+    """Also how `+=` and `out=` write."""
+    if not isinstance(dst, Traced):
+        raise TracingError(
+            "a traced value cannot be written to a NumPy array. Write `a = a + x` for `a += x`, "
+            "or make the array with np.zeros_like(x), pg.zeros or pg.to_tensor"
+        )
+    if isinstance(src, Traced) and not np.can_cast(src.dtype, dst.dtype, "same_kind"):
+        raise ShapeError(f"a result of type {src.dtype} cannot be written to an array of type {dst.dtype}")
+    dst.storage.write(_stretched(cast(src, dst.dtype), dims_of(dst)).value)

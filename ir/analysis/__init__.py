@@ -1,0 +1,1 @@
+"""Facts about ops that several passes, or the JIT, need."""

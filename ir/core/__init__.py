@@ -1,0 +1,1 @@
+"""The structure of a program, and the builder that makes it."""

@@ -1,0 +1,57 @@
+"""The elements of small tensors, where they follow from the program and its dims.
+
+This is how `shape -> slice -> stack -> reshape` comes to need no kernel.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..dims import Expr
+from .operations import Operation, Value
+from .types import TensorType, kind_of
+
+MOST_ELEMENTS = 32
+
+
+def objects(elements: Any) -> np.ndarray:
+    return np.asarray(elements, dtype=object)
+
+
+def attach_contents(op: Operation) -> None:
+    rule = op.definition.find_contents
+    if rule is None or not all(map(is_small, op.results)) or (found := rule(op)) is None:
+        return
+    for result, elements in zip(op.results, found if len(op.results) > 1 else [found], strict=True):
+        stored = [as_element(element, result.dtype) for element in objects(elements).flat]
+        if None not in stored:
+            result.contents = objects(stored).reshape(tuple(map(int, result.shape)))
+
+
+def is_small(value: Value) -> bool:
+    type = value.type
+    return isinstance(type, TensorType) and type.is_static and int(type.size) <= MOST_ELEMENTS
+
+
+def as_element(number: Any, dtype: np.dtype) -> Any:
+    """`number` as a tensor of this type would hold it, or None for a dim that the type might not hold."""
+    if number is None:
+        return None
+    if isinstance(number, Expr):
+        return number if kind_of(dtype) == "b" or dtype.itemsize >= 4 else None
+    if isinstance(number, int) and not isinstance(number, bool) and kind_of(dtype) in "iu":
+        number = np.uint64(number % 2**64)
+    with np.errstate(all="ignore"):
+        return np.asarray(number).astype(dtype).item()
+
+
+def uniform_value(value: Value) -> Any:
+    """The number that every element of `value` is known to be, or None."""
+    if value.contents is not None and value.contents.size:
+        first = value.contents.flat[0]
+        return first if all(repr(element) == repr(first) for element in value.contents.flat) else None
+    if value.producer and value.producer.name == "pd_op.full":
+        return as_element(value.producer["value"], value.dtype)
+    return None

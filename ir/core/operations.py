@@ -1,0 +1,226 @@
+"""The IR's structure: a program is a block of ops on SSA values, and an op may hold blocks of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..dims import Constraint, Expr, Symbol
+from ..errors import ShapeError
+from .types import Shape, TensorType, Type, dims_of
+from .weights import Weights
+
+if TYPE_CHECKING:
+    from .builder import Builder
+    from .definition import OpDefinition, Trait
+
+
+def flatten(tree: Any) -> Iterator[Any]:
+    """The leaves of nested lists and tuples, without the Nones."""
+    if isinstance(tree, list | tuple):
+        for branch in tree:
+            yield from flatten(branch)
+    elif tree is not None:
+        yield tree
+
+
+def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
+    if isinstance(tree, list | tuple):
+        return tuple(map_leaves(function, branch) for branch in tree)
+    return None if tree is None else function(tree)
+
+
+def _operator(name: str, *, reflected: bool = False) -> Callable[[Value, Any], Value]:
+    def apply(self: Value, other: Any) -> Value:
+        return self.builder.create(name, *((other, self) if reflected else (self, other)))
+
+    return apply
+
+
+class Value:
+    """The result of an op, or an argument of a block. Arithmetic on it adds ops where its builder stands."""
+
+    __slots__ = ("builder", "contents", "producer", "type")
+    __array_ufunc__ = None  # a NumPy scalar on the left defers to our reflected operators
+
+    def __init__(self, type: Type, builder: Builder, producer: Operation | None = None) -> None:
+        self.type, self.builder, self.producer = type, builder, producer
+        # The elements of a small tensor, as an object array of numbers and dims, where they are known before a run.
+        self.contents: np.ndarray | None = None
+
+    def __repr__(self) -> str:
+        return f"<{self.producer.name if self.producer else 'argument'}: {self.type}>"
+
+    @property
+    def tensor(self) -> TensorType:
+        if not isinstance(self.type, TensorType):
+            raise ShapeError(f"expected a tensor, not {self.type}")
+        return self.type
+
+    @property
+    def shape(self) -> Shape:
+        return self.tensor.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.tensor.dtype
+
+    @property
+    def rank(self) -> int:
+        return self.tensor.rank
+
+    def made_by(self, definition: OpDefinition) -> Operation | None:
+        return self.producer if self.producer and self.producer.definition is definition else None
+
+    def __neg__(self) -> Value:
+        return self * -1
+
+    __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
+    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
+    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
+    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", reflected=True)
+    __floordiv__, __mod__ = _operator("floor_divide"), _operator("remainder")
+    __and__, __or__ = _operator("logical_and"), _operator("logical_or")
+    __lt__, __le__ = _operator("less_than"), _operator("less_equal")
+    __gt__, __ge__ = _operator("greater_than"), _operator("greater_equal")
+
+
+@dataclass(eq=False, repr=False)
+class Operation:
+    definition: OpDefinition
+    arguments: tuple[Any, ...]  # for each operand of the definition: a value, a tuple of values, or None
+    attributes: dict[str, Any]
+    regions: tuple[Block, ...] = ()
+    location: str = ""  # the user's op that this one came from, and where that was written
+    results: tuple[Value, ...] = ()
+    symbols: tuple[Symbol, ...] = ()  # those that get their values when this op runs
+    constraints: tuple[Constraint, ...] = ()
+    kernel: Any = None  # the compiled code of a `jit_kernel`
+    sources: Mapping[str, Any] = field(default_factory=dict)  # the values that attributes were read from
+
+    def __repr__(self) -> str:
+        return f"<{self.name} from {self.location}>"
+
+    def __getitem__(self, attribute: str) -> Any:
+        return self.attributes[attribute]
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def operands(self) -> tuple[Value, ...]:
+        return tuple(flatten(self.arguments))
+
+    @property
+    def input(self) -> Value:
+        return self.arguments[0]
+
+    @property
+    def result(self) -> Value:
+        (result,) = self.results
+        return result
+
+    def replace_operands(self, replacements: Mapping[Value, Value]) -> None:
+        self.arguments = map_leaves(lambda operand: replacements.get(operand, operand), self.arguments)
+
+    def has(self, *traits: Trait) -> bool:
+        """Whether the op has any of these traits."""
+        return not self.definition.traits.isdisjoint(traits)
+
+    def walk(self) -> Iterator[Operation]:
+        yield self
+        for region in self.regions:
+            yield from region.walk()
+
+    def reads(self) -> list[Value]:
+        """The operands, then the outer values that its regions capture, each once."""
+        return list(dict.fromkeys([*self.operands, *(value for region in self.regions for value in region.captures())]))
+
+    def needed_symbols(self) -> set[Symbol]:
+        """The symbols that must have values before this op can run."""
+        needed: set[Symbol] = set()
+        for op in self.walk():
+            dims = [dim for value in (*op.operands, *op.results) for dim in dims_of(value.type)]
+            for holder in (*dims, *op.attribute_leaves(), *op.constraints):
+                if isinstance(holder, Expr | Constraint):
+                    needed |= holder.symbols
+        return needed.difference(*(op.symbols for op in self.walk()))
+
+    def attribute_leaves(self) -> Iterator[Any]:
+        return _leaves_of(self.attributes)
+
+
+def _leaves_of(attributes: Mapping[str, Any]) -> Iterator[Any]:
+    for leaf in flatten(tuple(attributes.values())):
+        yield from _leaves_of(leaf) if isinstance(leaf, dict) else (leaf,)  # a placed op wraps those of the op it runs
+
+
+@dataclass(eq=False, repr=False)
+class Block:
+    arguments: tuple[Value, ...] = ()
+    ops: list[Operation] = field(default_factory=list)
+
+    @property
+    def yielded(self) -> tuple[Value, ...]:
+        """What the closing `cf.yield` of a region hands back."""
+        return self.ops[-1].operands
+
+    def walk(self) -> Iterator[Operation]:
+        for op in self.ops:
+            yield from op.walk()
+
+    def captures(self) -> list[Value]:
+        return inputs_of(self.ops, self.arguments)
+
+
+def inputs_of(ops: Iterable[Operation], arguments: Iterable[Value] = ()) -> list[Value]:
+    """The values that `ops` read and do not make."""
+    known, inputs = set(arguments), []
+    for op in ops:
+        new = [value for value in op.reads() if value not in known]
+        inputs += new
+        known.update(new, op.results)
+    return inputs
+
+
+class Program:
+    """Ops, and the weights that their `builtin.parameter` ops name. Make one with a `Builder`."""
+
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
+        self.block = Block()
+        self._weights = Weights()
+
+    @property
+    def weights(self) -> Weights:
+        return self._weights
+
+    @weights.setter
+    def weights(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self._weights = Weights(arrays)
+
+    def __str__(self) -> str:
+        from ..text import to_text  # the printer is built on this module
+
+        return to_text(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled as text: the graph of a deep program would overflow pickle's stack."""
+        from ..text import parse, to_text
+
+        return parse, (to_text(self, locations=True), dict(self.weights))
+
+    def ops_named(self, name: str) -> list[Operation]:
+        return [op for op in self.block.walk() if op.name == name]
+
+    @property
+    def feed_names(self) -> list[str]:
+        return [op["name"] for op in self.ops_named("pd_op.data")]
+
+    @property
+    def fetch_names(self) -> list[str]:
+        return [op["name"] for op in self.ops_named("pd_op.fetch")]

@@ -1,0 +1,1 @@
+"""Ops that work on each element by itself: arithmetic, logic and casts."""

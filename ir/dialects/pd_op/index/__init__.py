@@ -1,0 +1,1 @@
+"""Ops that read, write or find elements by their positions."""

@@ -1,0 +1,92 @@
+"""Copies of a tensor with changes at indices held in another. Of several assignments to one place, the last counts."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from ....core.builder import Builder
+from ....core.definition import pd_op
+from ....core.inference import Inference, common_dtype, require_kind, require_rank
+from ....core.operations import Value
+from ....core.types import TensorType, kind_of
+from ....errors import ShapeError
+from .gather import gather, gather_nd, take_along_axis
+
+
+def _updated(check: Inference, x: TensorType, places: TensorType, updates: TensorType) -> TensorType:
+    """`places` is what reading at the same indices would give."""
+    check.equal_shapes(places.shape, updates.shape, "there is an update for each indexed element")
+    common_dtype(x, updates)
+    return x
+
+
+@pd_op.define()
+def scatter(
+    check: Inference, x: TensorType, index: TensorType, updates: TensorType, *, overwrite: bool = True
+) -> TensorType:
+    """Without `overwrite`, an indexed row becomes the sum of its updates. Updates beyond the last index are ignored."""
+    places = gather.infer(check, x, index)
+    if places.rank > x.rank:
+        raise ShapeError("the index must be a number, a list or a column")
+    if index.rank and updates.rank:
+        check.at_most(index.size, updates.shape[0], "there is an update for each index")
+        places = places.with_shape([updates.shape[0], *places.shape[1:]])
+    return _updated(check, x, places, updates)
+
+
+@pd_op.define()
+def scatter_nd_add(check: Inference, x: TensorType, index: TensorType, updates: TensorType) -> TensorType:
+    return _updated(check, x, gather_nd.infer(check, x, index), updates)
+
+
+@pd_op.define()
+def index_add(check: Inference, x: TensorType, index: TensorType, updates: TensorType, *, axis: int = 0) -> TensorType:
+    require_rank(index, 1, "the index")
+    return _updated(check, x, gather.infer(check, x, index, axis=axis), updates)
+
+
+@pd_op.define()
+def index_put(
+    check: Inference, x: TensorType, indices: tuple[TensorType, ...], value: TensorType, *, accumulate: bool = False
+) -> TensorType:
+    """NumPy's `x[indices] = value`. A mask indexes as many axes as it has."""
+    axis = 0
+    for index in indices:
+        count = index.rank if kind_of(require_kind(index, "biu", "an index").dtype) == "b" else 1
+        if not count or axis + count > x.rank:
+            raise ShapeError("the indices do not fit the tensor's axes")
+        if kind_of(index.dtype) == "b":
+            check.equal_shapes(index.shape, x.shape[axis : axis + count], "a mask has the shape of what it indexes")
+        axis += count
+    common_dtype(x, value)
+    return x
+
+
+@index_put.decomposition
+def _(b: Builder, x: Value, indices: tuple[Value, ...], value: Value, *, accumulate: bool) -> Value | None:
+    """One number put where a mask says is elementwise."""
+    if len(indices) != 1 or kind_of(indices[0].dtype) != "b" or value.tensor.size != 1:
+        return None
+    mask = b.cinn.reshape(indices[0], indices[0].shape + (1,) * (x.rank - indices[0].rank))
+    value = b.cinn.reshape(value, ())
+    return b.where(mask, x + value if accumulate else value, x)
+
+
+@pd_op.define()
+def put_along_axis(
+    check: Inference,
+    x: TensorType,
+    indices: TensorType,
+    values: TensorType,
+    *,
+    axis: int,
+    reduce: Literal["assign", "add", "mul", "multiply", "mean", "amin", "amax"] = "assign",
+    include_self: bool = True,
+) -> TensorType:
+    """Values beyond the extent of `indices` are ignored."""
+    take_along_axis.infer(check, x, indices, axis=axis)
+    require_rank(values, x.rank, "the values")
+    for count, size in zip(indices.shape, values.shape, strict=True):
+        check.at_most(count, size, "there is a value for each index")
+    common_dtype(x, values)
+    return x

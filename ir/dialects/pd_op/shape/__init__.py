@@ -1,0 +1,1 @@
+"""Ops that rearrange elements by fixed rules, and compute nothing."""

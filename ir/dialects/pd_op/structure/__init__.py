@@ -1,0 +1,1 @@
+"""Ops that give a program its structure: feeds and fetches, control flow, lists of tensors, checks."""

@@ -1,0 +1,1 @@
+"""Passes that remove needless work and change no result."""

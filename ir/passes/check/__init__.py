@@ -1,0 +1,1 @@
+"""Passes that make a program check its compiled kernels against library kernels."""

@@ -1,0 +1,312 @@
+"""Splits each group into `cinn_op.fusion`s, one for each kernel.
+
+Computing a producer inside its consumer is always legal, since it is substitution; the question here is whether it
+pays. Ops are taken from last to first, so each is judged knowing at which indices, and how often, it would be computed.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from ...analysis.broadcasts import Aliases, doubtful_broadcasts, restated
+from ...analysis.indices import (
+    DEEPEST_DIVISION,
+    Index,
+    LoopNamer,
+    division_depth,
+    divisions_in,
+    extent_of,
+    inner_extents,
+    operand_indices,
+    trip_count,
+    visits_each_once,
+)
+from ...core.builder import Builder
+from ...core.definition import Trait
+from ...core.operations import Block, Operation, Program, Value, inputs_of
+from ...core.types import Shape
+from ...dialects import cinn_op
+from ...dialects.pd_op.elementwise.cast import cast
+from ...dialects.pd_op.shape.transpose import transpose
+from ...dims import Expr, Symbol, estimate, loop_variables
+from ...dims.polynomial import terms_of
+from ...pass_manager import is_debugging
+from ...rewriting import rewrite
+from ..decompose.decomposition import require_primitives
+from .outlining import outline
+
+_MOST_COMPUTATIONS = 120  # in one loop nest; beyond this, compile time grows faster than anything is saved
+_MOST_INDICES = 4  # at which one op may be computed in one nest
+_MOST_DIVISIONS = 12  # in one index
+_MOST_DIVIDED_TERMS = 80  # in all of those; sizes that are sums multiply out into many
+_SLACK = 1.01  # for rounding in estimates
+
+
+@dataclass(eq=False)
+class Fusion:
+    position: int  # of its last op, which is where it runs
+    ops: set[Operation] = field(default_factory=set)
+    results: list[Value] = field(default_factory=list)
+    nests: list[Nest] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Nest:
+    """The loops that write one result of a fusion, or one part of a result that is a concat or a pad."""
+
+    fusion: Fusion
+    shape: Shape
+    loops: frozenset[Symbol]
+    rows: set[frozenset[Symbol]] = field(default_factory=set)  # the outer loops that its reductions depend on
+    has_contraction: bool = False
+    computations: int = 0
+
+
+@dataclass(frozen=True)
+class Access:
+    """One place where a value is wanted."""
+
+    nest: Nest
+    index: Index
+    loops: frozenset[Symbol]  # around that place
+    count: float  # an estimate of the number of elements wanted
+    is_whole: bool = False  # the value goes straight to the nest's result
+    is_guarded: bool = False  # by a test on the index, or by a lookup
+    is_in_contraction: bool = False
+
+
+def split_groups(program: Program, *, pads_are_free: bool = False) -> None:
+    """`pads_are_free` is for a target on which testing an index at each read costs less than storing a padded copy."""
+
+    def one_fusion_for_each_kernel(op: Operation, b: Builder) -> list[Value]:
+        return _split(op, b, pads_are_free)
+
+    rewrite(program, lambda op: [one_fusion_for_each_kernel] if op.definition is cinn_op.group else [])
+
+
+def _split(op: Operation, b: Builder, pads_are_free: bool) -> list[Value]:
+    (body,) = op.regions
+    require_primitives(op)
+    planner, original = _planner_for(body, pads_are_free)
+    position = {inner: number for number, inner in enumerate(body.ops)}
+    values = dict(zip(body.arguments, op.operands, strict=True))
+    for fusion in _merge_siblings(planner.plan()):
+        ops = sorted((original[twin.result] for twin in fusion.ops), key=position.__getitem__)
+        outline(b, cinn_op.fusion, ops, [original[value].result for value in fusion.results], values)
+    return [values[value] for value in body.yielded]
+
+
+def fusion_obstacles(group: Operation, *, pads_are_free: bool = False) -> Iterator[tuple[Operation, Operation, str]]:
+    """Each pair of a producer and a consumer in `group` that end up in different kernels, and why."""
+    planner, original = _planner_for(group.regions[0], pads_are_free)
+    fusions = _merge_siblings(planner.plan())
+    stored = {value for fusion in fusions for value in fusion.results}
+    for fusion in fusions:
+        made_here = {op.result for op in fusion.ops}
+        for consumer in sorted(fusion.ops, key=planner.ops.index):
+            for value in consumer.operands:
+                if value in stored and value not in made_here:
+                    reason = planner.obstacles.get(value, "it is computed in the kernel of an earlier consumer")
+                    yield original[value], original[consumer.result], reason
+
+
+def _planner_for(body: Block, pads_are_free: bool) -> tuple[_Planner, dict[Value, Operation]]:
+    """It plans a copy in which no unknown size stretches. With it comes the op of `body` for each value of the copy."""
+    usual = restated(body, Aliases(body, doubtful_broadcasts(body)))
+    original = {twin.result: inner for twin, inner in zip(usual.ops[:-1], body.ops, strict=False)}
+    return _Planner(usual.ops[:-1], usual.yielded, pads_are_free), original
+
+
+def _widens(op: Operation) -> bool:
+    return op.definition is cast and op.input.dtype.itemsize < op.result.dtype.itemsize
+
+
+def _size(value: Value) -> int:
+    return max(estimate(value.tensor.size), 1)
+
+
+class _Planner:
+    def __init__(self, ops: Sequence[Operation], outputs: Iterable[Value], pads_are_free: bool) -> None:
+        self.ops, self.outputs, self.pads_are_free = ops, set(outputs), pads_are_free
+        self.namer = LoopNamer()
+        self.fusions: list[Fusion] = []
+        self.accesses: dict[Value, dict[Access, None]] = defaultdict(dict)
+        self.row_values = _row_values(ops)
+        self.obstacles: dict[Value, str] = {}  # why a kernel ends at each of these
+
+    def plan(self) -> list[Fusion]:
+        for position, op in reversed(list(enumerate(self.ops))):
+            accesses, is_output = list(self.accesses.pop(op.result, ())), op.result in self.outputs
+            if op.has(Trait.VIEW) and any(_is_costly(operand_indices(op, access.index)[0]) for access in accesses):
+                self._end_kernel(op, position, "its indices would cost more than a copy")
+            elif op.has(Trait.VIEW, Trait.GENERATOR) and not (is_output and op.definition is cinn_op.reshape):
+                self._compute(op, accesses)
+                if is_output:
+                    self._start_fusion(op, position)
+            elif _widens(op) and not is_output and not any(access.is_in_contraction for access in accesses):
+                self._compute(op, accesses)  # cheaper to repeat than to store and load
+            elif op.definition is cinn_op.pad and self.pads_are_free and not is_output:
+                self._compute(op, accesses)
+            elif accesses or is_output:
+                self._place(op, position, accesses, is_output)
+        return self.fusions[::-1]
+
+    def _place(self, op: Operation, position: int, accesses: list[Access], is_output: bool) -> None:
+        """In the fusion that needs it first. If others need it too, that one must be able to store it on the way."""
+        first = min((access.nest.fusion for access in accesses), key=lambda fusion: fusion.position, default=None)
+        own = [access for access in accesses if access.nest.fusion is first]
+        must_store = is_output or len(own) < len(accesses)
+        obstacle = self._obstacle(op, own, must_store) if first else "nothing else in its group reads it"
+        if obstacle is None:
+            own[0].nest.fusion.results += [op.result] * must_store
+            self._compute(op, own)
+        else:
+            self._end_kernel(op, position, obstacle)
+
+    def _end_kernel(self, op: Operation, position: int, obstacle: str) -> None:
+        self.obstacles[op.result] = obstacle
+        if is_debugging("fusion"):
+            print(f"a kernel ends at {op.name}, from {op.location}: {obstacle}", file=sys.stderr)
+        self._start_fusion(op, position)
+
+    def _obstacle(self, op: Operation, accesses: list[Access], must_store: bool) -> str | None:
+        nest = accesses[0].nest
+        if any(access.nest is not nest for access in accesses) or len(accesses) > _MOST_INDICES:
+            return "it would be computed in too many places"
+        if nest.computations >= _MOST_COMPUTATIONS:
+            return "its consumer's kernel is long enough"
+        if must_store and not any(self._can_store(op.result, access) for access in accesses):
+            return "others read it too, and its consumer does not pass over each element once"
+        return next(filter(None, (self._obstacle_at(op, access) for access in accesses)), None)
+
+    def _obstacle_at(self, op: Operation, access: Access) -> str | None:
+        nest, varying = access.nest, loop_variables(access.index)
+        if access.is_in_contraction:
+            return "a contraction reads each element many times"
+        if op.has(Trait.REDUCTION, Trait.CONTRACTION):
+            if access.is_guarded or nest.has_contraction or not varying <= nest.loops:
+                return "its loop would not sit among the consumer's outer loops"
+            if op.has(Trait.CONTRACTION) and (nest.rows or varying != access.loops or varying != nest.loops):
+                return "a contraction needs the consumer's loops for its tiles"
+            if op.has(Trait.CONTRACTION) and not _divides_evenly(access.index):
+                return "one of the consumer's loops would run along both the rows and the columns of a contraction"
+        if _once_for_each_row(op.result in self.row_values, access):
+            access = _hoisted(access)
+        elif op.has(Trait.REDUCTION) and varying != access.loops:
+            return "another reduction needs the loops in another order"
+        return "each element would be computed many times" if access.count > _size(op.result) * _SLACK else None
+
+    def _can_store(self, value: Value, access: Access) -> bool:
+        is_outer = loop_variables(access.index) <= access.nest.loops
+        return is_outer and not access.is_guarded and visits_each_once(value.shape, access.index)
+
+    def _start_fusion(self, op: Operation, position: int) -> None:
+        self.fusions.append(Fusion(position, results=[op.result]))
+        self._compute(op, [self._whole(self.fusions[-1], op.result)])
+
+    def _whole(self, fusion: Fusion, value: Value) -> Access:
+        index = self.namer.outer(value.shape)
+        fusion.nests.append(Nest(fusion, value.shape, loop_variables(index)))
+        return Access(fusion.nests[-1], index, loop_variables(index), _size(value), is_whole=True)
+
+    def _compute(self, op: Operation, accesses: Iterable[Access]) -> None:
+        for access in accesses:
+            access.nest.fusion.ops.add(op)
+            access.nest.computations += not op.has(Trait.GENERATOR)
+            for operand, wanted in zip(op.operands, self._operand_accesses(op, access), strict=True):
+                self.accesses[operand][wanted] = None
+
+    def _operand_accesses(self, op: Operation, access: Access) -> list[Access]:
+        is_assembled = op.definition in (cinn_op.concat, cinn_op.pad)
+        if is_assembled and access.is_whole:  # each part is written straight to its place, by loops of its own
+            return [self._whole(access.nest.fusion, operand) for operand in op.operands]
+        if not op.has(Trait.VIEW) and _once_for_each_row(op.result in self.row_values, access):
+            access = _hoisted(access)
+        inner = self.namer.inner(inner_extents(op), access.index)
+        indices = operand_indices(op, access.index, inner)
+        access = replace(access, is_whole=access.is_whole and op.definition is transpose)
+        if op.has(Trait.REDUCTION, Trait.CONTRACTION):
+            access = _entered(op, access, loop_variables(inner))
+        accesses = [replace(access, index=index) for index in indices]
+        if is_assembled:
+            shares = (_size(operand) / _size(op.result) for operand in op.operands)
+            return [
+                replace(a, count=a.count * share, is_guarded=True) for a, share in zip(accesses, shares, strict=True)
+            ]
+        if op.definition is cinn_op.gather:
+            accesses[0] = replace(accesses[0], is_guarded=True)
+        return accesses
+
+
+def _is_costly(index: Index) -> bool:
+    divisions = divisions_in(index)
+    terms = sum(len(terms_of(operand)) for division in divisions for operand in division.operands)
+    return division_depth(index) > DEEPEST_DIVISION or len(divisions) > _MOST_DIVISIONS or terms > _MOST_DIVIDED_TERMS
+
+
+def _divides_evenly(index: Index) -> bool:
+    """Whether splitting loops would rid `index` of its divisions."""
+    return all(
+        isinstance(numerator, Expr) and isinstance(loop := numerator.atom, Symbol) and extent_of(loop) % divisor == 0
+        for numerator, divisor in (division.operands for division in divisions_in(index))
+    )
+
+
+def _entered(op: Operation, access: Access, inner: frozenset[Symbol]) -> Access:
+    if op.has(Trait.CONTRACTION):
+        access.nest.has_contraction = True
+    else:
+        access.nest.rows.add(loop_variables(access.index))
+    count = access.count * trip_count(inner)
+    return replace(access, loops=access.loops | inner, count=count, is_in_contraction=op.has(Trait.CONTRACTION))
+
+
+def _once_for_each_row(is_row_value: bool, access: Access) -> bool:
+    """Whether the loops that the element depends on can be the outermost, so that it is computed outside the others."""
+    varying = loop_variables(access.index)
+    is_nested = all(varying <= row or row <= varying for row in access.nest.rows)
+    return not access.is_guarded and (not varying or (is_row_value and varying <= access.nest.loops and is_nested))
+
+
+def _hoisted(access: Access) -> Access:
+    varying = loop_variables(access.index)
+    return access if varying == access.loops else replace(access, loops=varying, count=trip_count(varying))
+
+
+def _row_values(ops: Sequence[Operation]) -> set[Value]:
+    """Results of reductions, and what follows from them at the same size: only these are worth reordering loops."""
+    values: set[Value] = set()
+    for op in ops:
+        keeps_size = op.has(Trait.ELEMENTWISE) or op.definition in (cinn_op.reshape, transpose)
+        if op.has(Trait.REDUCTION) or (keeps_size and not values.isdisjoint(op.operands)):
+            values.add(op.result)
+    return values
+
+
+def _merge_siblings(fusions: list[Fusion]) -> list[Fusion]:
+    """Fusions of one shape that read the same tensor can read it once, if the earlier one can wait for the later."""
+    inputs = {fusion: set(inputs_of(fusion.ops)) - {op.result for op in fusion.ops} for fusion in fusions}
+    first_use: dict[Value, int] = {}
+    for fusion in reversed(fusions):
+        first_use.update(dict.fromkeys(inputs[fusion], fusion.position))
+    readers: dict[tuple[Value, Shape], Fusion] = {}
+    merged: set[Fusion] = set()
+    for fusion in fusions:
+        nest, *other_nests = fusion.nests
+        if other_nests or nest.has_contraction:
+            continue
+        keys = [(value, nest.shape) for value in inputs[fusion] if _size(value) >= _size(fusion.results[0])]
+        for earlier in sorted(
+            {readers[key] for key in keys if key in readers} - merged, key=lambda other: -other.position
+        ):
+            can_wait = all(first_use.get(value, sys.maxsize) > fusion.position for value in earlier.results)
+            if can_wait and nest.computations + earlier.nests[0].computations <= _MOST_COMPUTATIONS:
+                fusion.ops |= earlier.ops
+                fusion.results += earlier.results
+                nest.computations += earlier.nests[0].computations
+                merged.add(earlier)
+        readers.update(dict.fromkeys(keys, fusion))
+    return [fusion for fusion in fusions if fusion not in merged]

@@ -1,0 +1,1 @@
+"""The pass that decides where each op runs, and copies tensors there."""

@@ -1,0 +1,110 @@
+"""A program as plain data, for caches. Restoring one infers and checks nothing, which makes it fast.
+
+It is for data that this same compiler wrote, and never for a user's file.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from typing import Any
+
+import numpy as np
+
+from ..core.builder import Builder
+from ..core.contents import objects
+from ..core.definition import REGISTRY
+from ..core.operations import Block, Operation, Program, Value, map_leaves
+from ..core.types import ArrayType, TensorType, element_type
+from ..dims import Constraint, Expr, Symbol
+from . import parse_dim
+
+_RECORDS = {kind.__name__: kind for kind in (Constraint, TensorType, ArrayType)}
+
+
+def to_plain(setting: Any) -> Any:
+    """An attribute, a dim, a type or a constraint, as JSON can hold it."""
+    if isinstance(setting, tuple | list):
+        return [to_plain(element) for element in setting]
+    if isinstance(setting, Expr | Symbol):
+        return {type(setting).__name__: str(setting)}
+    if isinstance(setting, dict):
+        return {"dict": [[name, to_plain(entry)] for name, entry in setting.items()]}
+    if isinstance(setting, np.dtype):
+        return {"dtype": setting.name}
+    if isinstance(setting, Constraint | TensorType | ArrayType):
+        fields = [getattr(setting, field.name) for field in dataclasses.fields(setting)]
+        return {type(setting).__name__: to_plain(fields)}
+    return setting
+
+
+class Restorer:
+    def __init__(self) -> None:
+        self._dim = functools.cache(parse_dim)
+
+    def __call__(self, plain: Any) -> Any:
+        """Undoes `to_plain`."""
+        if type(plain) is list:
+            return tuple(map(self, plain))
+        if type(plain) is not dict:
+            return plain
+        ((kind, content),) = plain.items()
+        if kind == "dict":
+            return {name: self(entry) for name, entry in content}
+        if kind in _RECORDS:
+            return _RECORDS[kind](*self(content))
+        if kind == "dtype":
+            return element_type(content)
+        dim: Any = self._dim(content)
+        return dim.atom if kind == "Symbol" else dim
+
+
+def take_snapshot(program: Program) -> dict[str, Any]:
+    """All but its weights and compiled code."""
+    numbers: dict[Value, int] = {}
+    types: dict[Any, int] = {}
+
+    def value(each: Value) -> list[Any]:
+        numbers[each] = len(numbers)
+        contents = None if each.contents is None else to_plain(list(each.contents.flat))
+        return [types.setdefault(each.type, len(types)), contents]
+
+    def operation(op: Operation) -> list[Any]:
+        settings = to_plain([op.attributes, op.symbols, op.constraints])
+        operands = map_leaves(lambda operand: numbers.get(operand, -1), op.arguments)  # the verifier reports a -1
+        regions = list(map(block, op.regions))
+        return [op.name, operands, settings, op.location, regions, list(map(value, op.results))]
+
+    def block(each: Block) -> list[Any]:
+        return [list(map(value, each.arguments)), list(map(operation, each.ops))]
+
+    return {
+        "block": block(program.block),
+        "types": to_plain(list(types)),
+        "names": sorted(program.builder.symbol_names),
+    }
+
+
+def restore_snapshot(snapshot: dict[str, Any], restore: Restorer) -> Program:
+    b, types = Builder(), restore(snapshot["types"])
+    values: list[Value] = []
+
+    def value(type_number: int, contents: Any, producer: Operation | None = None) -> Value:
+        values.append(each := Value(types[type_number], b, producer))
+        if contents is not None:
+            each.contents = objects(restore(contents)).reshape(tuple(map(int, each.shape)))
+        return each
+
+    def operation(name: str, operands: Any, settings: Any, location: str, regions: Any, results: Any) -> Operation:
+        (attributes, symbols, constraints), arguments = restore(settings), map_leaves(values.__getitem__, operands)
+        blocks = tuple(block(*region) for region in regions)
+        op = Operation(REGISTRY[name], arguments, attributes, blocks, location, (), symbols, constraints)
+        op.results = tuple(value(number, contents, op) for number, contents in results)
+        return op
+
+    def block(arguments: Any, ops: Any) -> Block:
+        return Block(tuple(value(*argument) for argument in arguments), [operation(*op) for op in ops])
+
+    b.symbol_names.update(snapshot["names"])
+    b.block.ops = block(*snapshot["block"]).ops
+    return b.program

@@ -1,0 +1,1 @@
+"""Spells a scheduled nest as LLVM IR, and decides nothing."""

@@ -1,0 +1,103 @@
+"""Loads and stores, in the cheapest form that the pattern of offsets across the lanes allows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .....ir.dims import Dim, substitute, symbols_in
+from .....ir.dims.polynomial import terms_of, total
+from .....scope.buffers import ALIGNMENT
+from ...loops.reindexing import stride_of
+from ..llvm_builder import BOOL, I32, U8, Register
+from .context import Context
+
+_WIDEST_SPAN = 3  # vectors that are loaded whole to pick one vector's worth of elements from
+
+
+def _in_memory(dtype: np.dtype) -> np.dtype:
+    return U8 if dtype == BOOL else dtype
+
+
+def _by_lane(offset: Dim, context: Context) -> tuple[Dim, list[Dim]] | None:
+    """A common offset and each lane's distance from it, unless the lanes need arithmetic of their own."""
+    lane = context.lane
+    own = total(term for term in terms_of(offset).items() if any(lane in atom.symbols for atom in term[0]))
+    if context.varies(offset - own):
+        return None
+    if lane is None or any(context.varies(symbol.dim) for symbol in symbols_in(own) - {lane}):
+        return None
+    if (stride := stride_of(own, lane)) is not None:
+        return offset - own, [stride * number for number in range(context.lanes)]
+    return offset - own, [substitute(own, {lane: number}) for number in range(context.lanes)]
+
+
+def _fixed(distances: Sequence[Dim]) -> list[int] | None:
+    numbers = [distance for distance in distances if isinstance(distance, int)]
+    return numbers if len(numbers) == len(distances) else None
+
+
+def load(base: Register, dtype: np.dtype, offset: Dim, context: Context) -> Register:
+    return _load(base, _in_memory(dtype), context.resolve(offset), context).convert(dtype)
+
+
+def _load(base: Register, dtype: np.dtype, offset: Dim, context: Context) -> Register:
+    if not context.varies(offset):
+        return base.offset(context.compute(offset), dtype).load(dtype)
+    lanes, blank = context.lanes, context.function.constant(0, dtype, context.lanes)
+    if pattern := _by_lane(offset, context):
+        start, picks = base.offset(context.compute(pattern[0]), dtype), _fixed(pattern[1])
+        if picks == list(range(lanes)):
+            return start.load(dtype, lanes) if context.mask is None else _masked("load", start, blank, context)
+        if context.mask is None and picks and (span := max(picks) - min(picks) + 1) <= _WIDEST_SPAN * lanes:
+            whole = start.offset(min(picks), dtype).load(dtype, span)
+            return whole.shuffle([pick - min(picks) for pick in picks]) if span > 1 else whole
+        if context.mask is None:
+            for number, distance in enumerate(pattern[1]):
+                blank = blank.with_lane(number, start.offset(context.compute(distance), dtype).load(dtype))
+            return blank
+    return _masked("gather", base.offset(context.compute(offset), dtype), blank, context)
+
+
+def store(base: Register, offset: Dim, value: Register, context: Context) -> None:
+    value, offset = value.convert(_in_memory(value.dtype)), context.resolve(offset)
+    if not context.varies(offset):
+        return base.offset(context.compute(offset), value.dtype).store(value)
+    value = value.splat(context.lanes)
+    if pattern := _by_lane(offset, context):
+        start = base.offset(context.compute(pattern[0]), value.dtype)
+        if pattern[1] == list(range(context.lanes)):
+            return start.store(value) if context.mask is None else _masked_write("store", start, value, context)
+        if context.mask is None:
+            for number, distance in enumerate(pattern[1]):
+                start.offset(context.compute(distance), value.dtype).store(value.lane(number))
+            return None
+    return _masked_write("scatter", base.offset(context.compute(offset), value.dtype), value, context)
+
+
+def prefetch(base: Register, byte: Dim, context: Context, *, to_write: bool) -> None:
+    """Into the second-level cache: a line for each line's worth of lanes."""
+    options = [context.function.constant(option, I32) for option in (int(to_write), 2, 1)]
+    byte = context.resolve(byte)
+    first, last = (substitute(byte, {context.lane: lane}) for lane in (0, context.lanes - 1))
+    start, span = base.offset(context.compute(first).lane(0), U8), last - first
+    is_dense = isinstance(span, int) and 0 < span < context.lanes * 8
+    for distance in range(0, int(span) + 1 if is_dense else 1, ALIGNMENT):
+        context.function.call_void("llvm.prefetch.p0", [start.offset(distance, U8), *options])
+
+
+def _masked_call(kind: str, pointers: Register, data: Register, context: Context) -> tuple[str, list[Register]]:
+    name = f"llvm.masked.{kind}.{data.mangled_type}.{'p0' if pointers.lanes == 1 else f'v{pointers.lanes}p0'}"
+    mask = context.function.constant(True, BOOL, data.lanes) if context.mask is None else context.mask
+    return name, [pointers, context.function.constant(data.dtype.itemsize, I32), mask]
+
+
+def _masked(kind: str, pointers: Register, blank: Register, context: Context) -> Register:
+    name, arguments = _masked_call(kind, pointers, blank, context)
+    return context.function.call(name, [*arguments, blank], blank.dtype, blank.lanes)
+
+
+def _masked_write(kind: str, pointers: Register, value: Register, context: Context) -> None:
+    name, arguments = _masked_call(kind, pointers, value, context)
+    context.function.call_void(name, [value, *arguments])

@@ -1,0 +1,298 @@
+"""Writes a scheduled nest as an LLVM function, which runs a range of the nest's units."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import numpy as np
+
+from .....ir import dims
+from .....ir.analysis.indices import extent_of
+from .....ir.core.types import is_half, kind_of, size_of
+from .....ir.dims import Dim, Symbol
+from ...loops.lowering import identity_of
+from ...loops.nodes import (
+    Apply,
+    Buffer,
+    Checked,
+    Choose,
+    Constant,
+    Let,
+    Load,
+    Node,
+    Prefetch,
+    Reduce,
+    Store,
+    unguarded,
+    walk,
+)
+from ..llvm_builder import I32, I64, Cell, Register, fma, select
+from ..runtime.llvm import Target
+from ..schedule.prefetching import UNROLLED_STEPS
+from ..schedule.scheduler import Schedule
+from . import halves, memory
+from .context import Context
+from .scalars import SCALARS, cast
+
+Body = Callable[[Context], None]
+Range = tuple[Register, Register]
+
+_LONGEST_UNROLLED = 5  # such as a row of a convolution's taps
+
+
+class Renderer:
+    def __init__(
+        self, buffers: Mapping[Buffer, Register], fail: Callable[[int], None], width: int, target: Target
+    ) -> None:
+        """`fail(code)` emits the report of a failed check; `width` is the number of lanes in a native vector."""
+        self.buffers, self.fail, self.width, self.target = buffers, fail, width, target
+
+    def nest(self, schedule: Schedule, context: Context, begin: Register, end: Register) -> None:
+        """Units count through the parallel loops. The last is a real loop; the others are found by division."""
+        self._hoist(schedule.nest.stores, context)
+        if not schedule.parallel:
+            return self._loops(schedule, schedule.nest.loops, {}, context)
+        *outer, last = schedule.nest.loops[: schedule.parallel]
+        if not outer:
+            return self._loops(schedule, schedule.nest.loops, {last: (begin, end)}, context)
+        length = context.integer(schedule.trips(last))
+        with context.function.loop(begin / length, (end - 1) / length + 1) as number:
+            low, high = begin - number * length, end - number * length
+            ranges = {last: (select(low < 0, 0, low), select(high > length, length, high))}
+            position = Symbol("position", extent=size_of(map(schedule.trips, outer)))
+            context, rest = context.bind(position, number), position.dim
+            for loop in reversed(outer):
+                first = context.integer(rest if loop is outer[0] else rest % schedule.trips(loop))
+                ranges[loop], rest = (first, first + 1), rest // schedule.trips(loop)
+            self._loops(schedule, schedule.nest.loops, ranges, context)
+
+    def _loops(
+        self, schedule: Schedule, loops: Sequence[Symbol], ranges: Mapping[Symbol, Range], context: Context
+    ) -> None:
+        self._hoist(schedule.nest.stores, context)
+        if loops:
+            lanes = schedule.lanes if loops[0] == schedule.vector else 1
+            inner = functools.partial(self._loops, schedule, loops[1:], ranges)
+            cut = schedule.nest.last_count if len(loops) == 1 else None
+            count = extent_of(loops[0]) if cut is None else cut
+            self._loop(loops[0], count, lanes, context, inner, ranges.get(loops[0]))
+
+    def _loop(
+        self, variable: Symbol, count: Dim, lanes: int, context: Context, body: Body, part: Range | None = None
+    ) -> None:
+        """`part` limits it to some of its trips, each of which is `lanes` elements but for the last."""
+        function, count = context.function, context.resolve(count)
+        whole = context.compute(count // lanes)
+        first, last = part or (function.constant(0, I64), context.compute(dims.ceil_divide(count, lanes)))
+        if lanes == 1:
+            with function.loop(first, last) as counter:
+                return body(context.bind(variable, counter))
+        if count // lanes != 0:
+            with function.loop(first, select(last < whole, last, whole) if part else whole) as block:
+                body(context.on_lanes(variable, block, lanes, lanes))
+        if (rest := count % lanes) != 0:
+            with function.when(last > whole):
+                if isinstance(rest, int) and isinstance(count, int):
+                    body(context.on_lanes(variable, count // lanes, lanes, rest))
+                else:
+                    self._masked_tail(
+                        variable, context.compute(count), whole * lanes, min(self.width, lanes), context, body
+                    )
+
+    def _steps(self, variable: Symbol, count: Dim, steps: int, context: Context, body: Body) -> None:
+        """A reduction's innermost loop, `steps` at a time. Short loops, and short ends of long ones, are unrolled."""
+        count = context.resolve(count)
+        is_short = isinstance(count, int) and count < max(_LONGEST_UNROLLED + 1, 2 * steps)
+        rest = count if is_short else count % steps
+        if not is_short:
+            with context.function.loop(0, context.compute(count // steps)) as block:
+                inner = context.bind(counter := Symbol(f"{variable} turn", extent=count // steps), block)
+                for number in range(steps):
+                    body(inner.meaning(variable, counter.dim * steps + number))
+        if isinstance(rest, int):
+            for number in range(rest):
+                body(context.meaning(variable, count - rest + number))
+        else:
+            with context.function.loop(context.compute(count - rest), context.compute(count)) as position:
+                body(context.bind(variable, position))
+
+    def _masked_tail(
+        self, variable: Symbol, count: Register, done: Register, width: int, context: Context, body: Body
+    ) -> None:
+        with context.function.loop(done / width, (count + (width - 1)) / width) as block:
+            is_inside = context.function.vector(range(width), I32) < (count - block * width).convert(I32)
+            body(context.on_lanes(variable, block, width, width).only(is_inside))
+
+    def _hoist(self, roots: Iterable[Node], context: Context) -> None:
+        """Compute all that the loops so far determine: reductions first, which need the registers, and stores last."""
+        pending = [node for node in _movable(roots, context) if node not in context.values]
+        for node in pending:
+            for dim in node.dims:
+                context.hoist(dim)
+        ready = [node for node in pending if context.binds(node.free)]
+        self._reduce_all([node for node in ready if isinstance(node, Reduce)], context)
+        for node in sorted(ready, key=lambda node: isinstance(node, Store)):
+            self.value(node, context)
+        for node in ready:  # inner loops will use them, so those of odd lengths must go through cells
+            if (value := self.value(node, context)).lanes.bit_count() > 1:
+                context.values[node] = Cell(value)
+
+    def _reduce_all(self, pending: list[Reduce], context: Context) -> None:
+        """Reductions over the same loops share them, unless one reads the other."""
+        while pending:
+            alike: dict[object, list[Reduce]] = defaultdict(list)
+            for node in pending:
+                if set(pending).isdisjoint(unguarded(node.operands)):
+                    alike[node.loops, node.dims, node.lanes].append(node)
+            for siblings in alike.values():
+                self._reduce(siblings, context)
+            pending = [node for node in pending if node not in context.values]
+
+    def _reduce(self, siblings: Sequence[Reduce], context: Context) -> None:
+        model, operands = siblings[0], [operand for node in siblings for operand in node.operands]
+        totals: dict[Reduce, list[Cell]] = {}
+        for node in siblings:
+            widths = {node.lanes, min(node.lanes, self.width)} if node.lanes > 1 else {self._lanes_of(node, context)}
+            start = identity_of(node.function, node.dtype)
+            totals[node] = [Cell(context.function.constant(start, node.dtype, lanes)) for lanes in sorted(widths)]
+
+        def run(depth: int, inner: Context) -> None:
+            if depth == len(model.loops):
+                return self._accumulate(totals, operands, inner)
+            self._hoist(operands, inner)
+            is_last, count = depth == len(model.loops) - 1, model.dims[depth]
+            body = functools.partial(run, depth + 1)
+            if is_last and model.lanes == 1:
+                self._steps(model.loops[depth], count, UNROLLED_STEPS if model.is_contraction else 1, inner, body)
+            else:
+                self._loop(model.loops[depth], count, model.lanes if is_last else 1, inner, body)
+
+        self._hoist([node for node in _movable(operands, context) if node.free.isdisjoint(model.loops)], context)
+        run(0, context.nested(*model.loops))
+        for node, cells in totals.items():
+            context.values[node] = self._across_lanes(node, cells) if node.lanes > 1 else cells[0].get()
+
+    def _accumulate(self, totals: Mapping[Reduce, list[Cell]], operands: Sequence[Node], context: Context) -> None:
+        pending = [node for node in _movable(operands, context) if node not in context.values]
+        self._reduce_all([node for node in pending if isinstance(node, Reduce) and context.binds(node.free)], context)
+        for node, cells in totals.items():
+            values = [self.value(operand, context) for operand in node.operands]
+            cell = cells[0] if node.lanes > 1 and context.lanes <= cells[0].lanes else cells[-1]
+            is_partial = node.lanes > 1 and (context.lanes < cell.lanes or context.mask is not None)
+            if node.is_contraction and kind_of(node.dtype) == "f" and not is_partial:
+                cell.set(fma(values[0], values[1], cell.get()))
+                continue
+            value = functools.reduce(operator.mul, values)
+            if is_partial:
+                value = _filled_out(value, cell.lanes, identity_of(node.function, node.dtype), context)
+            cell.set(SCALARS[node.function](cell.get(), value))
+
+    def _across_lanes(self, node: Reduce, cells: Sequence[Cell]) -> Register:
+        combine, narrow, total = SCALARS[node.function], cells[0].get(), cells[-1].get()
+        while total.lanes > 1:
+            half = total.lanes // 2
+            total = combine(total.shuffle(range(half)), total.shuffle(range(half, 2 * half)))
+            if total.lanes == narrow.lanes:
+                total = combine(total, narrow)
+        return total
+
+    def _lanes_of(self, node: Node, context: Context) -> int:
+        return context.lanes if any(context.varies(context.resolve(variable.dim)) for variable in node.free) else 1
+
+    def value(self, node: Node, context: Context) -> Register:
+        if node not in context.values:
+            if isinstance(node, Reduce):
+                self._reduce([node], context)
+            else:
+                context.values[node] = self._compute(node, context)
+        value = context.values[node]
+        return value.get() if isinstance(value, Cell) else value
+
+    def _compute(self, node: Node, context: Context) -> Register:
+        if isinstance(node, Choose):
+            return self._choose(node, context)
+        if isinstance(node, Let):
+            return self.value(node.operands[1], context.bind(node.variable, self.value(node.operands[0], context)))
+        operands = [self.value(operand, context) for operand in node.operands]
+        match node:
+            case Constant() if is_half(node.dtype):
+                return halves.constant(context.function, node.value, node.dtype)
+            case Constant():
+                return context.function.constant(node.value, node.dtype)
+            case Load():
+                return memory.load(self.buffers[node.buffer], halves.in_register(node.dtype), node.dims[0], context)
+            case Store():
+                memory.store(self.buffers[node.buffer], node.dims[0], operands[0], context)
+                return operands[0]
+            case Prefetch():
+                if not any(dims.at_most(1, context.resolve(pause)) for pause in node.dims[1:]):
+                    memory.prefetch(
+                        self.buffers[node.buffer], node.dims[0], context, to_write=node.buffer.role == "output"
+                    )
+                return operands[0]
+            case Apply(function="cast"):
+                return self._cast(operands[0], node.operands[0].dtype, node.dtype)
+            case Apply():
+                return SCALARS[node.function](*operands)
+            case Checked():
+                return self._check(node, operands[0], context)
+            case _:
+                return context.integer(node.dims[0])
+
+    def _cast(self, value: Register, source: np.dtype, dtype: np.dtype) -> Register:
+        if is_half(source):
+            return halves.widen(value, source, self.target.converts_float16)
+        return halves.narrow(value, dtype, self.target.converts_float16) if is_half(dtype) else cast(value, dtype)
+
+    def _check(self, node: Checked, value: Register, context: Context) -> Register:
+        if node.dims:
+            size = context.integer(node.dims[0])
+            value = select(value < 0, value + size, value)
+            is_bad, harmless = (value < 0) | (value >= size), 0
+        else:
+            is_bad, harmless = value.equal(0), 1
+        matters = is_bad if context.mask is None or value.lanes == 1 else is_bad & context.mask
+        with context.function.when(matters.any()):
+            self.fail(node.code)
+        return select(is_bad, harmless, value)
+
+    def _choose(self, node: Choose, context: Context) -> Register:
+        tests = [_for_all_lanes(context.resolve(test), context) for test in node.dims]
+        holds = functools.reduce(operator.and_, (context.compute(test) >= 0 for test in tests))
+        result = Cell(context.function.constant(0, halves.in_register(node.dtype), self._lanes_of(node, context)))
+        for operand, wanted in zip(node.operands, (holds, ~holds), strict=True):
+            inner = context.nested() if holds.lanes == 1 else context.only(wanted)
+            with context.function.when((wanted if holds.lanes == 1 or inner.mask is None else inner.mask).any()):
+                self._hoist([operand], inner)
+                value = self.value(operand, inner)
+                result.set(value if holds.lanes == 1 else select(wanted, value, result.get()))
+        return result.get()
+
+
+def _for_all_lanes(test: Dim, context: Context) -> Dim:
+    """Dividing keeps the sign, and often shows that a boundary never falls inside a vector."""
+    coarse = test // context.lanes
+    return test if context.varies(coarse) else coarse
+
+
+def _movable(roots: Iterable[Node], context: Context) -> list[Node]:
+    """Reductions may share their variables. Within one, such a variable is not the one that is bound here."""
+
+    def enters(node: Node) -> bool:
+        is_shadowing = isinstance(node, Reduce) and any(context.binds([loop]) for loop in node.loops)
+        return not is_shadowing and not isinstance(node, Choose)
+
+    return walk(roots, enters)
+
+
+def _filled_out(value: Register, lanes: int, filler: float, context: Context) -> Register:
+    """The lanes of `value` that are in use, with `filler` in all others, up to `lanes`."""
+    value = value.splat(context.lanes) if context.mask is None else select(context.mask, value, filler)
+    if value.lanes == lanes:
+        return value
+    if value.lanes == 1:
+        return value.function.constant(filler, value.dtype, lanes).with_lane(0, value)
+    return value.shuffle([min(number, value.lanes) for number in range(lanes)], value.like(filler))

@@ -1,0 +1,1 @@
+"""Loads machine code, and replays launches of it on a thread pool."""

@@ -1,0 +1,1 @@
+"""Decides how loops map to vector lanes, registers and threads."""

@@ -1,0 +1,119 @@
+"""The operands of a contraction: which of them is packed into panels, and the order in which the panels are used.
+
+The panel is the operand that is read a vector at a time. The other is the stream.
+"""
+
+from __future__ import annotations
+
+from .....ir import dims
+from .....ir.analysis.indices import extent_of, offset_of, trip_count
+from .....ir.core.types import size_of
+from .....ir.dims import Dim, Symbol, estimate
+from .....scope.buffers import ALIGNMENT
+from ...loops import nodes as loops
+from ...loops.nodes import Buffer, Kernel, Load, Nest, Node, Reduce, Store, substitute_in
+from ...loops.reindexing import Change, Loops, stride_of
+from ..runtime.packing import Packing
+from .reductions import materialize
+from .transposition import is_far
+from .vectors import is_repackable, is_scattered
+
+_LARGE_SIZE = 1024  # what an unknown size is taken for, since the order that suits a large one does a small one no harm
+_CACHED_BYTES = 256 << 10  # an operand up to this size stays in the second-level cache while the other streams past
+_WORTH_COPYING = 32  # rows that share a packed copy of an operand that is contiguous already
+
+
+def panel_and_stream(contraction: Reduce, vector: Symbol) -> list[Node]:
+    """The operand to pack runs along the lanes; if both do, it is the smaller."""
+    return sorted(contraction.operands, key=lambda operand: (vector not in operand.free, trip_count(operand.free)))
+
+
+def with_contiguous_stream(
+    nest: Nest, stream: Node, depth: Loops, vector: Symbol, kernel: Kernel
+) -> tuple[Nest, Node, list[Nest]]:
+    """An operand that takes a new cache line at each step, and is read for many panels, is worth transposing first."""
+    is_large = trip_count([vector]) >= 4 * _WORTH_COPYING and trip_count(depth[-1:]) >= _WORTH_COPYING
+    is_reused = is_large and vector not in stream.free and is_repackable(stream)
+    if not is_reused or not is_far(stride_of(stream.dims[0], depth[-1])):
+        return nest, stream, []
+    copies: list[Nest] = []
+    (copy,) = materialize(
+        [stream], tuple(loop for loop in (*nest.loops, *depth) if loop in stream.free), kernel, copies
+    )
+    return nest.replacing({stream: copy}), copy, copies
+
+
+def in_cache_order(
+    nest: Nest, panel: Node, stream: Node, vector: Symbol, lanes: int, depth: Loops
+) -> tuple[Nest, Node, Symbol, int]:
+    """Panels that are too many to stay cached take turns, in groups: each serves every row before the next is touched.
+
+    Returns the nest, the panel and the vector loop as they then are, and the lanes in a turn, if there are turns.
+    """
+    length = max(estimate(size_of(map(extent_of, depth)), _LARGE_SIZE), 1)
+    cached_lanes = _CACHED_BYTES // (length * panel.dtype.itemsize)
+    takes_turns = estimate(extent_of(vector), _LARGE_SIZE) > cached_lanes
+    grouping = _in_groups(nest.loops, vector, lanes, cached_lanes // 2) if takes_turns else None
+    if grouping:
+        nest = Nest(grouping[0], substitute_in(nest.stores, grouping[1]))
+        (panel,), vector = substitute_in([panel], grouping[1]), nest.loops[-1]
+    leads = takes_turns or trip_count(panel.free) > trip_count(stream.free)  # the larger operand is passed over once
+    batches = [loop for loop in nest.loops if loop in panel.free and (leads or loop in stream.free)]
+    batches = [loop for loop in batches if not _takes_short_steps(loop, nest.stores[0])]
+    rows = [loop for loop in nest.loops if loop not in panel.free]
+    others = [loop for loop in nest.loops if loop != vector]
+    turns = [vector] if takes_turns and not grouping else []
+    order = dict.fromkeys([*(loop for loop in others if loop in batches), *turns, *rows, *others, vector])
+    return Nest(tuple(order), nest.stores), panel, vector, int(extent_of(vector)) if grouping else lanes * takes_turns
+
+
+def _takes_short_steps(loop: Symbol, store: Store) -> bool:
+    """Like that over a convolution's small groups. Outside the rows it would use a part of each cache line."""
+    stride = stride_of(store.dims[0], loop)
+    return isinstance(stride, int) and 0 < stride * store.dtype.itemsize <= ALIGNMENT
+
+
+def _in_groups(nest_loops: Loops, vector: Symbol, lanes: int, most_lanes: int) -> Change | None:
+    """Several panels at a time, so that a row of results is written a few cache lines together."""
+    extent = extent_of(vector)
+    if not (sizes := [size for size in range(2 * lanes, most_lanes + 1, lanes) if extent % size == 0]):
+        return None
+    group, inner = Symbol(f"{vector}g", extent=extent // sizes[-1]), Symbol(f"{vector}p", extent=sizes[-1])
+    return (*(loop for loop in nest_loops if loop != vector), group, inner), {vector: group.dim * sizes[-1] + inner.dim}
+
+
+def packed_panel(
+    panel: Node,
+    batches: Loops,
+    depth: Loops,
+    vector: Symbol,
+    lanes: int,
+    reuse: int,
+    kernel: Kernel,
+    packings: list[Packing],
+) -> tuple[Node, list[Nest]]:
+    if not isinstance(panel, Load) or not is_repackable(panel):
+        return panel, []
+    depth = tuple(loop for loop in depth if loop in panel.free)
+    order, panels = (*batches, *depth), dims.ceil_divide(extent_of(vector), lanes)
+    shape = (*map(extent_of, batches), panels, *map(extent_of, depth), lanes)
+    index = (*(loop.dim for loop in batches), vector.dim // lanes, *(loop.dim for loop in depth), vector.dim % lanes)
+    offset = offset_of(shape, index)
+    if packing := _weight_packing(panel, (*order, vector), lanes, len(batches)):
+        packings.append(packing)
+        return loops.load(Buffer("packed", len(packings) - 1, panel.dtype, size_of(shape)), offset), []
+    step = stride_of(panel.dims[0], order[-1]) if order else 0
+    is_narrow = step is not None and dims.at_most(step, 2 * lanes)
+    if reuse < 2 or (not is_scattered(panel, vector) and (reuse < _WORTH_COPYING or is_narrow)):
+        return panel, []
+    buffer = kernel.new_scratch(panel.dtype, size_of(shape))
+    return loops.load(buffer, offset), [Nest((*order, vector), (loops.store(buffer, offset, panel),))]
+
+
+def _weight_packing(panel: Load, order: tuple[Symbol, ...], lanes: int, batches: int) -> Packing | None:
+    start = dims.substitute(panel.dims[0], dict.fromkeys(order, 0))
+    numbers: list[Dim | None] = [start, *map(extent_of, order), *(stride_of(panel.dims[0], loop) for loop in order)]
+    fixed = tuple(number for number in numbers if isinstance(number, int))
+    if panel.buffer.role != "weight" or len(fixed) < len(numbers):
+        return None
+    return Packing(panel.buffer.number, fixed[0], lanes, batches, fixed[1 : 1 + len(order)], fixed[1 + len(order) :])

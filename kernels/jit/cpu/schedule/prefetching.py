@@ -1,0 +1,67 @@
+"""Asks for memory ahead of its use, where the processor would not see that use coming."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from .....ir import dims
+from .....ir.analysis.indices import extent_of, offset_of
+from .....ir.core.types import size_of
+from .....ir.dims import Dim, Symbol, estimate, loop_variables
+from .....scope.buffers import ALIGNMENT
+from ...loops.nodes import Load, Nest, Node, Prefetch, Store, substitute_in
+from ...loops.reindexing import Loops, stride_of
+from .vectors import own_nodes
+
+UNROLLED_STEPS = 4  # a tile does so much at once that counting its steps singly would take a fifth of its time
+_SMALL_SIZE = 6  # what an unknown size is taken for: the fewer the rows, the more depends on fetching every line
+
+Wanted = Iterable[tuple[Load | Store, Dim]]  # an access, and the offset in its buffer to be fetched
+
+
+def prefetching(node: Node, wanted: Wanted) -> Node:
+    for buffer, offset in dict.fromkeys((access.buffer, offset) for access, offset in wanted):
+        node = Prefetch(node.dtype, (node,), (offset * buffer.dtype.itemsize,), buffer)
+    return node
+
+
+def _with_prefetches(nest: Nest, wanted: Wanted) -> Nest:
+    """In the innermost loop."""
+    first, *others = nest.stores
+    return Nest(nest.loops, (first.changed(operands=(prefetching(first.operands[0], wanted),)), *others))
+
+
+def number_of(tiles: Symbol) -> Dim:
+    return 0 if tiles.extent == 1 else tiles.dim
+
+
+def fetching_next_panel(packed: Load, vector: Symbol, lanes: int, depth: Loops, tiles: Symbol, turn: int) -> Node:
+    """Weights come from main memory. The tiles that use one panel each fetch their share of one in the next turn."""
+    extents = tuple(map(extent_of, depth))
+    start = dims.substitute(packed.dims[0], dict.fromkeys(depth, 0)) - vector.dim % lanes
+    progress = number_of(tiles) * size_of(extents) + offset_of(extents, tuple(loop.dim for loop in depth))
+    pace = dims.ceil_divide(lanes * packed.dtype.itemsize, extent_of(tiles))
+    byte = (start + size_of(extents) * turn) * packed.dtype.itemsize + progress * pace
+    steps_to_a_line = min(ALIGNMENT // max(estimate(pace, _SMALL_SIZE), 1), UNROLLED_STEPS)
+    pause = depth[-1].dim % (1 << max(steps_to_a_line.bit_length() - 1, 0))
+    return Prefetch(packed.dtype, (packed,), (byte, pause), packed.buffer)
+
+
+def newest_elements(stream: Node, depth: Loops, vector: Symbol) -> list[Load]:
+    """Of those that a row reads, the ones that no earlier row has. The vector loop is made to run along them."""
+    if not isinstance(stream, Load):
+        return []
+    last: dict[Symbol, Dim] = {loop: extent_of(loop) - 1 for loop in depth}
+    return list(substitute_in([stream], last if vector in stream.free else last | {depth[-1]: vector.dim}))
+
+
+def fetching_next_tile(nest: Nest, loop: Symbol, rows: int, vector: Symbol, upcoming: list[Load]) -> Nest:
+    """A tile touches a little of many rows, which is no pattern that the processor prefetches by itself."""
+    wanted = []
+    for node in (*own_nodes(nest.stores), *upcoming):
+        if isinstance(node, Load | Store) and {loop} <= loop_variables(node.dims) <= set(nest.loops):
+            offset = node.dims[0]
+            step = dims.substitute(offset, {loop: 1}) - dims.substitute(offset, {loop: 0})
+            if stride_of(offset, vector) == 1 and not loop_variables([step]):
+                wanted.append((node, offset + rows * step))
+    return _with_prefetches(nest, wanted)

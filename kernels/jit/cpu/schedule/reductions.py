@@ -1,0 +1,187 @@
+"""Reshapes reductions so that they are parallel and accurate.
+
+Every cut is at a fixed block size, so a result never depends on the number of threads.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from .....ir import dims
+from .....ir.analysis.indices import extent_of, offset_of, trip_count
+from .....ir.core.types import FLOAT32, FLOAT64, size_of
+from .....ir.dims import Symbol, estimate, loop_variables
+from ...loops import nodes as loops
+from ...loops.nodes import (
+    Kernel,
+    Load,
+    Nest,
+    Node,
+    Prefetch,
+    Reduce,
+    Store,
+    apply,
+    rewrite,
+    substitute_in,
+    unguarded,
+    walk,
+)
+from ...loops.reindexing import stride_of
+from .vectors import Choices, varying_lookups
+
+_ROW_BLOCK, _COLUMN_BLOCK = 8192, 64  # elements in each part of a reduction that threads share
+_ENOUGH_ROWS = 16  # results, to keep the threads busy without such parts
+_WIDE_ROW = 1024  # elements: a page
+_WORTH_SHARING = 1 << 15  # elements
+_LONGEST_CHAIN = 256  # float32 additions into one accumulator
+
+
+def outer_reductions(nest: Nest) -> list[Reduce]:
+    """Those that can stand directly in the nest's loops, each after those that it reads."""
+    return [node for node in unguarded(nest.stores) if isinstance(node, Reduce) and node.free <= set(nest.loops)]
+
+
+def rows_of(nest: Nest) -> set[frozenset[Symbol]]:
+    """The sets of loops that must be outermost, for a reduction to be computed once for each of their trips."""
+    return {node.free for node in outer_reductions(nest) if node.free and node.free != set(nest.loops)}
+
+
+def spread_reductions(nest: Nest, vector: Symbol | None, kernel: Kernel) -> list[Nest]:
+    """Move into earlier nests the reductions that would starve the threads, or that need another order of loops."""
+    earlier: list[Nest] = []
+    settled: set[Node] = set()
+    rows: list[frozenset[Symbol]] = []
+    while siblings := _next_siblings(nest, settled):
+        row = siblings[0].free
+        outer = tuple(loop for loop in nest.loops if loop in row)
+        nodes: Sequence[Node] = siblings
+        if block := _block_to_share(siblings[0], is_column=vector in row):
+            nodes = _through_parts(siblings, block, outer, vector, kernel, earlier)
+        is_tangled = not all(row <= other or other <= row for other in rows)
+        is_narrow = _is_fixed(row) and trip_count(row) < _ENOUGH_ROWS and trip_count(nest.loops) >= _WORTH_SHARING
+        if outer != nest.loops and (block or is_tangled or is_narrow):
+            nodes = materialize(nodes, outer, kernel, earlier)
+        else:
+            rows.append(row)
+        nest = nest.replacing(dict(zip(siblings, nodes, strict=True)))
+        settled.update(nodes)
+    return earlier + _apart_from_stray_stores(nest)
+
+
+def _next_siblings(nest: Nest, settled: set[Node]) -> list[Reduce]:
+    pending = [node for node in outer_reductions(nest) if node not in settled]
+    alike = [node for node in pending if (node.loops, node.free) == (pending[0].loops, pending[0].free)]
+    return [node for node in alike if set(pending).isdisjoint(walk(node.operands))]
+
+
+def _is_fixed(variables: Iterable[Symbol]) -> bool:
+    return all(isinstance(variable.extent, int) for variable in variables)
+
+
+def _block_to_share(node: Reduce, *, is_column: bool) -> int | None:
+    """Unknown sizes are guessed unfavourably: few results, and where their number is fixed, a long way to each."""
+    if node.is_contraction and is_column:
+        return None
+    results = estimate(size_of(map(extent_of, node.free)), 4)
+    length = estimate(size_of(node.dims), 1 << 20) if _is_fixed(node.free) else trip_count(node.loops)
+    if length * results < _WORTH_SHARING:
+        return None
+    if not is_column:
+        return _ROW_BLOCK if length >= 2 * _ROW_BLOCK and results < _ENOUGH_ROWS else None
+    # Down a long column the processor cannot prefetch; it can follow a few wide rows side by side.
+    block = _COLUMN_BLOCK if results < _WIDE_ROW else _COLUMN_BLOCK // 4
+    return block if length >= 16 * _COLUMN_BLOCK else None
+
+
+def _in_blocks(node: Reduce, elements: int) -> tuple[Symbol, Node]:
+    """A loop over blocks of about this many elements, and the reduction over one block."""
+    first, *others = node.loops
+    size = elements // trip_count(others)
+    if size <= 1:
+        return first, node.changed(loops=tuple(others), dims=node.dims[1:])
+    block = Symbol(f"{first}o", extent=dims.ceil_divide(node.dims[0], size))
+    inner = Symbol(f"{first}i", extent=size)
+    operands = substitute_in(node.operands, {first: block.dim * size + inner.dim})
+    count = dims.minimum(size, node.dims[0] - block.dim * size)
+    return block, node.changed(operands=operands, loops=(inner, *others), dims=(count, *node.dims[1:]))
+
+
+def _through_parts(
+    siblings: Sequence[Reduce],
+    elements: int,
+    outer: tuple[Symbol, ...],
+    vector: Symbol | None,
+    kernel: Kernel,
+    earlier: list[Nest],
+) -> list[Node]:
+    blocks, parts = zip(*(_in_blocks(node, elements) for node in siblings), strict=True)
+    if vector and vector in outer:
+        parts = rewrite(parts, lambda node: _fetching_next_block(node, blocks[0], vector))
+    loads = materialize(parts, (blocks[0], *outer), kernel, earlier)
+    return [loops.reduce(node.function, blocks[:1], part) for node, part in zip(siblings, loads, strict=True)]
+
+
+def _fetching_next_block(node: Node, block: Symbol, vector: Symbol) -> Node | None:
+    """A walk down columns is no pattern that the processor prefetches by itself."""
+    if not isinstance(node, Load) or block not in node.free or stride_of(node.dims[0], vector) != 1:
+        return None
+    ahead = dims.substitute(node.dims[0], {block: block.dim + 1})
+    return Prefetch(node.dtype, (node,), (ahead * node.dtype.itemsize,), node.buffer)
+
+
+def materialize(nodes: Sequence[Node], over: tuple[Symbol, ...], kernel: Kernel, earlier: list[Nest]) -> list[Node]:
+    extents = tuple(map(extent_of, over))
+    offset = offset_of(extents, tuple(loop.dim for loop in over))
+    stores = tuple(loops.store(kernel.new_scratch(node.dtype, size_of(extents)), offset, node) for node in nodes)
+    earlier.append(Nest(over, stores))
+    return [loops.load(store.buffer, offset) for store in stores]
+
+
+def _apart_from_stray_stores(nest: Nest) -> list[Nest]:
+    """A smaller result stays only where it is stored once for each row: in an inner loop it might never be."""
+    homes = {frozenset(nest.loops), *rows_of(nest)}
+    by_loops: dict[tuple[Symbol, ...], list[Store]] = {}
+    is_chain = all(one <= other or other <= one for one in homes for other in homes)
+    for store in nest.stores:
+        own = loop_variables(store.dims)
+        is_at_home = own in homes and is_chain
+        by_loops.setdefault(tuple(loop for loop in nest.loops if is_at_home or loop in own), []).append(store)
+    return [Nest(own, tuple(stores)) for own, stores in by_loops.items()]
+
+
+def put_on_lanes(nest: Nest, choices: Choices, lanes: int) -> Nest:
+    """Carry out the choice of vectors for each reduction, and block the sums that are too long for float32."""
+    # Two loops may share a reduction. If either varies it across the lanes, it cannot have them for a loop of its own.
+    vectors = {choice.vector for choice in choices.values() if choice.vector}
+    varying = vectors.union(*(varying_lookups(walk(nest.stores), vector) for vector in vectors))
+
+    def replace(node: Node) -> Node | None:
+        if not isinstance(node, Reduce):
+            return None
+        vector, changed = choices[node].vector, node.changed(operands=rewrite(node.operands, replace))
+        if vector in node.loops and node.free.isdisjoint(varying):
+            order = sorted(zip(node.loops, node.dims, strict=True), key=lambda pair: pair[0] == vector)
+            changed = changed.changed(
+                loops=tuple(loop for loop, _ in order), dims=tuple(d for _, d in order), lanes=lanes
+            )
+        return summed_in_blocks(changed, FLOAT64)
+
+    return Nest(nest.loops, rewrite(nest.stores, replace))
+
+
+def summed_in_blocks(node: Node, total_type: np.dtype) -> Node:
+    """A long float32 sum as short ones, which are added up in `total_type`."""
+    if not isinstance(node, Reduce) or node.function != "add" or node.dtype != FLOAT32:
+        return node
+    longest = _LONGEST_CHAIN * node.lanes
+    if dims.at_most(size_of(map(extent_of, node.loops)), longest * 3 // 2):
+        return node
+    first, *others = node.loops
+    if _is_fixed(others):
+        block, part = _in_blocks(node, longest)
+    else:
+        block, part = first, node.changed(loops=tuple(others), dims=node.dims[1:])
+    total = loops.reduce("add", [block], apply("cast", summed_in_blocks(part, total_type), dtype=total_type))
+    return apply("cast", total.changed(dims=node.dims[:1]) if block is first else total, dtype=FLOAT32)

@@ -1,0 +1,1 @@
+"""Spells a scheduled nest as CUDA C, and decides nothing."""

@@ -1,1 +1,0 @@
-"""The template for contractions that read both operands many times: matrix products, and convolutions as such."""

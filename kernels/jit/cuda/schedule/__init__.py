@@ -1,0 +1,1 @@
+"""Decides how loops map to launches, blocks and threads."""

@@ -1,0 +1,101 @@
+"""Splits and merges loops until the offsets are as simple, and the loops as long, as they can be."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from ....ir.analysis.indices import extent_of
+from ....ir.dims import Dim, FloorDivision, Symbol, atoms_in, estimate, loop_variables, substitute
+from ....ir.dims.polynomial import split_linear
+from .nodes import Nest, Node, Reduce, Store, rewrite, substitute_in, walk
+
+Loops = tuple[Symbol, ...]
+Change = tuple[Loops, dict[Symbol, Dim]]  # the new loops, and the old variables in terms of them
+
+
+def stride_of(offset: Dim, variable: Symbol) -> Dim | None:
+    """How far `offset` moves as `variable` grows by one, if that is always the same."""
+    stride, rest = split_linear(offset, variable)
+    return None if variable in loop_variables([rest]) or loop_variables([stride]) else stride
+
+
+def by_stride(loops: Iterable[Symbol], offset: Dim) -> Loops:
+    """In the order that walks through memory: the longest stride first."""
+
+    def distance(variable: Symbol) -> int:
+        others = dict.fromkeys(loop_variables([offset]), 0)
+        step = max(estimate(extent_of(variable)) - 1, 1)
+        return abs(estimate(substitute(offset, others | {variable: step}) - substitute(offset, others))) * 64 // step
+
+    return tuple(sorted(loops, key=distance, reverse=True))
+
+
+def tidy(nest: Nest) -> Nest:
+    loops, stores = by_stride(nest.loops, nest.stores[0].dims[0]), nest.stores
+    while change := _next_change(loops, stores):
+        loops, stores = change[0], substitute_in(stores, change[1])
+    return Nest(loops, tidy_reductions(stores))
+
+
+def tidy_reductions(stores: tuple[Store, ...]) -> tuple[Store, ...]:
+    """Reductions that share their loops are changed alike, so that they still do."""
+    pending = list(dict.fromkeys(node.loops for node in walk(stores) if isinstance(node, Reduce)))
+    while pending:
+        loops = pending.pop()
+        sharing = [node for node in walk(stores) if isinstance(node, Reduce) and node.loops == loops]
+        is_whole = all(node.dims == tuple(map(extent_of, loops)) for node in sharing)
+        if is_whole and (change := _next_change(loops, [operand for node in sharing for operand in node.operands])):
+            stores = change_reductions(stores, loops, change)
+            pending.append(change[0])
+    return stores
+
+
+def change_reductions(roots: Sequence[Node], loops: Loops, change: Change) -> tuple[Store, ...]:
+    """A loop that stays keeps its count, which in the last block of a long sum is less than its extent."""
+
+    def replace(node: Node) -> Node | None:
+        if not isinstance(node, Reduce) or node.loops != loops:
+            return None
+        operands = substitute_in(rewrite(node.operands, replace), change[1])
+        counts = {loop: extent_of(loop) for loop in change[0]} | dict(zip(loops, node.dims, strict=True))
+        return node.changed(operands=operands, loops=change[0], dims=tuple(counts[loop] for loop in change[0]))
+
+    return rewrite(roots, replace)
+
+
+def _next_change(loops: Loops, roots: Sequence[Node]) -> Change | None:
+    indices = {dim for node in walk(roots) for dim in node.dims if not loop_variables([dim]).isdisjoint(loops)}
+    ordered = sorted(indices, key=str)
+    return _split(loops, ordered) or _merge(loops, ordered)
+
+
+def _split(loops: Loops, indices: Sequence[Dim]) -> Change | None:
+    """A variable that is divided by a factor of its extent is really two."""
+    divisions = (atom for dim in indices for atom in atoms_in(dim, nested=True) if isinstance(atom, FloorDivision))
+    for numerator, divisor in (division.operands for division in divisions):
+        for position, variable in enumerate(loops):
+            extent = extent_of(variable)
+            is_divided = stride_of(numerator, variable) in (1, -1) and not loop_variables([divisor])
+            if is_divided and divisor != extent and extent % divisor == 0:
+                major, minor = Symbol(f"{variable}a", extent=extent // divisor), Symbol(f"{variable}b", extent=divisor)
+                return (*loops[:position], major, minor, *loops[position + 1 :]), {
+                    variable: major.dim * divisor + minor.dim
+                }
+    return None
+
+
+def merged(loops: Loops, outer: Symbol, inner: Symbol) -> Change:
+    """One loop in the place of `inner`, which counts through both."""
+    both = Symbol(f"{outer}{inner}", extent=extent_of(outer) * extent_of(inner))
+    new_loops = tuple(both if loop == inner else loop for loop in loops if loop != outer)
+    return new_loops, {outer: both.dim // extent_of(inner), inner: both.dim % extent_of(inner)}
+
+
+def _merge(loops: Loops, indices: Sequence[Dim]) -> Change | None:
+    """Neighbours are one loop if every index takes them together."""
+    for outer, inner in itertools.pairwise(loops):
+        strides = [(stride_of(dim, outer), stride_of(dim, inner)) for dim in indices]
+        if all(step is not None and leap == step * extent_of(inner) for leap, step in strides):
+            return merged(loops, outer, inner)
+    return None

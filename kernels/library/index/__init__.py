@@ -1,0 +1,1 @@
+"""The kernels of the ops in `ir/dialects/pd_op/index`."""

@@ -1,0 +1,196 @@
+"""Weights that change, threads that share state, and what a process does to an executor."""
+
+import copy
+import gc
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import piragua as pg
+import pytest
+from ops.running import both_ways
+from piragua.ir.forking import cached_property
+from piragua.kernels.jit.cpu.runtime import llvm as machine
+from piragua.kernels.jit.cpu.runtime import tape
+from support import build, feed_of, kernels, random
+
+
+def layer(weight, bias):
+    return build(lambda b, x: b.matmul(x, b.parameter("w", weight)) + b.parameter("c", bias), [64, 64])
+
+
+ONES = feed_of(np.ones((64, 64), np.float32))
+
+
+def test_run_serves_the_weights_that_the_program_has_now():
+    program = layer(np.eye(64, dtype=np.float32), np.zeros(64, np.float32))
+    earlier = pg.Executor(program)
+    assert pg.executor.run(program, ONES)[0][0, 0] == 1
+    program.weights["c"] = np.full(64, 4, np.float32)
+    assert pg.executor.run(program, ONES)[0][0, 0] == 5
+    program.weights = {"w": program.weights["w"] * 2, "c": program.weights["c"]}
+    assert pg.executor.run(program, ONES)[0][0, 0] == 6
+    assert earlier.run(ONES)[0][0, 0] == pickle.loads(pickle.dumps(earlier)).run(ONES)[0][0, 0] == 1
+
+
+@both_ways
+def test_no_array_that_a_user_holds_reaches_the_weights(use_cinn):
+    weight, bias = np.eye(64, dtype=np.float32), np.zeros(64, np.float32)
+    read_only = weight.view()
+    read_only.flags.writeable = False
+    program = layer(read_only, bias)
+    program.weights.update(c=bias)
+    executor = pg.Executor(program, use_cinn=use_cinn)
+    weight *= 10
+    bias += 100
+    assert executor.run(ONES)[0][0, 0] == pg.executor.run(program, ONES)[0][0, 0] == 1
+    with pytest.raises(ValueError, match="read-only"):
+        program.weights["c"] += 1
+
+
+def test_programs_and_executors_share_one_copy_of_a_weight():
+    program = build(lambda b, x: x + b.parameter("w", random(64)), [64])
+    assert np.shares_memory(pg.Executor(program).kernel_program.weights["w"], program.weights["w"])
+
+
+def test_concurrent_runs_on_one_scope_lose_no_update():
+    def add(b, x):
+        b.builtin.set_variable(b.builtin.get_variable(name="total", shape=[50_000]) + x, name="total")
+        return []
+
+    scope = pg.Scope()
+    scope["total"] = np.zeros(50_000, np.float32)
+    executors = [pg.Executor(build(add, [1]), scope=scope) for _ in range(2)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda number: executors[number % 2].run({"x0": [1]}), range(1000)))
+    assert set(scope["total"]) == {1000}
+
+
+MASKED = np.ma.masked_equal(np.float32([1, 2, -9999]), -9999)
+TAKERS = {
+    "a feed": lambda x: pg.Executor(build(lambda b, x: b.sum(x), [3])).run({"x0": x}),
+    "a feed in a list": lambda x: pg.Executor(build(lambda b, x: b.sum(x), [1, 3])).run({"x0": [x]}),
+    "a weight": lambda x: pg.ir.Builder().constant(x),
+    "an eager op": pg.sum,
+    "a traced function": pg.to_static(pg.sum, [pg.InputSpec([None])]),
+}
+
+
+@pytest.mark.parametrize("name", TAKERS)
+def test_masked_elements_are_refused(name):
+    with pytest.raises(pg.Error, match=r"no mask.*filled"):
+        TAKERS[name](MASKED)
+
+
+def forked_while(hold, work):
+    """Whether a child can `work()`, if it is forked while another thread is inside `hold(wait)`."""
+    inside, forked = threading.Event(), threading.Event()
+    thread = threading.Thread(target=hold, args=[lambda: inside.set() or forked.wait(60)])
+    thread.start()
+    assert inside.wait(60)
+    if not (child := os.fork()):
+        signal.alarm(60)
+        os._exit(int(not work()))
+    forked.set()
+    thread.join()
+    return os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_fork_while_another_thread_holds_a_lock():
+    traced = pg.to_static(lambda x, wait: (wait and wait(), x * 2)[1])
+    assert forked_while(lambda wait: traced(np.ones(4), wait), lambda: traced(np.ones(4), None)[0] == 2)
+
+    class Holder:
+        def __init__(self, compute):
+            self.compute = compute
+
+        value = cached_property(lambda self: self.compute())
+
+    assert forked_while(lambda wait: Holder(wait).value, lambda: Holder(lambda: True).value)
+    scope = pg.Scope()
+
+    def hold(wait):
+        with scope.lock:
+            return wait()
+
+    assert forked_while(hold, lambda: hold(lambda: True))
+
+
+@pg.to_static
+def plus(x, step=1):
+    return x + step
+
+
+class Model:
+    @pg.to_static(input_spec=[pg.InputSpec([None], "float64")])
+    def doubled(self, x):
+        return x * 2
+
+
+def test_compiled_functions_pickle_and_copy():
+    assert pickle.loads(pickle.dumps(plus)) is plus
+    for function in (Model().doubled, pg.to_static(np.sum), copy.deepcopy(plus)):
+        assert pickle.loads(pickle.dumps(function))(np.ones(1)) == function(np.ones(1))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_pool_of_processes_calls_a_compiled_function():
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert pool.map(plus, [np.zeros(1), np.ones(1)]) == [1, 2]
+
+
+def test_a_long_tape_gives_the_same_bits_in_short_legs(monkeypatch):
+    program = build(lambda b, x: [b.softmax(b.matmul(x, x)), b.sum(x), b.exp(x), b.sin(x)], [300, 300])
+    expected = pg.Executor(program).run(feed := feed_of(random(300, 300)))
+    monkeypatch.setattr(tape, "_LEG_CYCLES", 5000)
+    for actual, wanted in zip(pg.Executor(program).run(feed), expected, strict=True):
+        np.testing.assert_array_equal(actual, wanted)
+
+
+INTERRUPTED = """
+import signal, numpy as np, piragua as pg
+b = pg.ir.Builder()
+x = b.data("x", [None])
+b.fetch(b.sum(b.sin(b.unsqueeze(x, 1) * x), 1), "y")
+executor = pg.Executor(b.program)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.setitimer(signal.ITIMER_REAL, 0.3)
+try:
+    executor.run({"x": np.ones(2_000_000, np.float32)})  # one kernel, of an hour or more
+except KeyboardInterrupt:
+    print(executor.run({"x": [0, 0]})[0])
+"""
+
+
+def test_an_interrupt_does_not_wait_for_the_end_of_a_kernel():
+    assert subprocess.run([sys.executable, "-c", INTERRUPTED], capture_output=True, timeout=120).stdout == b"[0. 0.]\n"
+
+
+def test_a_dropped_executor_takes_its_linker_with_it(monkeypatch):
+    linkers, create = [], machine.llvm.create_lljit_compiler
+
+    def watched(**options):
+        linkers.append(weakref.ref(linker := create(**options)))
+        return linker
+
+    pg.Executor(program := build(lambda b, x: x + 1, [4]))  # which starts the pool
+    monkeypatch.setattr(machine.llvm, "create_lljit_compiler", watched)
+    assert kernels(pg.Executor(program))
+    gc.collect()
+    assert [linker() for linker in linkers] == [None]
+
+
+@both_ways
+def test_running_out_of_memory_names_the_op_and_the_size(use_cinn):
+    executor = pg.Executor(build(lambda b, x: b.unsqueeze(x, 1) * x, [None]), use_cinn=use_cinn)
+    with pytest.raises(pg.Error, match=r"(?s)not enough memory.*2000000, 2000000.*in pd_op\.multiply"):
+        executor.run({"x0": np.ones(2_000_000, np.float32)})
+    assert executor.run({"x0": [3]})[0].tolist() == [[9]]
