@@ -1,4 +1,4 @@
-"""Paddle's ops, a family to a file. The kernels of a family are in the file of the same name under `kernels/library`."""
+"""Paddle's ops, a family to a file. Their kernels are in the file of the same name under `kernels/library`."""
 
 import importlib
 import pkgutil

@@ -9,7 +9,7 @@ from piragua.kernels.jit.loops import lowering
 from piragua.kernels.jit.loops import nodes as loops
 from random_programs import Case, properties
 from random_programs.choices import Recipe
-from support import build, feed_of, random
+from support import assert_matches_eager, build, feed_of, random
 
 
 def whole(*shape):
@@ -79,3 +79,13 @@ def test_a_substitution_neither_replaces_nor_captures_what_a_reduction_binds():
     (result,) = loops.substitute_in([total], {row: step.dim, step: 0})
     assert result.free == {step}
     assert result.operands[0].dims == (4 * step.dim + result.loops[0].dim,)
+
+
+@pytest.mark.parametrize("op", ["bilinear_interp", "bicubic_interp", "nearest_interp"])
+@pytest.mark.parametrize("size", [{"out_size": [7, 6]}, {"scale": [1.125, 1.125]}], ids=str)
+def test_an_image_whose_size_turns_out_to_stay_is_copied(op, size):
+    executor = pg.Executor(build(lambda b, x: b.create(op, x, **size), [1, 2, "h", "w"]))
+    x = random(1, 2, 7, 6)
+    x[0, 0, 3, 3], x[0, 1, 2, 4] = np.nan, np.inf
+    np.testing.assert_array_equal(executor.run(feed_of(x))[0], x, strict=True)
+    assert_matches_eager(executor.program, feed_of(random(1, 2, 9, 6)), executor=executor)

@@ -13,7 +13,7 @@ from ....core.builder import Builder
 from ....core.definition import OpDefinition, pd_op
 from ....core.inference import Inference, require_kind
 from ....core.operations import Value, flatten
-from ....core.types import FLOAT32, FLOAT64, INT64, Shape, TensorType
+from ....core.types import BOOL, FLOAT32, FLOAT64, INT64, Shape, TensorType, size_of
 from ....dims import Dim
 from ....errors import ShapeError, UnsupportedError
 from ..data_formats import spatial_axes
@@ -134,22 +134,33 @@ def _with_computed_scale(definition: OpDefinition, method: Method, b: Builder, x
 def _resample(
     b: Builder, x: Value, *, interp_method: str, align_corners: bool, align_mode: int, attributes: dict[str, Any]
 ) -> Value:
+    """As in Paddle, an image or an axis that keeps its size is copied. Only a run may be able to tell that it does."""
     moves = stretches(x.shape, attributes)
-    if all(stretch.count == stretch.extent for stretch in moves):
-        return x
     is_centred = has_half_pixel_centres(interp_method, align_corners, align_mode)
+    is_image_kept = size_of(map(_keeps_size, moves))
     for stretch in reversed(moves):  # the innermost axis is the dearest to gather, so it goes while the image is small
-        if stretch.count == stretch.extent and stretch.scale in (None, 1):
+        if (is_kept := _keeps_size(stretch) if stretch.scale in (None, 1) else is_image_kept) == 1:
             continue
         if interp_method == "nearest" and not align_corners and (times := _whole_scale(stretch)):
             x = repeated(b, x, stretch.axis, times)
             continue
         position = _positions(b, stretch, x, align_corners, is_centred)
         if interp_method == "nearest":
-            x = _take(b, x, stretch, b.floor(position + 0.5) if align_corners else position)
+            resized = _take(b, x, stretch, b.floor(position + 0.5) if align_corners else position)
         else:
-            x = (_cubic if interp_method == "bicubic" else _linear)(b, x, stretch, position)
+            resized = (_cubic if interp_method == "bicubic" else _linear)(b, x, stretch, position)
+        if is_kept != 0:
+            resized = b.where(b.full((), is_kept, BOOL), _take(b, x, stretch, b.cinn.iota([stretch.count])), resized)
+        x = resized
     return x
+
+
+def _keeps_size(stretch: Stretch) -> Dim:
+    """1 if the axis has as many elements afterwards as before, and otherwise 0. Neither number can be zero."""
+    count, extent = stretch.count, stretch.extent
+    if dims.at_most(2 * extent, count) or dims.at_most(2 * count, extent):
+        return 0
+    return dims.select(count - extent, dims.select(extent - count, 1, 0), 0)
 
 
 def _whole_scale(stretch: Stretch) -> int | None:
