@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from engines import THREADS
+from piragua.kernels.jit.cpu import processor
+from piragua.kernels.jit.cpu.runtime import native_code
 
 CHAINS = 12  # independent sums: enough to hide the latency of two units
 
@@ -33,11 +35,10 @@ def copy(arrays):
 
 
 def multiply_adds(folder, feed):
-    from piragua.kernels.jit.cpu.runtime import llvm as machine
 
-    target = machine.host()
+    target = processor.host()
     lanes = target.vector_bytes // 4
-    code = machine.NativeCode(machine.compile_object(str(spinning_module(lanes)), target), ["spin"])
+    code = native_code.NativeCode(native_code.compile_object(str(spinning_module(lanes)), target), ["spin"])
     spin = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p)(code.address("spin"))
     turns, memory = count_multiply_adds(folder, feed) // (CHAINS * lanes * THREADS), np.zeros((THREADS, 1024), "f")
     return on_all_cores(lambda number, code=code: spin(turns, memory[number].ctypes.data))
@@ -62,8 +63,8 @@ def spinning_module(lanes):
 def count_multiply_adds(folder, feed):
     import piragua as pg
     from piragua.executor.run.feeds import Feeds
-    from piragua.ir.analysis.indices import inner_extents
     from piragua.ir.core.types import size_of
+    from piragua.ir.dialects.primitive import inner_extents
     from piragua.ir.passes.decompose.decomposition import convert_to_cinn, decompose
 
     program = pg.load(folder / "model.json")

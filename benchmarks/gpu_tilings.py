@@ -13,8 +13,9 @@ import gpu_timing
 import numpy as np
 import piragua as pg
 from piragua.executor.compile import pipeline
-from piragua.kernels.jit import cuda
-from piragua.kernels.jit.cuda.runtime import candidates as steps
+from piragua.executor.targets.gpu.target import GpuTarget
+from piragua.kernels.jit.cuda.runtime import candidates
+from piragua.kernels.jit.cuda.runtime.launching import card_of, load_all
 from piragua.kernels.jit.cuda.schedule import tilings
 
 PARTS = (1, 2, 3, 4, 6, 8, 12, 16, 32)
@@ -48,7 +49,7 @@ def convolution(dtype, batch, side, inputs, outputs):
 def bindings(op, card):
     """The arguments of the rule, and the fusion as bound for each choice that is not plainly too fine."""
     variant = op.kernel.variant(op.kernel.usual_pattern)
-    with mock.patch.object(steps, "choose_tiling", wraps=tilings.choose_tiling) as rule:
+    with mock.patch.object(candidates, "choose_tiling", wraps=tilings.choose_tiling) as rule:
         variant.bind(int, card)
     arguments = sides, stored, directions, _ = rule.call_args.args
     bound = {}
@@ -57,7 +58,7 @@ def bindings(op, card):
         most = max(min(8 * card.multiprocessors // tiles, sides.depth // tiling.depth(stored)), 1)
         for parts in PARTS if tiling.shared_bytes(stored, directions) <= card.shared_bytes else ():
             if parts <= most or (tiling, parts) == tilings.choose_tiling(*arguments):
-                with mock.patch.object(steps, "choose_tiling", return_value=(tiling, parts)):
+                with mock.patch.object(candidates, "choose_tiling", return_value=(tiling, parts)):
                     bound[tiling, parts] = variant.bind(int, card)
     return arguments, bound
 
@@ -93,11 +94,11 @@ def main():
     cases = [(product, sizes) for sizes in MATRICES] + [(convolution, sizes) for sizes in IMAGES]
     gpu_timing.show("microseconds", "chosen", "best", "share")
     for dtype in ("float32", "float16"):
-        with mock.patch.object(pipeline, "goes_to_cublas", return_value=False):
-            lowered = {sizes: pipeline.lower(make(dtype, *sizes), "gpu:0") for make, sizes in cases}
+        with mock.patch.object(GpuTarget, "keeps_whole", return_value=False):
+            lowered = {sizes: pipeline.lower(make(dtype, *sizes), GpuTarget("gpu:0")) for make, sizes in cases}
         ops = {sizes: program.ops_named("cinn_runtime.jit_kernel")[0] for sizes, program in lowered.items()}
-        everything = {sizes: bindings(op, cuda.card_of(device)) for sizes, op in ops.items()}
-        cuda.load_all([fusion for _, bound in everything.values() for fusion in bound.values()], device)
+        everything = {sizes: bindings(op, card_of(device)) for sizes, op in ops.items()}
+        load_all([fusion for _, bound in everything.values() for fusion in bound.values()], device)
         for sizes, (arguments, bound) in everything.items():
             times = times_of(ops[sizes], bound)
             chosen, best = times[tilings.choose_tiling(*arguments)], min(times, key=times.get)

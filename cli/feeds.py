@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..executor.plan.sizes import WrongGuess
+from ..executor.plan.demands import WrongGuess
 from ..executor.run.feeds import Feeds
 from ..ir import Program
 from ..ir.core.types import TensorType, kind_of
@@ -27,7 +27,7 @@ class OpenSizeError(FeedError):
 
 
 def feed_types(program: Program) -> dict[str, TensorType]:
-    return {op["name"]: op.result.tensor.on(None) for op in program.ops_named("pd_op.data")}
+    return {op["name"]: op.result.tensor.on(None) for op in program.feeds}
 
 
 def gather_feeds(

@@ -14,7 +14,7 @@ PROGRAM = Argument(
     metavar="PROGRAM", help="A Paddle model (its folder, .json or prefix), a .piragua file, or .pir text."
 )
 ProgramPath = Annotated[Path, PROGRAM]
-Feed = Annotated[
+FeedFiles = Annotated[
     list[str] | None,
     Option(
         "--feed",
@@ -23,7 +23,7 @@ Feed = Annotated[
     ),
 ]
 Random = Annotated[bool, Option("--random", help="Draw the feeds that are not given: normal floats, integers 0 or 1.")]
-Shape = Annotated[
+FeedShapes = Annotated[
     list[str] | None,
     Option("--shape", metavar="NAME=SIZES", help="A feed's shape, as in x=1,3,48,320. May be repeated."),
 ]

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..ir import Program
-from ..ir.core.types import CPU, check_place
+from ..ir.core.types import CPU
 from ..ir.dims import Constraint
 from ..ir.errors import Error, KernelError, ShapeError
 from ..ir.passes.canonicalize.ranks import without_guess
 from ..scope import Scope
-from ..scope.device import open_device
 from .compile.cache import kernel_program_of
+from .plan.demands import WrongGuess
 from .plan.instructions import Instruction
-from .plan.sizes import WrongGuess
 from .run.interpreter import InterpreterCore
 from .run.profile import Profile
-from .run.rng import SHARED, Generator
+from .run.rng import SHARED, KeyGenerator
+from .targets import target_for
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -63,19 +63,19 @@ class Executor:
         if accuracy_check and check_nan:
             raise Error("use accuracy_check and check_nan one at a time: the bounds of the first may be infinite")
         self.program, self.place, self._use_cinn = program, place, use_cinn
-        if check_place(place) != CPU:
-            open_device(place)  # before a compile that may be long
+        self._target = target_for(place)
+        self._target.open()  # before a compile that may be long
         self._options: dict[str, Any] = {"threads": threads, "profile": profile, "check_nan": check_nan}
         self._seed, self._accuracy_check = seed, accuracy_check
-        self._generator = SHARED if seed is None else Generator(seed)
-        self._compiled = self._compile(_as_it_is_now(program), scope, Profile() if profile else None)
+        self._generator = SHARED if seed is None else KeyGenerator(seed)
+        self._compiled = self._compile(_as_it_is_now(program), scope, profile)
         self.kernel_program, self._core = self._compiled.kernel_program, self._compiled.core
 
-    def _compile(self, program: Program, scope: Scope | None, profile: Profile | None) -> _Compiled:
+    def _compile(self, program: Program, scope: Scope | None, profile: bool | Profile | None) -> _Compiled:
         options: dict[str, Any] = self._options | {"profile": profile}
         try:
-            lowered = kernel_program_of(program, self.place, self._use_cinn, self._accuracy_check)
-            core = InterpreterCore(lowered, scope, **options, _generator=self._generator, _place=self.place)
+            lowered = kernel_program_of(program, self._target, self._use_cinn, self._accuracy_check)
+            core = InterpreterCore(lowered, scope, **options, generator=self._generator, target=self._target)
         except MemoryError as error:
             raise KernelError(f"there is not enough memory to prepare the program's weights: {error}") from None
         return _Compiled(program, lowered, core, {})
@@ -128,7 +128,7 @@ class Executor:
 
 
 def _as_it_is_now(program: Program) -> Program:
-    """Its builder may add ops to it later, and its weights may be replaced."""
+    """A copy that stays as it is if the builder adds ops later, or weights are replaced."""
     fixed = Program(program.builder)
     fixed.block.ops, fixed.weights = list(program.block.ops), program.weights
     return fixed

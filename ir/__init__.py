@@ -1,8 +1,7 @@
 """The intermediate representation: programs, how to build them, and their text."""
 
 from . import dialects as dialects  # defines the ops
-from .core.builder import Builder
-from .core.operations import Program
+from .core.builder import Builder, Program
 from .core.verifier import verify
 from .text import parse
 

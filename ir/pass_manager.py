@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from .core.operations import Program
+from .core.builder import Program
 from .core.verifier import verify
+from .debugging import is_debugging
 from .errors import CompilerError
 
 Pass = Callable[[Program], None]
@@ -22,7 +22,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Step:
+class StagedPass:
     """One pass, at one point of a pipeline."""
 
     stage: str
@@ -56,16 +56,11 @@ class Step:
             raise CompilerError(f"pass {self} left the program malformed: {error}") from None
 
 
-def is_debugging(topic: str) -> bool:
-    """Whether `PIRAGUA_DEBUG`, a list of topics with commas between them, names this one."""
-    return topic in os.environ.get("PIRAGUA_DEBUG", "").split(",")
-
-
-def steps_of(stages: Iterable[Stage]) -> list[Step]:
-    return [Step(stage.name, apply) for stage in stages for apply in stage.passes]
+def passes_of(stages: Iterable[Stage]) -> list[StagedPass]:
+    return [StagedPass(stage.name, apply) for stage in stages for apply in stage.passes]
 
 
 def run_pipeline(program: Program, stages: Iterable[Stage]) -> None:
     """Change `program` in place."""
-    for step in steps_of(stages):
-        step.run(program)
+    for staged in passes_of(stages):
+        staged.run(program)

@@ -11,10 +11,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from .core.builder import Builder
-from .core.definition import PRIMITIVE, OpDefinition
-from .core.operations import Block, Operation, Program, Value, flatten
+from .core.builder import Builder, Program
+from .core.definition import OpDefinition
+from .core.operations import Block, Operation, Value, flatten
 from .core.types import TensorType
+from .dialects import cinn_op
+from .dialects.primitive import is_primitive
 from .errors import CompilerError
 
 Rule = Callable[[Operation, Builder], Any]
@@ -71,8 +73,9 @@ class _Sweep:
         for region in op.regions:
             self.block(region)
         for rule in self.rules_for(op):
-            with self.builder.inside(Block()) as built, self.builder.at(op.location), self.builder.verbatim():
-                if (outcome := rule(op, self.builder)) is None:
+            b = self.builder
+            with b.inside(Block()) as built, b.at(op.location), b.on(op.place), b.verbatim():
+                if (outcome := rule(op, b)) is None:
                     continue
                 values = [self._retyped(new, old, rule) for new, old in zip(flatten(outcome), op.results, strict=True)]
                 if (values := self._with_demands(op, values, built)) is None:
@@ -91,7 +94,7 @@ class _Sweep:
         """
         makers = [*built.walk(), *(value.producer for value in values if value.producer)]
         kept = {*values, *(operand for maker in makers for operand in maker.operands)}
-        passed = [each.producer for each in op.operands if each not in kept and op.has(*PRIMITIVE)]
+        passed = [each.producer for each in op.operands if each not in kept and is_primitive(op)]
         constraints = [constraint for old in (op, *passed) if old for constraint in old.constraints]
         if not constraints:
             return values
@@ -101,7 +104,7 @@ class _Sweep:
                 each for each in constraints if each not in (value.producer.constraints if value.producer else ())
             ]
             if missing and value.producer not in built.ops and isinstance(value.type, TensorType):
-                if op.name == "cinn_op.reshape":
+                if op.definition is cinn_op.reshape:
                     return None
                 value = self.builder.cinn.reshape(value, value.shape)
             if value.producer and value.producer in built.ops:

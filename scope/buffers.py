@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ..ir.core.types import element_type
+
 ALIGNMENT = 64  # a cache line, and the widest vector
 _RECYCLED_FROM = 1 << 16  # bytes; below this, malloc does as well
 
@@ -63,3 +65,8 @@ class Recycler:
 def is_whole(array: np.ndarray) -> bool:
     """Whether `array` is no view of another array."""
     return array.base is None or type(array.base) is _Lease
+
+
+def in_native_order(array: np.ndarray) -> np.ndarray:
+    """With the machine's own byte order, and of an element type that we support."""
+    return array.astype(element_type(array.dtype), copy=False)

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from ..ir.core.locations import Location
+from ..ir.core.types import CPU
 from ..ir.core.weights import unmasked
 from ..ir.errors import DeviceError
 from ..ir.forking import no_fork
@@ -66,6 +68,15 @@ def is_on_device(array: object) -> bool:
     return (cupy := sys.modules.get("cupy")) is not None and isinstance(array, cupy.ndarray)
 
 
+def place_of(array: Any) -> str:
+    return f"gpu:{array.device.id}" if is_on_device(array) else CPU
+
+
+def is_on(array: object, place: str | None) -> bool:
+    """Whether it is a device's array, and on this place."""
+    return is_on_device(array) and place_of(array) == place
+
+
 def to_host(array: Any) -> np.ndarray:
     """Whatever is not on a device is taken as `np.asarray` takes it, if it has no mask to lose."""
     if not is_on_device(array):
@@ -76,15 +87,12 @@ def to_host(array: Any) -> np.ndarray:
 
 def to_device(array: np.ndarray, device: Any) -> Any:
     """A finished copy, which any stream may read."""
-    cupy = load_cupy()
     with working_on(device):
-        copy = cupy.asarray(array)
-        cupy.cuda.get_current_stream().synchronize()
-    return copy
+        return load_cupy().asarray(array, blocking=True)
 
 
 @contextlib.contextmanager
-def working_on(device: Any, location: str = "") -> Iterator[None]:
+def working_on(device: Any, location: Location | None = None) -> Iterator[None]:
     """Makes it the current device, and turns what CuPy raises into our own error."""
     try:
         with device:
@@ -94,4 +102,4 @@ def working_on(device: Any, location: str = "") -> Iterator[None]:
     except Exception as error:
         if not isinstance(error, RuntimeError | MemoryError) and not type(error).__module__.startswith("cupy"):
             raise
-        raise DeviceError(f"gpu:{device.id} failed: {error}" + (location and f"\n  in {location}")) from error
+        raise DeviceError(f"gpu:{device.id} failed: {error}" + (f"\n  in {location}" if location else "")) from error

@@ -2,10 +2,11 @@
 
 import dataclasses
 
-from piragua.kernels.jit.cpu.runtime import llvm as machine
+from piragua.kernels.jit.cpu import processor
+from piragua.kernels.jit.cpu.processor import Processor
 
-HOST = machine.host()
-SSE = machine.Target("x86-64-v2", "", 16, 16) if HOST.is_x86 else HOST
+HOST = processor.host()
+SSE = Processor(HOST.triple, "x86-64-v2", "", 16, 16) if HOST.is_x86 else HOST
 # LLVM splits or widens vectors to suit the host, so any host can check the schedules that are made for another.
 TARGETS = {
     "host": HOST,

@@ -2,6 +2,9 @@
 
 import numpy as np
 import piragua as pg
+from piragua.executor.compile.pipeline import lower, stages
+from piragua.executor.targets import target_for
+from piragua.kernels.library.registry import KERNELS
 
 
 def random(*shape, dtype=np.float32, seed=0):
@@ -38,7 +41,7 @@ def kernels(executor):
 
 
 def library_calls(executor):
-    return [each.name for each in executor.instructions if each.op.name.startswith("pd_kernel.call")]
+    return [each.name for each in executor.instructions if each.op.definition in KERNELS]
 
 
 def assert_matches_eager(program, feed, rtol=1e-5, atol=1e-5, executor=None):
@@ -47,3 +50,16 @@ def assert_matches_eager(program, feed, rtol=1e-5, atol=1e-5, executor=None):
     for fused, eager in zip(executor.run(feed), pg.Executor(program, use_cinn=False).run(feed), strict=True):
         np.testing.assert_allclose(fused, eager, rtol, atol, strict=True)
     return executor
+
+
+def lowered(program, place="cpu", *options, **named):
+    return lower(program, target_for(place), *options, **named)
+
+
+def source_of(program, place):
+    return target_for(place).source_of(lowered(program, place))
+
+
+def stages_named(*names, place="cpu"):
+    """As `piragua opt --passes` takes them."""
+    return [stage for stage in stages(target_for(place)) if stage.name in names]

@@ -3,10 +3,9 @@
 import numpy as np
 import piragua as pg
 import pytest
-from piragua.executor.compile import pipeline
 from piragua.ir.core.builder import clone
 from piragua.ir.pass_manager import run_pipeline
-from support import build, kernels, library_calls, random
+from support import build, kernels, library_calls, random, stages_named
 
 
 class Sources:
@@ -50,7 +49,7 @@ def group(b, body, *inputs):
 
 def after_grouping(program):
     grouped = clone(program)
-    run_pipeline(grouped, [pipeline.CLEAN_UP, pipeline.DECOMPOSE, pipeline.GROUP])
+    run_pipeline(grouped, stages_named("clean_up", "decompose", "group"))
     return grouped
 
 
@@ -68,7 +67,7 @@ def test_softmax_by_hand(place, source):
         return group(b, lambda: [softmax(b, source(b, [16, 16], 1))])
 
     first = build(as_one_group)
-    run_pipeline(first, pipeline.stages(place, use_cinn=True)[-3:-1])
+    run_pipeline(first, stages_named("split", "compile", place=place))
     (jit_kernel,) = first.ops_named("cinn_runtime.jit_kernel")
 
     def around_the_kernel(b):
@@ -76,7 +75,7 @@ def test_softmax_by_hand(place, source):
         return b.copy(jit_kernel, inputs).results
 
     second, scope = build(around_the_kernel), pg.Scope()
-    run_pipeline(second, pipeline.stages(place, use_cinn=True)[-1:])
+    run_pipeline(second, stages_named("place", place=place))
     pg.executor.InterpreterCore(second, scope).run(source.feed)
     np.testing.assert_array_equal(scope["out@fetch"], np.full((16, 16), 1 / 16, np.float32), strict=True)
 
@@ -137,7 +136,7 @@ def test_first_kernel_feeds_only_the_second(place, source):
 def test_reciprocal_compiles_once_for_all_sizes(place, monkeypatch):
     program = build(lambda b, x: b.reciprocal(x), [None, 32])
     executor, eager = pg.Executor(program, place), pg.Executor(program, place, use_cinn=False)
-    monkeypatch.delattr("piragua.kernels.jit.cpu.runtime.llvm.compile_object")
+    monkeypatch.delattr("piragua.kernels.jit.cpu.runtime.native_code.compile_object")
     monkeypatch.delattr("piragua.kernels.jit.cuda.runtime.nvrtc.compile_source")
     assert len(kernels(executor)) == 1
     for rows in (32, 1, 7, 0):

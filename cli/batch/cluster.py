@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.core.types import CPU
+from ...executor.targets import target_for
 from ...ir.errors import Error
 from ..report.output import explanation, report
 from .jobs import LEFTOVER_PREFIX, Job, Outcome, Recipe, Worker
@@ -104,7 +104,7 @@ def _kept_to_this_machine() -> Iterator[dict[str, Any]]:
 
 def _outcomes(ray: Any, recipe: Recipe, jobs: Sequence[Job], threads: int, most_actors: int) -> Any:
     """A dataset. The work's reference is in a list, so that Ray hands it on as it is."""
-    gpus = int(recipe.place != CPU)
+    gpus = target_for(recipe.place).gpus
     actors = min(_room_for_actors(ray, {"CPU": threads, "GPU": gpus}), most_actors, len(jobs))
     size = min(math.ceil(len(jobs) / (actors * _BLOCKS_FOR_EACH_ACTOR)), _MOST_JOBS_IN_BLOCK)
     rows = [{"job": number} for number in range(len(jobs))]

@@ -40,9 +40,9 @@ class Trial(NamedTuple):
 
 def bench(
     program: options.ProgramPath,
-    feed: options.Feed = None,
+    feed: options.FeedFiles = None,
     random: options.Random = False,
-    shape: options.Shape = None,
+    shape: options.FeedShapes = None,
     seed: options.Seed = None,
     place: options.Place = CPU,
     threads: Annotated[

@@ -64,7 +64,7 @@ def _random_feed(program: Program) -> dict[str, np.ndarray]:
         op["name"]: generator.standard_normal(
             [size if isinstance(size, int) else _ROWS for size in op["shape"]], np.float32
         )
-        for op in program.ops_named("pd_op.data")
+        for op in program.feeds
     }
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shutil
 import textwrap
 from collections import Counter
@@ -13,25 +12,33 @@ from typing import Annotated, Any
 from typer import Option
 
 from ...executor.compile.pipeline import lower
-from ...executor.plan.instructions import Registers
+from ...executor.plan.instructions import RegisterNumbers
+from ...executor.targets import target_for
 from ...frontend.formats.readers import find_program, load
 from ...ir import Program
+from ...ir.core.locations import Location, without_dialect
 from ...ir.core.types import CPU
 from ...ir.errors import Error, FeedError, UnsupportedError
 from .. import options
 from ..feeds import OpenSizeError, Shapes, complete_shapes, feed_types, parse_shapes
 from ..report import picture
-from ..report.boundaries import find_boundaries
-from ..report.labels import short_name
+from ..report.boundaries import Boundary, find_boundaries
 from ..report.output import byte_text, counted, printable, progress, show_json, show_table
-from ..report.survey import KINDS, Plan, describe_instructions, describe_memory, describe_program, describe_unsupported
+from ..report.survey import (
+    KINDS,
+    NestedPlan,
+    describe_instructions,
+    describe_memory,
+    describe_program,
+    describe_unsupported,
+)
 
 _KIND_HEADINGS = {"fused": "fused kernels", "library": "library kernels", "copy": "copies", "control": "control flow"}
 
 
 def inspect(
     program: options.ProgramPath,
-    shape: options.Shape = None,
+    shape: options.FeedShapes = None,
     place: options.Place = CPU,
     no_cinn: options.NoCinn = False,
     kernels: Annotated[bool, Option("--kernels", help="List every kernel and copy, in the order of a run.")] = False,
@@ -58,14 +65,15 @@ def inspect(
             raise
         document |= dict.fromkeys(["place", "instructions", "memory", "not_fused"])
         return show_json(document) if as_json else _show_program(document)
-    given = parse_shapes(shape or (), feed_types(loaded))
+    given, target = parse_shapes(shape or (), feed_types(loaded)), target_for(place)
     with progress("Compiling"):
-        kernel_program = lower(loaded, place, not no_cinn)
-        plan = Plan(kernel_program.block, Registers())
-        boundaries = [boundary._asdict() for boundary in find_boundaries(loaded, place)] if why else None
+        kernel_program = lower(loaded, target, not no_cinn)
+        plan = NestedPlan(kernel_program.block, RegisterNumbers())
+        boundaries = find_boundaries(loaded, target) if why else None
     memory, lack = _memory(kernel_program, plan, given)
     document = describe_program(loaded)
-    document |= {"place": place, "instructions": describe_instructions(plan), "memory": memory, "not_fused": boundaries}
+    not_fused = boundaries and [dict(zip(each._fields, map(str, each), strict=True)) for each in boundaries]
+    document |= {"place": place, "instructions": describe_instructions(plan), "memory": memory, "not_fused": not_fused}
     if graph:
         with progress("Drawing"):
             picture.write_picture(plan, graph)
@@ -81,8 +89,8 @@ def inspect(
         _paragraph(f"Planned memory depends on the feeds' shapes, and {lack}")
 
 
-def _memory(kernel_program: Program, plan: Plan, given: Shapes) -> tuple[dict[str, Any] | None, str]:
-    """Or else what is lacking. Shapes that the user gave must fit; a batch of 1, which is our guess, need not."""
+def _memory(kernel_program: Program, plan: NestedPlan, given: Shapes) -> tuple[dict[str, Any] | None, str]:
+    """The planned memory, or what is lacking for it. The user's shapes must fit; our guess at a batch need not."""
     try:
         return describe_memory(kernel_program, plan, complete_shapes(feed_types(kernel_program), given)), ""
     except FeedError as error:
@@ -106,7 +114,7 @@ def _show_program(document: Mapping[str, Any]) -> None:
     show_table(["", "name", "dtype", "shape"], rows)
     size = f" of {byte_text(document['parameter_bytes'])}" if document["parameter_bytes"] else ""
     totals = f"{counted(document['parameters'], 'parameter')}{size}, and {counted(sum(document['ops'].values()), 'op')}"
-    _paragraph(f"{totals}: {', '.join(f'{short_name(name)}={count}' for name, count in document['ops'].items())}")
+    _paragraph(f"{totals}: {', '.join(f'{without_dialect(name)}={count}' for name, count in document['ops'].items())}")
     if document["unsupported_ops"]:
         show_table(["unsupported op", ">count"], document["unsupported_ops"].items())
         print("piragua cannot run this program, since it lacks those ops.")
@@ -127,16 +135,16 @@ def _show_instructions(instructions: Sequence[Mapping[str, Any]], *, each: bool)
         show_table([">#", "kind", "place", "ops", "results"], rows)
 
 
-def _show_boundaries(boundaries: Sequence[Mapping[str, str]]) -> None:
+def _show_boundaries(boundaries: Sequence[Boundary]) -> None:
     if not boundaries:
         return _paragraph("No op hands a value to an op in another kernel.")
-    rows = [(_brief(each["producer"]), _brief(each["consumer"]), each["reason"]) for each in boundaries]
+    rows = [(_brief(each.producer), _brief(each.consumer), each.reason) for each in boundaries]
     show_table(["producer", "consumer", "why they are not fused"], rows)
 
 
-def _brief(location: str) -> str:
-    """Every op of a Paddle model names the same file."""
-    return short_name(re.sub(r"( at op \d+) of .*", r"\1", location))
+def _brief(location: Location) -> str:
+    """Without the model's file, which is the same for all its ops."""
+    return f"{location.short_op} at {location.site}"
 
 
 def _show_memory(memory: Mapping[str, Any]) -> None:

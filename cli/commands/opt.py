@@ -9,14 +9,16 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ...executor.compile.pipeline import generated_source, stages
+from ...executor.compile.pipeline import stages
+from ...executor.targets import target_for
+from ...executor.targets.target import Target
 from ...frontend.formats.disk import writing_atomically
 from ...frontend.formats.readers import load
 from ...frontend.formats.saved import save
 from ...ir import Program, verify
-from ...ir.core.types import CPU, check_place
+from ...ir.core.types import CPU
 from ...ir.errors import Error, NotFoundError
-from ...ir.pass_manager import Step, steps_of
+from ...ir.pass_manager import StagedPass, passes_of
 from ...ir.text import to_text
 from .. import options
 from ..report.output import progress, show_json, show_table
@@ -54,8 +56,8 @@ def opt(
 
     By default every pass runs, and the kernel program is printed. No GPU is needed, whatever the place.
     """
-    place = _place_for(emit, place)
-    pipeline = steps_of(stages(place, not no_cinn, check))
+    target = _target_for(emit, place)
+    pipeline = passes_of(stages(target, not no_cinn, check))
     if list_passes:
         return _list(pipeline, as_json)
     if program is None:
@@ -63,12 +65,12 @@ def opt(
     if emit is not Emit.IR and (after or passes is not None or no_cinn or print_after_each):
         raise Error(f"--emit {emit} prints the end of the whole pipeline, and takes no option that chooses passes")
     options.check_destination(out, *([".pir", ".piragua"] if emit is Emit.IR else []))
-    steps = pipeline if passes is None else _chosen(passes, place)
-    steps = steps if after is None else _up_to(after, steps)
+    staged = pipeline if passes is None else _chosen(passes, target)
+    staged = staged if after is None else _up_to(after, staged)
     verify(loaded := load(program))
     with progress("Running passes"):
-        log = [_run(step, loaded, print_after_each, locations, verified=passes is not None) for step in steps]
-        text = to_text(loaded, locations=locations) if emit is Emit.IR else generated_source(loaded, place)
+        log = [_run(each, loaded, print_after_each, locations, verified=passes is not None) for each in staged]
+        text = to_text(loaded, locations=locations) if emit is Emit.IR else target.source_of(loaded)
     if out and emit is Emit.IR:
         save(loaded, out)
     elif out:
@@ -82,43 +84,43 @@ def opt(
         print(text)
 
 
-def _place_for(emit: Emit, place: str | None) -> str:
-    place = check_place(place or ("gpu:0" if emit is Emit.CUDA else CPU))
-    if emit is (Emit.CUDA if place == CPU else Emit.LLVM):
+def _target_for(emit: Emit, place: str | None) -> Target:
+    target = target_for(place or ("gpu:0" if emit is Emit.CUDA else CPU))
+    if emit not in (Emit.IR, target.language):
         raise Error(f"--emit {emit} does not go with --place {place}: the CPU runs llvm, and a GPU runs cuda")
-    return place
+    return target
 
 
-def _run(step: Step, program: Program, with_text: bool, locations: bool, *, verified: bool) -> dict[str, Any]:
-    seconds = step.run(program, verified=verified)
-    entry = {"name": str(step), "seconds": seconds, "ops": sum(1 for _ in program.block.walk())}
+def _run(staged: StagedPass, program: Program, with_text: bool, locations: bool, *, verified: bool) -> dict[str, Any]:
+    seconds = staged.run(program, verified=verified)
+    entry = {"name": str(staged), "seconds": seconds, "ops": sum(1 for _ in program.block.walk())}
     return entry | ({"text": to_text(program, locations=locations)} if with_text else {})
 
 
-def _list(steps: Sequence[Step], as_json: bool) -> None:
+def _list(staged: Sequence[StagedPass], as_json: bool) -> None:
     if as_json:
-        return show_json({"passes": [{"name": str(step)} for step in steps]})
-    names = {step.stage: [other.name for other in steps if other.stage == step.stage] for step in steps}
+        return show_json({"passes": [{"name": str(each)} for each in staged]})
+    names = {each.stage: [other.name for other in staged if other.stage == each.stage] for each in staged}
     show_table(["stage", "passes"], [(stage, ", ".join(passes)) for stage, passes in names.items()])
 
 
-def _chosen(names: str, place: str) -> list[Step]:
-    """From every stage that there is, whether or not the options would include it."""
-    every = {stage.name: stage for use_cinn in (True, False) for stage in stages(place, use_cinn, True)}
-    known = steps_of(every.values())
+def _chosen(names: str, target: Target) -> list[StagedPass]:
+    """The passes of these names, from every stage that there is, whether or not the options would include it."""
+    every = {stage.name: stage for use_cinn in (True, False) for stage in stages(target, use_cinn, True)}
+    known = passes_of(every.values())
     return [known[number] for name in names.split(",") if name.strip() for number in _positions(name, known)]
 
 
-def _up_to(name: str, steps: Sequence[Step]) -> Sequence[Step]:
-    return [] if name == "load" else steps[: _positions(name, steps)[-1] + 1]
+def _up_to(name: str, staged: Sequence[StagedPass]) -> Sequence[StagedPass]:
+    return [] if name == "load" else staged[: _positions(name, staged)[-1] + 1]
 
 
-def _positions(name: str, steps: Sequence[Step]) -> list[int]:
-    """Of the passes of a stage, or else of the first run of a pass."""
+def _positions(name: str, staged: Sequence[StagedPass]) -> list[int]:
+    """The positions of the passes of a stage, or else of the first run of a pass."""
     wanted = name.strip().replace("-", "_")
-    in_stage = [number for number, step in enumerate(steps) if step.stage == wanted]
-    named = [number for number, step in enumerate(steps) if wanted in (step.name, str(step))]
+    in_stage = [number for number, each in enumerate(staged) if each.stage == wanted]
+    named = [number for number, each in enumerate(staged) if wanted in (each.name, str(each))]
     if not in_stage and not named:
-        known = dict.fromkeys([*(step.stage for step in steps), *(step.name for step in steps)])
+        known = dict.fromkeys([*(each.stage for each in staged), *(each.name for each in staged)])
         raise NotFoundError(f"there is no pass or stage {name!r} here; there are: {', '.join(known)}")
     return in_stage or named[:1]

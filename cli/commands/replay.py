@@ -24,7 +24,7 @@ from ...ir.errors import Error
 from .. import options
 from ..arrays import NAMED_SUFFIXES, write_arrays
 from ..feeds import gather_feeds
-from ..report.comparison import Comparison, compare
+from ..report.comparison import Agreement, compare
 from ..report.labels import kind_of_instruction, result_types, title_of
 from ..report.output import MISMATCH, byte_text, counted, prints_aside, progress, show_json, show_table, time_text
 
@@ -34,9 +34,9 @@ _SLOWEST_SHOWN = 20
 
 def replay(
     program: options.ProgramPath,
-    feed: options.Feed = None,
+    feed: options.FeedFiles = None,
     random: options.Random = False,
-    shape: options.Shape = None,
+    shape: options.FeedShapes = None,
     seed: options.Seed = None,
     fetch: options.Fetch = None,
     place: options.Place = CPU,
@@ -114,7 +114,7 @@ def _described(name: str, array: np.ndarray) -> dict[str, Any]:
     return {"name": name, "dtype": array.dtype.name, "shape": list(array.shape)}
 
 
-def _summarized(name: str, array: np.ndarray, comparison: Comparison | None) -> dict[str, Any]:
+def _summarized(name: str, array: np.ndarray, comparison: Agreement | None) -> dict[str, Any]:
     number = {"f": float, "b": bool}.get(kind_of(array.dtype), int)
     with np.errstate(invalid="ignore"):
         least, greatest = (number(array.min()), number(array.max())) if array.size else (None, None)

@@ -12,29 +12,29 @@ from ...ir.core.types import kind_of
 _TOLERANCES = {"float64": 1e-8, "float32": 1e-3, "float16": 3e-2, "bfloat16": 1e-1}
 
 
-class Comparison(NamedTuple):
+class Agreement(NamedTuple):
     matches: bool
     largest_difference: float | None
     summary: str
 
 
-def compare(actual: np.ndarray, recorded: np.ndarray, rtol: float | None, atol: float | None) -> Comparison:
+def compare(actual: np.ndarray, recorded: np.ndarray, rtol: float | None, atol: float | None) -> Agreement:
     """Floats may differ by `atol + rtol * abs(recorded)`. By default `atol` shrinks with a result that is all small."""
     if (actual.dtype, actual.shape) != (recorded.dtype, recorded.shape):
-        return Comparison(False, None, f"DIFFERS: it was {recorded.dtype}{list(recorded.shape)}")
+        return Agreement(False, None, f"DIFFERS: it was {recorded.dtype}{list(recorded.shape)}")
     ours, theirs = actual.astype(np.float64), recorded.astype(np.float64)
     is_same = np.asarray((actual == recorded) | (np.isnan(ours) & np.isnan(theirs)))
     if is_same.all():
-        return Comparison(True, 0.0, "identical")
+        return Agreement(True, 0.0, "identical")
     with np.errstate(all="ignore"):
         differences = np.where(is_same, 0, np.abs(ours - theirs))
         is_close = _are_close(ours, theirs, actual.dtype, rtol, atol) if kind_of(actual.dtype) == "f" else is_same
     largest = float(differences.max())
     if is_close.all():
-        return Comparison(True, largest, f"close: within {largest:.1e}")
+        return Agreement(True, largest, f"close: within {largest:.1e}")
     worst = tuple(map(int, np.unravel_index(np.where(is_close, -1, differences).argmax(), actual.shape)))
     where = f"at {list(worst)} it is {actual[worst]!s}, and was {recorded[worst]!s}"
-    return Comparison(False, largest, f"DIFFERS in {(~is_close).sum():,} of {actual.size:,} elements: {where}")
+    return Agreement(False, largest, f"DIFFERS in {(~is_close).sum():,} of {actual.size:,} elements: {where}")
 
 
 def _are_close(

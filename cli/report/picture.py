@@ -10,16 +10,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...executor.plan.instructions import Instruction
+from ...executor.targets import target_for
 from ...frontend.formats.disk import writing_atomically
+from ...ir.core.definition import Trait
 from ...ir.core.types import CPU
 from ...ir.errors import Error
 from .labels import kind_of_instruction, result_types, title_of
 from .output import printable
-from .survey import Plan
+from .survey import NestedPlan
 
 SUFFIXES = (".dot", ".gv", ".svg", ".png", ".pdf")
 
-_HOST, _DEVICE, _COPY = "#cfe2f9", "#c9ebc0", "#ffd9a0"
+_COLOURS, _COPY = {"cpu": "#cfe2f9", "gpu": "#c9ebc0"}, "#ffd9a0"
 _SHAPES = {"fused": "box", "library": "box", "copy": "box", "control": "hexagon", "fetch": "ellipse"}
 _LINE_WIDTH, _MOST_LINES = 48, 4
 _GLUE = "\N{NO-BREAK SPACE}"
@@ -34,7 +36,7 @@ def check_drawable(path: Path | None) -> None:
         raise Error(f"{path}: drawing needs Graphviz's `dot`, which is not installed; a .dot file needs nothing")
 
 
-def write_picture(plan: Plan, path: Path) -> None:
+def write_picture(plan: NestedPlan, path: Path) -> None:
     text = to_dot(plan).encode()
     with writing_atomically(path) as temporary:
         temporary.write_bytes(_drawn(text, path.suffix.lower()[1:]) if _needs_graphviz(path) else text)
@@ -51,7 +53,7 @@ def _drawn(text: bytes, format: str) -> bytes:
     return finished.stdout
 
 
-def to_dot(plan: Plan) -> str:
+def to_dot(plan: NestedPlan) -> str:
     lines = [
         f'graph [fontname="Helvetica", fontsize=10, labelloc=t, label={_quoted(*_LEGEND.splitlines())}, ranksep=0.3]',
         'node [fontname="Helvetica", fontsize=10, style=filled]',
@@ -61,15 +63,15 @@ def to_dot(plan: Plan) -> str:
     return "\n".join(["digraph instructions {", *(f"  {line}" for line in lines), "}", ""])
 
 
-def _feeds(plan: Plan) -> Iterator[str]:
-    for number, op in enumerate(op for op in plan.block.block.ops if op.name == "pd_op.data"):
+def _feeds(plan: NestedPlan) -> Iterator[str]:
+    for number, op in enumerate(op for op in plan.block.block.ops if op.has(Trait.FEED)):
         label = _quoted(*_wrapped(op["name"]), *_wrapped(str(op.result.type.on(None))))
         yield f'feed{number} [label={label}, shape=ellipse, fillcolor="{_colour(op.result.tensor.place)}"]'
         readers = (instruction for instruction in plan.block.instructions if op.result in instruction.inputs)
         yield from (f"feed{number} -> {_id(plan, reader)}" for reader in readers)
 
 
-def _block(plan: Plan) -> Iterator[str]:
+def _block(plan: NestedPlan) -> Iterator[str]:
     for instruction in plan.block.instructions:
         yield _node(plan, instruction)
         for region in plan.regions.get(instruction, ()):
@@ -84,7 +86,7 @@ def _block(plan: Plan) -> Iterator[str]:
         yield f'{_id(plan, earlier)} -> {_id(plan, later)} [style={style}, tooltip="{kind}"]'
 
 
-def _node(plan: Plan, instruction: Instruction) -> str:
+def _node(plan: NestedPlan, instruction: Instruction) -> str:
     kind = kind_of_instruction(instruction)
     title = _wrapped(f"#{plan.number_of(instruction)} {title_of(instruction)}")
     label = _quoted(*title, *_wrapped(", ".join(result_types(instruction))))
@@ -93,12 +95,12 @@ def _node(plan: Plan, instruction: Instruction) -> str:
     return f'{_id(plan, instruction)} [label={label}, shape={_SHAPES[kind]}, style="{style}", fillcolor="{colour}"]'
 
 
-def _id(plan: Plan, instruction: Instruction) -> str:
+def _id(plan: NestedPlan, instruction: Instruction) -> str:
     return f'"{plan.number_of(instruction)}"'
 
 
 def _colour(place: str | None) -> str:
-    return _HOST if place in (None, CPU) else _DEVICE
+    return _COLOURS[target_for(place or CPU).kind]
 
 
 def _wrapped(text: str) -> list[str]:

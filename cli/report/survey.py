@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...executor.plan.block_plan import BlockPlan
-from ...executor.plan.instructions import Instruction, Registers, bytes_of
+from ...executor.plan.instructions import Instruction, RegisterNumbers, bytes_of
 from ...executor.plan.sizes import Sizes
 from ...executor.run.feeds import Feeds
 from ...frontend.formats.paddle.document import SavedBlock, SavedOp, read_document
@@ -25,14 +25,14 @@ from .labels import kind_of_instruction, result_types, title_of
 KINDS = ("fused", "library", "copy", "control")
 
 
-class Plan:
+class NestedPlan:
     """The plan of a block, and of each region of its control flow."""
 
-    def __init__(self, block: Block, registers: Registers, prefix: str = "") -> None:
+    def __init__(self, block: Block, registers: RegisterNumbers, prefix: str = "") -> None:
         self.block, self.prefix = BlockPlan(block, registers), prefix
         self.regions = {
             instruction: [
-                Plan(region, registers, f"{self.number_of(instruction)}.{number}.")
+                NestedPlan(region, registers, f"{self.number_of(instruction)}.{number}.")
                 for number, region in enumerate(instruction.op.regions)
             ]
             for instruction in self.block.instructions
@@ -53,8 +53,8 @@ class Plan:
 def describe_program(program: Program) -> dict[str, Any]:
     counts = Counter(op.name for op in program.block.walk() if not op.has(Trait.INTERFACE))
     return {
-        "feeds": [_described(op["name"], op.result) for op in program.ops_named("pd_op.data")],
-        "fetches": [_described(op["name"], op.input) for op in program.ops_named("pd_op.fetch")],
+        "feeds": [_described(op["name"], op.result) for op in program.feeds],
+        "fetches": [_described(op["name"], op.input) for op in program.fetches],
         "ops": dict(counts.most_common()),
         "unsupported_ops": {},
         "parameters": len(program.weights),
@@ -101,7 +101,7 @@ def _declared(op: SavedOp) -> dict[str, Any]:
     return {"name": str(op.attributes.get("name")), "dtype": dtype if isinstance(dtype, str) else None, "shape": sizes}
 
 
-def describe_instructions(plan: Plan) -> list[dict[str, Any]]:
+def describe_instructions(plan: NestedPlan) -> list[dict[str, Any]]:
     return [
         {
             "number": number,
@@ -116,7 +116,7 @@ def describe_instructions(plan: Plan) -> list[dict[str, Any]]:
     ]
 
 
-def describe_memory(kernel_program: Program, plan: Plan, shapes: Shapes) -> dict[str, Any]:
+def describe_memory(kernel_program: Program, plan: NestedPlan, shapes: Shapes) -> dict[str, Any]:
     """At these shapes of the feeds. What only a run can size is counted, and left out."""
     sizes = Feeds(kernel_program).sizes([shapes[name] for name in kernel_program.feed_names])
     block = plan.block

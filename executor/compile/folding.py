@@ -14,10 +14,10 @@ from ...ir.core.definition import OpDefinition, find_definition
 from ...ir.core.operations import Operation, flatten, map_leaves
 from ...ir.core.types import element_type
 from ...ir.core.weights import sealed
-from ...ir.text.snapshot import Restorer, to_plain
+from ...ir.text.snapshot import PlainDecoder, to_plain
 from ...kernels.library import run_kernel
 
-Weights = Mapping[str, np.ndarray]
+Arrays = Mapping[str, np.ndarray]
 
 
 def evaluate(op: Operation, operands: Sequence[Any]) -> list[np.ndarray]:
@@ -32,7 +32,7 @@ def _run(definition: OpDefinition, operands: Sequence[Any], attributes: Any, res
 class RecordingEvaluator:
     """Knows arrays by their identity. One that it has never seen is a constant of the compiler's own."""
 
-    def __init__(self, given: Weights) -> None:
+    def __init__(self, given: Arrays) -> None:
         self._arrays = list(given.values())  # which also keeps their ids from being used again
         self._numbers = {id(array): number for number, array in enumerate(self._arrays)}
         self._names = list(given)
@@ -44,7 +44,7 @@ class RecordingEvaluator:
         self._steps.append([map_leaves(self._number, operands), list(map(self._add, results)), call])
         return results
 
-    def recipe(self, wanted: Weights) -> dict[str, Any]:
+    def recipe(self, wanted: Arrays) -> dict[str, Any]:
         numbers = {name: self._number(array) for name, array in wanted.items()}
         needed, steps = set(numbers.values()), []
         for step in reversed(self._steps):
@@ -64,7 +64,7 @@ class RecordingEvaluator:
         return self._numbers[id(array)]
 
 
-def follow_recipe(recipe: dict[str, Any], given: Weights, restore: Restorer) -> dict[str, np.ndarray]:
+def follow_recipe(recipe: dict[str, Any], given: Arrays, restore: PlainDecoder) -> dict[str, np.ndarray]:
     arrays = dict(enumerate(given[name] for name in recipe["given"]))
     for number, dtype, shape, digits in recipe["literals"]:
         arrays[number] = sealed(np.frombuffer(bytes.fromhex(digits), element_type(dtype)).reshape(shape))

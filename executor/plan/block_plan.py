@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ...ir.core.definition import Trait
 from ...ir.core.operations import Block
 from ...ir.forking import cached_property
 from .graph import dependency_graph
-from .instructions import Instruction, Registers, instructions_of
+from .instructions import Instruction, RegisterNumbers, instructions_of
 from .memory import ArenaPlan, arena_candidates
 from .schedule import form_waves
 
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 
 class BlockPlan:
-    def __init__(self, block: Block, registers: Registers, *, use_arena: bool = True) -> None:
+    def __init__(self, block: Block, registers: RegisterNumbers, *, use_arena: bool = True) -> None:
         self.block = block
-        self.kept = {value for op in block.ops if op.name in ("pd_op.fetch", "cf.yield") for value in op.operands}
-        self.only_fetched = self.kept - {value for op in block.ops if op.name != "pd_op.fetch" for value in op.reads()}
+        self.kept = {value for op in block.ops if op.has(Trait.FETCH, Trait.TERMINATOR) for value in op.operands}
+        self.only_fetched = self.kept - {value for op in block.ops if not op.has(Trait.FETCH) for value in op.reads()}
         instructions = instructions_of(block, registers)
         self.waves = form_waves(instructions)
         self.arena = ArenaPlan(self.waves, arena_candidates(instructions, self.kept) if use_arena else ())
@@ -36,11 +36,6 @@ class BlockPlan:
     def graph(self) -> nx.DiGraph:
         """With the edges that sharing the arena's slots adds."""
         return dependency_graph(self.instructions)
-
-    def reorder(self, order: Sequence[Instruction]) -> None:
-        """Take another topological order of the graph. The arena's plan holds for any."""
-        self.waves = [[instruction] for instruction in order]
-        self._mark_last_uses()
 
     def _mark_last_uses(self) -> None:
         alive = {value for instruction in self.instructions for value in instruction.op.results} - self.kept

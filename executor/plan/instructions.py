@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ...ir.core.definition import Trait
+from ...ir.core.locations import Location
 from ...ir.core.operations import Block, Operation, Value
 from ...ir.core.types import CPU, TensorType
 from ...ir.dialects import builtin, cinn_runtime, pd_kernel
@@ -29,7 +29,7 @@ class Instruction:
 
     @property
     def name(self) -> str:
-        return self.op.attributes.get("op", self.op.name)
+        return self.op.name
 
     @property
     def is_jit(self) -> bool:
@@ -41,33 +41,28 @@ class Instruction:
 
     @property
     def place(self) -> str:
-        """A copy counts as on its GPU, and control flow as on the host."""
-        if self.op.regions and not self.is_jit:
-            return CPU
-        return self.op.attributes.get("place") or place_among((*self.op.operands, *self.op.results))
+        """A copy counts as on its GPU, and control flow and fetches as on the host."""
+        return self.op.place or CPU
+
+    @property
+    def locations(self) -> list[Location]:
+        """The user's ops that this instruction stands for."""
+        return list(dict.fromkeys(op.location for op in (self.op.body.ops_before_yield if self.is_jit else [self.op])))
 
     @property
     def sources(self) -> list[str]:
-        """Where the user wrote the ops that this instruction stands for."""
-        ops = self.op.regions[0].ops[:-1] if self.is_jit else [self.op]
-        return list(dict.fromkeys(op.location for op in ops))
+        return list(map(str, self.locations))
 
     @property
     def source_names(self) -> list[str]:
-        return list(dict.fromkeys(source.partition(" ")[0].partition(".")[2] for source in self.sources))
-
-
-def place_among(values: Iterable[Value]) -> str:
-    """The GPU that any of them is on, or else the CPU."""
-    places = (value.type.place for value in values if isinstance(value.type, TensorType))
-    return next((place for place in places if place and place != CPU), CPU)
+        return list(dict.fromkeys(location.short_op for location in self.locations))
 
 
 def bytes_of(value: Value) -> Dim:
     return value.type.size * value.type.dtype.itemsize if isinstance(value.type, TensorType) else 0
 
 
-class Registers:
+class RegisterNumbers:
     """Numbers the values of a program: a running call keeps them in a list."""
 
     def __init__(self) -> None:
@@ -83,13 +78,13 @@ class Registers:
         return f"%{self[value]}"
 
 
-def instructions_of(block: Block, registers: Registers) -> list[Instruction]:
+def instructions_of(block: Block, registers: RegisterNumbers) -> list[Instruction]:
     """Feeds and parameters are in place before a run starts, and need none."""
-    ops = [op for op in block.ops if op.name == "pd_op.fetch" or not op.has(Trait.INTERFACE)]
+    ops = [op for op in block.ops if op.has(Trait.FETCH) or not op.has(Trait.INTERFACE)]
     return [_instruction(number, op, registers) for number, op in enumerate(ops)]
 
 
-def _instruction(number: int, op: Operation, registers: Registers) -> Instruction:
+def _instruction(number: int, op: Operation, registers: RegisterNumbers) -> Instruction:
     inputs = op.reads()
     reads = {*map(registers.name, inputs), *(f"dim {symbol}" for symbol in op.needed_symbols())}
     writes = {*map(registers.name, op.results), *(f"dim {symbol}" for symbol in op.symbols)}
@@ -99,7 +94,7 @@ def _instruction(number: int, op: Operation, registers: Registers) -> Instructio
             reads.add(f"{inner['name']}@state")
         elif inner.definition is builtin.set_variable:
             writes.add(f"{inner['name']}@state")
-        elif inner.name == "pd_op.fetch":
+        elif inner.has(Trait.FETCH):
             writes.add(inner["name"] + FETCH_SUFFIX)
         elif inner.has(Trait.EFFECT) and not inner.has(Trait.INTERFACE):
             is_effect = True

@@ -7,11 +7,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ...ir.core.builder import Program
 from ...ir.core.definition import Trait
-from ...ir.core.operations import Block, Program, Value
+from ...ir.core.operations import Block, Value
 from ...ir.dims import estimate
 from .graph import dependency_graph, must_keep_order
-from .instructions import Instruction, Registers, bytes_of, instructions_of
+from .instructions import Instruction, RegisterNumbers, bytes_of, instructions_of
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -35,7 +36,7 @@ def schedule_ops(program: Program) -> None:
 
 def _schedule_block(block: Block) -> None:
     """Feeds and fetches keep their own order, which is part of the program's interface."""
-    order = choose_order(dependency_graph(instructions_of(block, Registers())))
+    order = choose_order(dependency_graph(instructions_of(block, RegisterNumbers())))
     interface = [op for op in block.ops if op.has(Trait.INTERFACE)]
     kernels = [instruction.op for instruction in order if not instruction.op.has(Trait.INTERFACE)]
     block.ops = [*(op for op in interface if op.results), *kernels, *(op for op in interface if not op.results)]

@@ -3,48 +3,26 @@
 from __future__ import annotations
 
 import contextlib
-import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 from ...ir.core import limits
-from ...ir.core.definition import Trait
-from ...ir.core.operations import Operation, Value
-from ...ir.core.types import Shape, TensorType
+from ...ir.core.locations import Location
+from ...ir.core.operations import Value
+from ...ir.core.types import TensorType
 from ...ir.dialects.pd_op.shape.reshape import RANK_GUESS
-from ...ir.dims import Atom, Constraint, Dim, Expr, Symbol, evaluate, symbols_in
-from ...ir.errors import Error, LimitError, ShapeError
+from ...ir.dims import Atom, Dim, Expr, Symbol, evaluate
+from ...ir.errors import LimitError, ShapeError
+from .demands import Demand, SizeLimit, WrongGuess
 
 _MOST_BINDINGS = 64
 
 
-class Room(NamedTuple):
-    """A tensor must be within the limits, even one that is never stored: kernels count its elements in 64 bits."""
-
-    shape: Shape
-    itemsize: int
-
-    @property
-    def symbols(self) -> frozenset[Symbol]:
-        return frozenset().union(*map(symbols_in, self.shape))
-
-
-Demand = Constraint | Room
-
-
-class WrongGuess(Error):
-    """At these sizes the program must be built with other ranks. An `Executor` does that, and runs it."""
-
-    def __init__(self, message: str, guess: Constraint) -> None:
-        super().__init__(message, guess)
-        self.guess = guess
-
-    def __str__(self) -> str:
-        return self.args[0]
-
-
 class Sizes:
-    """Never changes its numbers, so all threads share it. `bound` is where each step keeps its work for these sizes."""
+    """The values of symbols in one run. They never change, so threads share them.
+
+    `bound` is where each step keeps what it has worked out for these sizes.
+    """
 
     __slots__ = ("_known", "bound", "symbols")
 
@@ -66,10 +44,10 @@ class Sizes:
             return tuple(map(self.concrete, attribute))
         return self.evaluate(attribute) if isinstance(attribute, Expr) else attribute
 
-    def check(self, demands: Mapping[Demand, str]) -> None:
+    def check(self, demands: Mapping[Demand, Location]) -> None:
         for demand, location in demands.items():
             try:
-                if isinstance(demand, Room):
+                if isinstance(demand, SizeLimit):
                     limits.check_shape([evaluate(dim, self._known) for dim in demand.shape], demand.itemsize)
                 elif not (actual := demand.at(self._known)).is_proved():
                     raise WrongGuess(str(actual), demand) if demand.reason == RANK_GUESS else ShapeError(str(actual))
@@ -78,7 +56,7 @@ class Sizes:
 
 
 class SizesCache(dict[Hashable, Sizes]):
-    """Bounded: OCR sees a new width on nearly every call."""
+    """The sizes of the latest runs. It is bounded, since an OCR model sees a new width on nearly every call."""
 
     def add(self, key: Hashable, sizes: Sizes) -> Sizes:
         # Another thread may be evicting too, and then there is nothing left to do.
@@ -89,26 +67,7 @@ class SizesCache(dict[Hashable, Sizes]):
         return sizes
 
 
-def demands_of(ops: Iterable[Operation]) -> dict[Demand, str]:
-    """The constraints of these ops and of the ops fused into them, each with the user's op that it comes from."""
-    demands: dict[Demand, str] = {}
-    for op in ops:
-        for inner in op.walk() if op.has(Trait.ISOLATED) else [op]:
-            for constraint in inner.constraints:
-                demands.setdefault(constraint, inner.location)
-            for type in (result.type for result in inner.results if inner is not op):
-                if isinstance(type, TensorType) and not type.is_static:
-                    demands.setdefault(_room_for(type), inner.location)
-    return demands
-
-
-def _room_for(type: TensorType) -> Room:
-    """Fixed axes are folded into the size of an element, so that few of these are distinct."""
-    fixed = math.prod(dim or 1 for dim in type.shape if isinstance(dim, int))
-    return Room(tuple(dim for dim in type.shape if isinstance(dim, Expr)), fixed * type.dtype.itemsize)
-
-
-class Revealer:
+class SymbolBinder:
     """Gives the symbols of an op their values, from the arrays that it produced."""
 
     def __init__(self, symbols: Sequence[Symbol], values: Sequence[Value], cache: SizesCache) -> None:

@@ -8,19 +8,21 @@ from typing import Any
 import numpy as np
 
 from ...ir import Program
+from ...ir.core.locations import Location
 from ...ir.core.types import TensorType, kind_of
 from ...ir.dims import Atom, Constraint, Expr, Symbol, symbols_in
 from ...ir.errors import FeedError, ShapeError, UnsupportedError
-from ...scope.device import adopted, is_on_device, to_host
-from ..plan.sizes import Demand, Sizes, demands_of
+from ...scope.device import adopted, is_on, to_host
+from ..plan.demands import Demand, demands_of
+from ..plan.sizes import Sizes
 
 
 class Feeds:
     def __init__(self, program: Program) -> None:
-        self.values = {op["name"]: op.result for op in program.ops_named("pd_op.data")}
+        self.values = {op["name"]: op.result for op in program.feeds}
         self._types = {name: value.tensor.on(None) for name, value in self.values.items()}
         symbols = {symbol for type in self._types.values() for dim in type.shape for symbol in symbols_in(dim)}
-        self._demands: dict[Demand, str] = {
+        self._demands: dict[Demand, Location] = {
             constraint: location
             for constraint, location in demands_of(program.block.ops).items()
             if isinstance(constraint, Constraint) and constraint.symbols <= symbols
@@ -68,7 +70,7 @@ def _convert(name: str, given: Any, placed: TensorType) -> Any:
     type = placed.on(None)
     try:
         array = adopted(given)
-        if is_on_device(array) and (f"gpu:{array.device.id}", array.dtype) == (placed.place, type.dtype):
+        if is_on(array, placed.place) and array.dtype == type.dtype:
             return array
         array = to_host(array)
     except (TypeError, ValueError, BufferError, RuntimeError, UnsupportedError) as error:

@@ -10,22 +10,23 @@ import numpy as np
 from ...ir import Program
 from ...ir.core.operations import Operation
 from ...ir.core.types import CPU
-from ...ir.dialects import builtin
+from ...ir.dialects import builtin, cinn_runtime
 from ...ir.errors import Error, KernelError, NotFoundError
 from ...scope import Scope
-from ...scope.buffers import is_whole
-from ...scope.device import current_stream, open_device, to_device
-from ..plan.instructions import FETCH_SUFFIX, Instruction, place_among
-from ..targets.frame import Frame
-from ..targets.gpu.transfers import DeviceCall, Parameters
+from ..plan.instructions import FETCH_SUFFIX, Instruction
+from ..targets import Target, target_for, target_of
+from ..targets.frame import Frame, FrameLayout
 from .feeds import Feeds
 from .profile import Profile
-from .rng import SHARED, Generator
-from .step_builder import Assembler
+from .rng import SHARED, KeyGenerator
+from .step_builder import StepBuilder
 from .threads import thread_count
 
 if TYPE_CHECKING:
     import networkx as nx
+
+
+_STATE_OPS = (builtin.get_variable, builtin.set_variable)
 
 
 class InterpreterCore:
@@ -39,31 +40,31 @@ class InterpreterCore:
         threads: int | None = None,
         profile: bool | Profile | None = False,
         check_nan: bool = False,
-        _generator: Generator = SHARED,
-        _place: str | None = None,
+        generator: KeyGenerator = SHARED,
+        target: Target | None = None,
     ) -> None:
-        if any(op.kernel is None for op in program.ops_named("cinn_runtime.jit_kernel")):
+        """The last two, and a `profile` that is shared with other cores, are what an `Executor` passes."""
+        if any(op.kernel is None for op in program.ops_named(cinn_runtime.jit_kernel.name)):
             raise Error("a kernel program that was read from text holds no code: give it to an Executor")
         self.scope = Scope() if scope is None else scope
         self.parameters = self.scope.new_scope()  # of our own, since different models use the same names
         self.profile = profile if isinstance(profile, Profile) else Profile() if profile else None
-        place = _place or place_among(value for op in program.block.walk() for value in op.results)
-        self._device = None if place == CPU else open_device(place)
-        self._assembler = Assembler(
-            self.scope, self.parameters, _generator, thread_count(threads), self._device, self.profile, check_nan
+        target = target or target_of(program)
+        builder = StepBuilder(
+            self.scope, self.parameters, generator, thread_count(threads), target, self.profile, check_nan
         )
-        registers, self._cache, self._feeds = self._assembler.registers, self._assembler.cache, Feeds(program)
+        registers, self._cache, self._feeds = builder.registers, builder.cache, Feeds(program)
         self._feed_slots = [(name, registers[value], value.dtype) for name, value in self._feeds.values.items()]
-        self._feeds_for_device = [registers[each] for each in self._feeds.values.values() if each.tensor.place != CPU]
-        self._fetches = [(op["name"] + FETCH_SUFFIX, registers[op.input]) for op in program.ops_named("pd_op.fetch")]
-        parameters = program.ops_named("builtin.parameter")
-        self._weights = {registers[op.result]: self._load_parameter(op, program.weights) for op in parameters}
-        self._has_state = any(
-            op.definition in (builtin.get_variable, builtin.set_variable) for op in program.block.walk()
-        )
-        self._held = None if self._device is None else Parameters(self._weights.values(), current_stream(self._device))
-        self._plan = self._assembler.plan(program.block)
-        self._assemble()
+        self._fetches = [(op["name"] + FETCH_SUFFIX, registers[op.input]) for op in program.fetches]
+        parameters = program.ops_named(builtin.parameter.name)
+        weights = {registers[op.result]: self._load_parameter(op, program.weights) for op in parameters}
+        self._plan = builder.plan(program.block)
+        self._steps = list(builder.steps(self._plan))
+        self._blank = [weights.get(register) for register in range(len(registers))]
+        self._has_state = any(op.definition in _STATE_OPS for op in program.block.walk())
+        places = {registers[value]: value.tensor.place for value in self._feeds.values.values()}
+        self._new_frame = target.frame_maker(FrameLayout(self._blank, places, self._fetches, self._has_state))
+        self._idle_frames: list[Frame] = []
 
     @property
     def instructions(self) -> list[Instruction]:
@@ -90,13 +91,7 @@ class InterpreterCore:
         except IndexError:
             frame = self._new_frame()
         try:
-            if frame.device is None:
-                taken = self._enter(frame, {} if feed is None else feed)
-                for step in self._steps:
-                    step(frame)
-                fetched = self._take_fetches(frame, taken)
-            else:
-                fetched = self._run_on_device(frame, {} if feed is None else feed, return_numpy)
+            fetched = frame.run(self._steps, self._enter(frame, {} if feed is None else feed), return_numpy)
         except MemoryError as error:
             raise KernelError(f"there is not enough memory for this run: {error}") from None
         except OverflowError:
@@ -106,22 +101,6 @@ class InterpreterCore:
             self._idle_frames.append(frame)
         self.scope.publish(fetched)
         return list(fetched.values()) if chosen is None else [fetched[key] for key in chosen]
-
-    def reorder(self, order: Sequence[Instruction]) -> None:
-        """Run in another topological order of `graph` from now on, with the same memory plan."""
-        self._plan.reorder(order)
-        self._cache.clear()
-        self._assemble()
-
-    def _run_on_device(self, frame: Frame, feed: Mapping[str, Any], return_numpy: bool) -> dict[str, Any]:
-        with frame.device.running(keeps_results=not return_numpy):
-            taken = self._enter(frame, feed)
-            for register in self._feeds_for_device:
-                frame.device.move(register, register, to_device=True)
-            for step in self._steps:
-                step(frame)
-            frame.device.deliver(register for _, register in self._fetches)
-            return self._take_fetches(frame, taken)
 
     def _enter(self, frame: Frame, feed: Mapping[str, Any]) -> list[int]:
         """Put the feeds in the frame, and return their ids."""
@@ -145,16 +124,6 @@ class InterpreterCore:
         frame.sizes = self._cache.get(shapes) or self._cache.add(shapes, self._feeds.sizes(shapes))
         return list(map(id, arrays))
 
-    def _take_fetches(self, frame: Frame, taken: list[int]) -> dict[str, Any]:
-        fetched = {}
-        for key, register in self._fetches:
-            array = frame.values[register]
-            if id(array) in taken or not is_whole(array):  # the caller must own what it gets
-                array = array.copy()
-            taken.append(id(array))
-            fetched[key] = array
-        return fetched
-
     def _fetch_keys(self, fetch_list: Iterable[str]) -> list[str]:
         known = [key.removesuffix(FETCH_SUFFIX) for key, _ in self._fetches]
         names = [fetch_list] if isinstance(fetch_list, str) else list(fetch_list)
@@ -171,16 +140,5 @@ class InterpreterCore:
         if (array.shape, array.dtype) != (type.shape, type.dtype):
             raise Error(f"parameter {name!r} must be {type}, but is {array.dtype}{list(array.shape)}")
         array.flags.writeable = False
-        self.parameters[name] = array if type.place in (CPU, None) else to_device(array, self._device).view()
+        self.parameters[name] = target_for(type.place or CPU).adopt(array).view()
         return self.parameters[name]
-
-    def _assemble(self) -> None:
-        self._steps = list(self._assembler.steps(self._plan))
-        self._blank = [self._weights.get(register) for register in range(len(self._assembler.registers))]
-        self._idle_frames: list[Frame] = []
-
-    def _new_frame(self) -> Frame:
-        frame = Frame(self._blank.copy())
-        if self._held is not None:
-            frame.device = DeviceCall(frame.values, self._device, self._held, has_state=self._has_state)
-        return frame

@@ -1,4 +1,4 @@
-"""Ways to watch a run, instruction by instruction: a profile, and a check for NaN and infinity."""
+"""Times a run, instruction by instruction."""
 
 from __future__ import annotations
 
@@ -11,12 +11,7 @@ from collections import defaultdict, deque
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from ...ir.core.types import TensorType, kind_of
-from ...ir.errors import KernelError
-from ...scope.device import to_host
-from ..plan.instructions import Instruction, Registers, bytes_of
+from ..plan.instructions import Instruction, bytes_of
 from ..targets.frame import Frame, Step
 
 _MOST_EVENTS = 200_000
@@ -90,19 +85,3 @@ def _title(instruction: Instruction) -> str:
 
 def _summary(instruction: Instruction) -> str:
     return f"{', '.join(str(result.type.on(None)) for result in instruction.op.results)} <- {_title(instruction)}"
-
-
-def checked_for_nan(step: Step, instruction: Instruction, registers: Registers) -> Step:
-    results = [registers[value] for value in instruction.op.results if isinstance(value.type, TensorType)]
-
-    def run(frame: Frame) -> None:
-        step(frame)
-        for array in (to_host(frame.values[register]) for register in results):
-            if kind_of(array.dtype) == "f" and not np.isfinite(array).all():
-                index = tuple(map(int, np.argwhere(~np.isfinite(array))[0]))
-                sources = "\n  in ".join(instruction.sources)
-                raise KernelError(
-                    f"instruction {instruction.number} produced {array[index]} at {list(index)}\n  in {sources}"
-                )
-
-    return run

@@ -11,7 +11,7 @@ import numpy as np
 from ...ir.errors import Error
 
 
-class Generator:
+class KeyGenerator:
     """Many threads may draw at once, and no two get the same key. Without a seed it takes one from the system."""
 
     def __init__(self, seed: int | None = None) -> None:
@@ -39,7 +39,7 @@ class Generator:
         self._is_seeded, self._state = False, (int.from_bytes(os.urandom(16)), itertools.count())
 
 
-SHARED = Generator()  # by eager mode and every executor that has no seed of its own
+SHARED = KeyGenerator()  # by eager mode and every executor that has no seed of its own
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=SHARED.part_from_parent)

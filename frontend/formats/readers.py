@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from ...ir import Program
@@ -27,6 +28,13 @@ _FOREIGN = {
     ".pdiparams": "the weights of a Paddle model, with no .json of the same name beside them",
     ".tar": "an archive; unpack it, and name the model's folder",
 }
+# By suffix. Each takes the file, and whether a run that was recorded with the program is wanted.
+_READERS: dict[str, Callable[[Path, bool], Recording]] = {
+    ".json": lambda file, with_run: Recording(load_paddle(file), {}, {}, None),
+    ".piragua": lambda file, with_run: load_container(file, with_run=with_run),
+    ".safetensors": lambda file, with_run: load_container(file, with_run=with_run),
+    ".pir": lambda file, with_run: Recording(load_text(file), {}, {}, None),
+}
 _PROGRAM_SUFFIXES = (".json", ".piragua", ".pir", ".pdmodel")  # in the order in which a prefix is tried
 
 
@@ -48,9 +56,7 @@ def _load(path: AnyPath, *, with_run: bool) -> Recording:
         kind = _kind_of(file)
         if kind in _FOREIGN and file.exists():
             raise FormatError(f"this is {_FOREIGN[kind]}")
-        if kind in (".piragua", ".safetensors"):
-            return load_container(file, with_run=with_run)
-        return Recording(load_text(file) if kind == ".pir" else load_paddle(file), {}, {}, None)
+        return _READERS.get(kind, _READERS[".json"])(file, with_run)
 
 
 def _kind_of(file: Path) -> str:

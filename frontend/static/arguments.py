@@ -18,7 +18,7 @@ from ..tracing.trees import branches_of, leaf_names, put_together, take_apart
 from .spec import InputSpec
 
 
-class Feed:
+class FedArray:
     """A leaf of the arguments that becomes a feed. It has no array when a program is traced from specs alone."""
 
     def __init__(self, array: Any, spec: InputSpec | None = None) -> None:
@@ -35,23 +35,23 @@ class Arguments:
         if input_spec:
             bound = _with_specs(bound, input_spec)
         leaves, self._structure = take_apart(bound.arguments)
-        self._leaves = [Feed(leaf) if is_array(leaf) else leaf for leaf in map(adopted, leaves)]
-        self.feeds = [leaf for leaf in self._leaves if isinstance(leaf, Feed)]
+        self._leaves = [FedArray(leaf) if is_array(leaf) else leaf for leaf in map(adopted, leaves)]
+        self.feeds = [leaf for leaf in self._leaves if isinstance(leaf, FedArray)]
         # Calls with one key differ only in the sizes and elements of their arrays.
         self.key = (
             self._structure,
-            tuple([leaf.key if isinstance(leaf, Feed) else fixed_key(leaf) for leaf in self._leaves]),
+            tuple([leaf.key if isinstance(leaf, FedArray) else fixed_key(leaf) for leaf in self._leaves]),
         )
 
     def feed_names(self) -> list[str]:
         names: list[str] = []
         for leaf, name in zip(self._leaves, leaf_names(self._structure, ""), strict=True):
-            if isinstance(leaf, Feed):
+            if isinstance(leaf, FedArray):
                 names.append(unused_name((leaf.spec and leaf.spec.name) or name, names))
         return names
 
     def with_feeds(self, stand_ins: Iterator[Any]) -> inspect.BoundArguments:
-        leaves = (next(stand_ins) if isinstance(leaf, Feed) else leaf for leaf in self._leaves)
+        leaves = (next(stand_ins) if isinstance(leaf, FedArray) else leaf for leaf in self._leaves)
         return inspect.BoundArguments(self._signature, put_together(self._structure, leaves))
 
 
@@ -79,8 +79,8 @@ def _declared(spec: Any, argument: Any) -> Any:
         return argument
     if isinstance(spec, InputSpec):
         if argument is spec:
-            return Feed(None, spec)
-        return Feed(argument if is_on_device(argument := adopted(argument)) else unmasked(argument), spec)
+            return FedArray(None, spec)
+        return FedArray(argument if is_on_device(argument := adopted(argument)) else unmasked(argument), spec)
     specs, branches = branches_of(spec), branches_of(argument)
     if specs is None or branches is None or specs.keys() != branches.keys():
         raise FeedError(f"an argument of type {type(argument).__name__} is not nested like its input_spec, {spec}")

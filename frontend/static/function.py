@@ -22,7 +22,7 @@ from ..tracing import active_trace
 from ..tracing.trees import take_apart
 from .arguments import Arguments, fixed_key, is_simple
 from .generalization import generalize
-from .recording import Recording
+from .recording import TracedCall
 from .spec import InputSpec
 
 KEPT_TRACES = 32
@@ -31,7 +31,7 @@ _PORTABLE = "._portable"
 
 
 class _Compiled:
-    def __init__(self, key: Hashable, recording: Recording, executor: Executor) -> None:
+    def __init__(self, key: Hashable, recording: TracedCall, executor: Executor) -> None:
         self.key, self.recording, self.executor = key, recording, executor
         self.numbered_names = list(enumerate(executor.program.feed_names))
 
@@ -124,14 +124,14 @@ class StaticFunction:
             self._by_shapes = {key: each for key, each in self._by_shapes.items() if each is not oldest}
         return self._traces[-1]
 
-    def _record(self, arguments: Arguments) -> Recording:
+    def _record(self, arguments: Arguments) -> TracedCall:
         earlier = next((each.recording.specs for each in reversed(self._traces) if each.key == arguments.key), None)
         general, exact = generalize(arguments, earlier), generalize(arguments, None)
         if general != exact:
             # Some ops need a fixed size. A call that would have worked as the first must work as a later one too.
             with contextlib.suppress(UnsupportedError):
-                return Recording(self._function, arguments, general)
-        return Recording(self._function, arguments, exact)
+                return TracedCall(self._function, arguments, general)
+        return TracedCall(self._function, arguments, exact)
 
 
 def _portable_form(function: Any) -> Any:

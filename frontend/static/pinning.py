@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ...ir import Builder, Program
+from ...ir import Program
+from ...ir.core.builder import successor_of
 from ...ir.core.operations import Block, Operation, Value, flatten, map_leaves
 from ...ir.dims import Atom, Dim, Expr, substitute
 
 
 def with_sizes(program: Program, sizes: Mapping[Atom, int]) -> Program:
     """Every op is built again, so that its types and constraints follow from the fixed sizes."""
-    b, values, known = Builder(), dict[Value, Value](), dict[Atom, Dim](sizes)
-    b.symbol_names.update(program.builder.symbol_names)
-    b.program.weights.update(program.weights)
+    b, values, known = successor_of(program), dict[Value, Value](), dict[Atom, Dim](sizes)
 
     def fixed(attribute: Any) -> Any:
         return map_leaves(lambda leaf: substitute(leaf, known) if isinstance(leaf, Expr) else leaf, attribute)

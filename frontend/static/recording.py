@@ -14,16 +14,16 @@ from ...ir.errors import Error, TracingError
 from ..tracing import Size, Trace, Traced, to_value
 from ..tracing.trace import with_named_dims
 from ..tracing.trees import leaf_names, put_together, take_apart
-from .arguments import Arguments, Feed, is_array, unused_name
+from .arguments import Arguments, FedArray, is_array, unused_name
 from .pinning import with_sizes
 from .spec import InputSpec, sizes_of
 
-Shapes = Sequence[tuple[int, ...]]
+FedShapes = Sequence[tuple[int, ...]]
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, np.dtype)
 
 
-class Recording:
+class TracedCall:
     def __init__(self, function: Callable[..., Any], arguments: Arguments, specs: Sequence[InputSpec]) -> None:
         trace, self.specs = Trace(), specs
         if all(feed.array is not None for feed in arguments.feeds):
@@ -34,18 +34,18 @@ class Recording:
         self._pinned, self._guards, self._named_dims = trace.pinned, trace.guards, trace.builder.named_dims
         self.program = with_sizes(trace.builder.program, trace.pinned) if trace.pinned else trace.builder.program
 
-    def _sizes(self, shapes: Shapes) -> dict[Atom, int] | None:
+    def _sizes(self, shapes: FedShapes) -> dict[Atom, int] | None:
         sizes = sizes_of(self.specs, shapes)
         return None if sizes is None else {Symbol(name): size for name, size in sizes.items()}
 
-    def accepts(self, shapes: Shapes) -> bool:
+    def accepts(self, shapes: FedShapes) -> bool:
         if (sizes := self._sizes(shapes)) is None:
             return False
         known = with_named_dims(sizes, self._named_dims)
         return self._pinned.items() <= sizes.items() and all(guard.holds(known) for guard in self._guards)
 
 
-def _stand_in(trace: Trace, feed: Feed, spec: InputSpec) -> Traced:
+def _stand_in(trace: Trace, feed: FedArray, spec: InputSpec) -> Traced:
     traced = Traced(trace.builder.data(str(spec.name), spec.shape, spec.dtype), trace)
     traced.is_scalar = isinstance(feed.array, np.generic)
     traced.storage.why_read_only = (

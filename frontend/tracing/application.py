@@ -15,8 +15,9 @@ from ...ir.core.operations import Value, flatten, map_leaves
 from ...ir.core.types import INT64, Shape, element_type
 from ...ir.core.weights import unmasked
 from ...ir.dims import Expr
+from ...scope.buffers import in_native_order
 from ...scope.device import adopted, is_foreign, is_on_device, to_host
-from .eager import native, run_now
+from .eager import run_now
 from .rules import call_rule
 from .sizes import Size
 from .trace import Trace, active_trace
@@ -72,7 +73,7 @@ def to_value(x: Tensor) -> Value:
     if isinstance(x, Traced):
         return x.value
     assert isinstance(trace, Trace)
-    return trace.constant(native(x))
+    return trace.constant(in_native_order(x))
 
 
 def as_tensor(x: Any) -> Tensor:

@@ -7,35 +7,35 @@ from typing import Any
 import numpy as np
 
 from ...executor.run.rng import SHARED
+from ...executor.targets import HOST, Target, target_for
 from ...ir import Builder
 from ...ir.core.definition import Trait
 from ...ir.core.operations import Operation, Value, flatten, map_leaves
-from ...ir.core.types import TensorType, element_type
-from ...ir.errors import KernelError
-from ...kernels.library import has_gpu_kernel, run_kernel
-from ...scope.device import is_on_device, load_cupy, to_host, working_on
+from ...ir.core.types import CPU, TensorType
+from ...kernels.library import run_kernel
+from ...kernels.library.registry import KERNEL_FAILURES, failure_at
+from ...scope.device import is_on_device, place_of
 
 
 def run_now(name: str, arrays: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
     b = Builder()
     values = map_leaves(lambda array: Value(TensorType(array.shape, array.dtype), b), arrays)
     layout = b.create(name, *values, **attributes)
-    op, device = b.block.ops[-1], next((array.device for array in flatten(arrays) if is_on_device(array)), None)
+    op, target = b.block.ops[-1], target_for(next(map(place_of, filter(is_on_device, flatten(arrays))), CPU))
     try:
-        results = iter(_on_host(op, arrays) if device is None else _on_device(op, arrays, device))
-    except MemoryError as error:
-        raise KernelError(f"there is not enough memory: {error}\n  in {op.location}") from None
-    except (KernelError, ArithmeticError, LookupError, ValueError) as error:
-        raise KernelError(f"{error}\n  in {op.location}") from error
+        with target.working(op.location):
+            if target.has_kernel(op.definition):
+                results = iter(_call_kernel(op, arrays, target))
+            else:
+                results = iter([target.adopt(result) for result in _call_kernel(op, arrays, HOST)])
+    except KERNEL_FAILURES as error:
+        raise failure_at(op.location, error) from error
     return map_leaves(lambda _: next(results), layout)
 
 
-def native(array: np.ndarray) -> np.ndarray:
-    return array.astype(element_type(array.dtype), copy=False)
-
-
-def _call_kernel(op: Operation, arrays: tuple[Any, ...], xp: Any) -> list[Any]:
+def _call_kernel(op: Operation, given: tuple[Any, ...], target: Target) -> list[Any]:
     """A kernel may return a view of an operand, or a broadcast. The caller gets arrays to keep or change."""
+    arrays, xp = map_leaves(target.adopt, given), target.open()
     operands = (*arrays, *op.arguments[len(arrays) :])  # those left out are None
     if op.has(Trait.RANDOM):
         operands += (SHARED.next_key(),)
@@ -46,21 +46,3 @@ def _call_kernel(op: Operation, arrays: tuple[Any, ...], xp: Any) -> list[Any]:
         return result if is_writable and not is_shared else result.copy()
 
     return [owned(result) for result in run_kernel(op.definition, operands, op.attributes, op.results[0].type, xp)]
-
-
-def _on_host(op: Operation, arrays: tuple[Any, ...]) -> list[np.ndarray]:
-    return _call_kernel(op, map_leaves(native, arrays), np)
-
-
-def _on_device(op: Operation, arrays: tuple[Any, ...], device: Any) -> list[Any]:
-    """Like CuPy's own functions, on the device's current stream."""
-    cupy = load_cupy()
-
-    def moved(array: Any) -> Any:
-        is_there = is_on_device(array) and array.device == device
-        return array if is_there else cupy.asarray(native(to_host(array)), blocking=True)
-
-    with working_on(device, op.location):
-        if has_gpu_kernel(op.definition):
-            return _call_kernel(op, map_leaves(moved, arrays), cupy)
-        return [moved(result) for result in _on_host(op, map_leaves(to_host, arrays))]

@@ -9,17 +9,17 @@ from typing import Any, TypeVar
 
 from ...ir.errors import UnsupportedError
 
-Rule = TypeVar("Rule", bound=Callable[..., Any])
+NumpyRule = TypeVar("NumpyRule", bound=Callable[..., Any])
 
 RULES: dict[Any, Callable[..., Any]] = {}
 
 _signature = functools.cache(inspect.signature)
 
 
-def rule(*functions: Any) -> Callable[[Rule], Rule]:
+def rule(*functions: Any) -> Callable[[NumpyRule], NumpyRule]:
     """Trace these functions by this one. It has NumPy's names for the arguments it handles; others are refused."""
 
-    def register(implementation: Rule) -> Rule:
+    def register(implementation: NumpyRule) -> NumpyRule:
         RULES.update(dict.fromkeys(functions, implementation))
         return implementation
 

@@ -19,7 +19,7 @@ _UNCERTAIN = (
 )
 
 
-class View(NamedTuple):
+class ArrayView(NamedTuple):
     base: Storage
     taken_from: Value  # the base's value when the view's was last right
     # Both are None where NumPy may give a view or a copy. A write to either array then loses the other.
@@ -30,7 +30,7 @@ class View(NamedTuple):
 class Storage:
     def __init__(self, value: Value, trace: Trace) -> None:
         self.trace, self.block = trace, trace.builder.block
-        self.view: View | None = None
+        self.view: ArrayView | None = None
         self.why_read_only: str | None = None
         self._value: Value | None = value
 

@@ -12,7 +12,7 @@ from ...ir.core.operations import Value
 from ...ir.errors import TracingError, UnsupportedError
 from .rules import call_rule
 from .sizes import size_or_int
-from .storage import Storage, View
+from .storage import ArrayView, Storage
 from .trace import Trace
 
 
@@ -62,13 +62,13 @@ class Traced:
 
         view = Traced(take(self).value, self.trace)
         if not self.is_scalar:
-            view.storage.view = View(self.storage, self.value, on_values(take), on_values(put))
+            view.storage.view = ArrayView(self.storage, self.value, on_values(take), on_values(put))
             view.is_scalar = False
         return view
 
     def view_or_copy(self, result: Traced) -> Traced:
         """`result`, where it is the layout of `self` that decides whether NumPy shares its memory."""
-        result.storage.view = View(self.storage, self.value)
+        result.storage.view = ArrayView(self.storage, self.value)
         return result
 
     @property

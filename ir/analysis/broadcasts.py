@@ -12,7 +12,7 @@ from ..dims import Atom, Dim, Expr, atoms_in, substitute
 from ..errors import ShapeError
 
 
-def doubtful_broadcasts(body: Block) -> list[tuple[Dim, Dim]]:
+def dynamic_broadcasts(body: Block) -> list[tuple[Dim, Dim]]:
     """Pairs of a size and its target: either they are equal, or the size is 1."""
     pairs = (
         pair
@@ -23,7 +23,7 @@ def doubtful_broadcasts(body: Block) -> list[tuple[Dim, Dim]]:
     return list(dict.fromkeys((size, target) for size, target in pairs if isinstance(size, Expr) and size != target))
 
 
-class Aliases:
+class EqualSizes:
     """Gives sizes that are equal one spelling, so that their loops can be shared."""
 
     def __init__(self, body: Block, equal_pairs: Iterable[tuple[Dim, Dim]]) -> None:

@@ -1,4 +1,7 @@
-"""The one way to make ops. Each is checked and typed as it is made, so a program is never without its shapes."""
+"""Programs, and the builder that each of them has.
+
+A builder is the one way to make ops. Each is checked and typed as it is made, so a program is never without its shapes.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ import functools
 import inspect
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,13 +20,54 @@ from ..dims import Dim, Expr, Symbol
 from ..errors import ShapeError, UnsupportedError
 from . import limits
 from .attributes import conform
-from .definition import OpDefinition, find_definition
+from .definition import OpDefinition, Trait, find_definition
 from .inference import Inference
-from .operations import Block, Operation, Program, Value, flatten, map_leaves
+from .locations import Location
+from .operations import Block, Operation, Value, flatten, map_leaves
 from .type_rules import checked_type, infer_contents, infer_types
 from .types import INT64, TensorType, Type, element_type, kind_of
+from .weights import Weights
 
 _VALUE_WORDS = frozenset(["true", "false", "none", "inf", "nan"])  # in text, a dim of such a name would read as these
+
+
+class Program:
+    """Ops, and the weights that their `builtin.parameter` ops name. Make one with a `Builder`.
+
+    It prints and pickles as its text, which `ir/text` sees to.
+    """
+
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
+        self.block = Block()
+        self._weights = Weights()
+
+    @property
+    def weights(self) -> Weights:
+        return self._weights
+
+    @weights.setter
+    def weights(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self._weights = Weights(arrays)
+
+    def ops_named(self, name: str) -> list[Operation]:
+        return [op for op in self.block.walk() if op.name == name]
+
+    @property
+    def feeds(self) -> list[Operation]:
+        return [op for op in self.block.ops if op.has(Trait.FEED)]
+
+    @property
+    def fetches(self) -> list[Operation]:
+        return [op for op in self.block.ops if op.has(Trait.FETCH)]
+
+    @property
+    def feed_names(self) -> list[str]:
+        return [op["name"] for op in self.feeds]
+
+    @property
+    def fetch_names(self) -> list[str]:
+        return [op["name"] for op in self.fetches]
 
 
 class Builder:
@@ -36,7 +80,8 @@ class Builder:
     def __init__(self) -> None:
         self.program = Program(self)
         self.block = self.program.block
-        self.location: str | None = None
+        self.location: Location | None = None
+        self.place: str | None = None
         self.builtin, self.cinn = _DialectMethods(self, "builtin"), _DialectMethods(self, "cinn_op")
         self.symbol_names: set[str] = set()
         self.named_dims: dict[Symbol, Dim] = {}  # what each symbol that shortens a dim stands for
@@ -88,12 +133,21 @@ class Builder:
             self.block = outer
 
     @contextmanager
-    def at(self, location: str) -> Iterator[None]:
+    def at(self, location: Location) -> Iterator[None]:
         outer, self.location = self.location, location
         try:
             yield
         finally:
             self.location = outer
+
+    @contextmanager
+    def on(self, place: str | None) -> Iterator[None]:
+        """Ops that are made within are to run on this place, each on its library kernel."""
+        outer, self.place = self.place, place
+        try:
+            yield
+        finally:
+            self.place = outer
 
     @contextmanager
     def verbatim(self) -> Iterator[None]:
@@ -114,7 +168,7 @@ class Builder:
         """Append an op, and return its result, or its results arranged as its shape rule arranges their types."""
         definition = find_definition(op) if isinstance(op, str) else op
         regions, symbols = attributes.pop("regions", ()), attributes.pop("symbols", ())
-        location = self.location or f"{definition.name} at {_caller()}"
+        location = self.location or Location(definition.name, _caller())
         try:
             with self.at(location):
                 operands = self._operands(definition, arguments[: len(definition.operands)])
@@ -124,7 +178,8 @@ class Builder:
                 settings = self._attributes(definition, given)
             if definition.choose_variant:
                 definition = definition.choose_variant(settings)
-            operation = Operation(definition, operands, settings, tuple(regions), location, sources=_sources(given))
+            operation = Operation(definition, operands, settings, tuple(regions), location)
+            operation.place, operation.read_from = self.place, _given_as_values(given)
             results = self._infer(operation, symbols)
         except (ShapeError, UnsupportedError) as error:
             types = ", ".join(str(value.type) for value in flatten(arguments) if isinstance(value, Value))
@@ -225,7 +280,7 @@ def _given_attributes(definition: OpDefinition, in_order: Sequence[Any], named: 
     return named | {name: value for name, value in zip(declared, in_order, strict=False) if value is not None}
 
 
-def _sources(given: dict[str, Any]) -> dict[str, Any]:
+def _given_as_values(given: dict[str, Any]) -> dict[str, Any]:
     return {name: each for name, each in given.items() if any(isinstance(leaf, Value) for leaf in flatten(each))}
 
 
@@ -236,11 +291,17 @@ def _is_unknown_float(given: Any) -> bool:
     return given.contents is None or any(isinstance(element, Expr) for element in given.contents.flat)
 
 
-def clone(program: Program) -> Program:
-    """A copy for passes to change. The weights are shared, since they are read-only."""
-    builder, values = Builder(), {}
+def successor_of(program: Program) -> Builder:
+    """A builder of a new program that has the same weights and symbols, and no ops yet. Weights are read-only."""
+    builder = Builder()
     builder.symbol_names.update(program.builder.symbol_names)
     builder.program.weights.update(program.weights)
+    return builder
+
+
+def clone(program: Program) -> Program:
+    """A copy for passes to change."""
+    builder, values = successor_of(program), {}
     for op in program.block.ops:
         builder.copy(op, values)
     return builder.program

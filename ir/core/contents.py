@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..dims import Expr
-from .operations import Operation, Value
+from .definition import Trait
+from .operations import Operation, Value, map_leaves
 from .types import TensorType, kind_of
 
 MOST_ELEMENTS = 32
@@ -21,13 +22,21 @@ def objects(elements: Any) -> np.ndarray:
 
 
 def attach_contents(op: Operation) -> None:
-    rule = op.definition.find_contents
-    if rule is None or not all(map(is_small, op.results)) or (found := rule(op)) is None:
+    has_rule = op.definition.find_contents or op.definition.fold
+    if not has_rule or not all(map(is_small, op.results)) or (found := _found_contents(op)) is None:
         return
     for result, elements in zip(op.results, found if len(op.results) > 1 else [found], strict=True):
         stored = [as_element(element, result.dtype) for element in objects(elements).flat]
         if None not in stored:
             result.contents = objects(stored).reshape(tuple(map(int, result.shape)))
+
+
+def _found_contents(op: Operation) -> Any:
+    if find := op.definition.find_contents:
+        return find(op)
+    if (fold := op.definition.fold) and all(operand.contents is not None for operand in op.operands):
+        return fold(op, *map_leaves(lambda operand: operand.contents, op.arguments))
+    return None
 
 
 def is_small(value: Value) -> bool:
@@ -52,6 +61,6 @@ def uniform_value(value: Value) -> Any:
     if value.contents is not None and value.contents.size:
         first = value.contents.flat[0]
         return first if all(repr(element) == repr(first) for element in value.contents.flat) else None
-    if value.producer and value.producer.name == "pd_op.full":
+    if value.producer and value.producer.has(Trait.FILL):
         return as_element(value.producer["value"], value.dtype)
     return None

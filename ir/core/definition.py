@@ -18,26 +18,32 @@ from typing import Any, TypeVar
 
 from ..errors import UnsupportedError
 from ..forking import cached_property
-from .operations import Operation, map_leaves
 
-Rule = TypeVar("Rule", bound=Callable[..., Any])
+Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 
 class Trait(enum.Enum):
+    """What passes ask about an op, so that they need no lists of names."""
+
     EFFECT = "is never dropped, merged or moved past another effect"
-    RANDOM = "takes the generator's next key when it runs, which its kernel gets after the operands"
+    RANDOM = "takes the next random key when it runs, which its kernel gets after the operands"
     INTERFACE = "names a feed, a fetch, a parameter or a region's results, and runs no kernel"
+    FEED = "gives an input of the program"
+    FETCH = "takes an output of the program"
+    TERMINATOR = "ends a region, and hands its operands back"
     ISOLATED = "has a region that sees its operands and no other value"
-    # The primitives. Each says how the element at one index is found, which is all that the JIT needs.
-    GENERATOR = "computes an element from its index alone"
+    TRANSIENT = "is made only by passes, so that text which holds it is good for one release"
+    FILL = "has its attribute `value` in every element"
+    BILINEAR = "sums products of an element of each of its two operands"
+
+    # Each primitive has one of these, from its class in `dialects/primitive.py`.
+    GENERATOR = "computes an element from its index alone, at next to no cost"
+    HASH = "computes an element from its index and a key"
     ELEMENTWISE = "computes an element from the operands' elements at the same index"
     VIEW = "finds an element at another index of its operand"
     SELECTION = "finds an element by testing its index or looking it up"
     REDUCTION = "combines elements along axes"
     CONTRACTION = "sums products along axes"
-
-
-PRIMITIVE = (Trait.GENERATOR, Trait.ELEMENTWISE, Trait.VIEW, Trait.SELECTION, Trait.REDUCTION, Trait.CONTRACTION)
 
 
 @functools.cache
@@ -58,7 +64,8 @@ class OpDefinition:
         self.decompose: Callable[..., Any] | None = None
         self.convert: Callable[..., Any] | None = None
         self.choose_variant: Callable[[dict[str, Any]], OpDefinition] | None = None
-        self.find_contents: Callable[[Operation], Any] | None = None
+        self.find_contents: Callable[..., Any] | None = None
+        self.fold: Callable[..., Any] | None = None
         self.with_unknown_floats: Callable[..., Any] | None = None
 
     def __repr__(self) -> str:
@@ -88,7 +95,7 @@ class OpDefinition:
     def hints(self) -> dict[str, Any]:
         return typing.get_type_hints(self.infer)
 
-    def decomposition(self, rule: Rule) -> Rule:
+    def decomposition(self, rule: Decorated) -> Decorated:
         """Spell this composite in simpler ops: `rule(b, *operands, **attributes)` returns what replaces its results.
 
         The rule may ask for `result`, the type of the first result, and for `attributes`, all of them in a dict.
@@ -97,38 +104,33 @@ class OpDefinition:
         self.decompose = rule
         return rule
 
-    def to_cinn(self, rule: Rule) -> Rule:
+    def to_cinn(self, rule: Decorated) -> Decorated:
         """Like `decomposition`, for an op that is a `cinn_op` primitive in all but its attributes."""
         self.convert = rule
         return rule
 
-    def variants(self, rule: Rule) -> Rule:
+    def variants(self, rule: Decorated) -> Decorated:
         """For an op whose traits depend on its attributes: `rule(attributes)` names the op to be built in its place."""
         self.choose_variant = rule
         return rule
 
-    def unknown_floats(self, rule: Rule) -> Rule:
+    def unknown_floats(self, rule: Decorated) -> Decorated:
         """For when an attribute is given as floats that only a run computes: `rule(b, *operands, **attributes)`."""
         self.with_unknown_floats = rule
         return rule
 
-    def contents(self, rule: Rule) -> Rule:
+    def contents(self, rule: Decorated) -> Decorated:
         """Give the elements of a small result ahead of the run: `rule(op)` returns numbers and dims, or None."""
         self.find_contents = rule
         return rule
 
-    def folding(self, rule: Rule) -> Rule:
+    def folding(self, rule: Decorated) -> Decorated:
         """Like `contents`, as `rule(op, *operands)` on object arrays, for when those of all operands are known."""
-
-        def when_known(op: Operation) -> Any:
-            if all(operand.contents is not None for operand in op.operands):
-                return rule(op, *map_leaves(lambda operand: operand.contents, op.arguments))
-            return None
-
-        self.find_contents = when_known
+        self.fold = rule
         return rule
 
 
+Definition = TypeVar("Definition", bound=OpDefinition)
 REGISTRY: dict[str, OpDefinition] = {}
 
 
@@ -147,12 +149,13 @@ class Dialect:
     def define(self, *traits: Trait, name: str | None = None) -> Callable[[Callable[..., Any]], OpDefinition]:
         """Declare an op, named after its shape rule less any trailing underscore."""
 
-        def register(infer: Callable[..., Any]) -> OpDefinition:
-            full_name = f"{self.name}.{name or infer.__name__.rstrip('_')}"
-            REGISTRY[full_name] = OpDefinition(full_name, infer, traits)
-            return REGISTRY[full_name]
+        return lambda infer: self.add(OpDefinition(name or infer.__name__.rstrip("_"), infer, traits))
 
-        return register
+    def add(self, definition: Definition) -> Definition:
+        """Declare an op whose definition is made already, as those of primitives are."""
+        definition.name = f"{self.name}.{definition.name}"
+        REGISTRY[definition.name] = definition
+        return definition
 
 
 builtin, cf, pd_op, cinn_op, cinn_runtime, pd_kernel = map(

@@ -113,3 +113,18 @@ def fixed_sizes(shape: Sequence[Dim], what: str) -> Ints:
     if not all(isinstance(size, int) for size in shape):
         raise UnsupportedError(f"{what} must have a fixed size, not {list(shape)}")
     return tuple(map(int, shape))
+
+
+def reduced_axes(axis: Sequence[int], rank: int) -> tuple[int, ...]:
+    """No axis at all means every axis, as in Paddle."""
+    return tuple(sorted(normal_axes(axis, rank) or range(rank)))
+
+
+def reduced_shape(shape: Shape, axis: Sequence[int], keepdim: bool) -> Shape:
+    axes = reduced_axes(axis, len(shape))
+    return tuple(1 if number in axes else size for number, size in enumerate(shape) if keepdim or number not in axes)
+
+
+def require_one_for_each_axis(count: int, *lists: Sequence[object]) -> None:
+    if any(len(entries) != count for entries in lists):
+        raise ShapeError(f"each attribute needs one entry for each of {count} axes")

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from ..dims import Constraint, Expr, Symbol
 from ..errors import ShapeError
+from .definition import OpDefinition, Trait
+from .locations import Location
 from .types import Shape, TensorType, Type, dims_of
-from .weights import Weights
-
-if TYPE_CHECKING:
-    from .builder import Builder
-    from .definition import OpDefinition, Trait
 
 
 def flatten(tree: Any) -> Iterator[Any]:
@@ -33,6 +30,12 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     return None if tree is None else function(tree)
 
 
+class OpMaker(Protocol):
+    """As much of a `Builder` as the operators of a value need."""
+
+    def create(self, op: str, /, *arguments: Any) -> Any: ...
+
+
 def _operator(name: str, *, reflected: bool = False) -> Callable[[Value, Any], Value]:
     def apply(self: Value, other: Any) -> Value:
         return self.builder.create(name, *((other, self) if reflected else (self, other)))
@@ -46,7 +49,7 @@ class Value:
     __slots__ = ("builder", "contents", "producer", "type")
     __array_ufunc__ = None  # a NumPy scalar on the left defers to our reflected operators
 
-    def __init__(self, type: Type, builder: Builder, producer: Operation | None = None) -> None:
+    def __init__(self, type: Type, builder: OpMaker, producer: Operation | None = None) -> None:
         self.type, self.builder, self.producer = type, builder, producer
         # The elements of a small tensor, as an object array of numbers and dims, where they are known before a run.
         self.contents: np.ndarray | None = None
@@ -93,13 +96,16 @@ class Operation:
     definition: OpDefinition
     arguments: tuple[Any, ...]  # for each operand of the definition: a value, a tuple of values, or None
     attributes: dict[str, Any]
-    regions: tuple[Block, ...] = ()
-    location: str = ""  # the user's op that this one came from, and where that was written
+    regions: tuple[Block, ...]
+    location: Location
     results: tuple[Value, ...] = ()
     symbols: tuple[Symbol, ...] = ()  # those that get their values when this op runs
     constraints: tuple[Constraint, ...] = ()
+    place: str | None = (
+        None  # where it runs. An op that has one before placement stays as it is, on its library kernel.
+    )
     kernel: Any = None  # the compiled code of a `jit_kernel`
-    sources: Mapping[str, Any] = field(default_factory=dict)  # the values that attributes were read from
+    read_from: Mapping[str, Any] = field(default_factory=dict)  # the values that attributes were read from
 
     def __repr__(self) -> str:
         return f"<{self.name} from {self.location}>"
@@ -123,6 +129,12 @@ class Operation:
     def result(self) -> Value:
         (result,) = self.results
         return result
+
+    @property
+    def body(self) -> Block:
+        """The only region of a group, a fusion or a loop."""
+        (body,) = self.regions
+        return body
 
     def replace_operands(self, replacements: Mapping[Value, Value]) -> None:
         self.arguments = map_leaves(lambda operand: replacements.get(operand, operand), self.arguments)
@@ -151,18 +163,17 @@ class Operation:
         return needed.difference(*(op.symbols for op in self.walk()))
 
     def attribute_leaves(self) -> Iterator[Any]:
-        return _leaves_of(self.attributes)
-
-
-def _leaves_of(attributes: Mapping[str, Any]) -> Iterator[Any]:
-    for leaf in flatten(tuple(attributes.values())):
-        yield from _leaves_of(leaf) if isinstance(leaf, dict) else (leaf,)  # a placed op wraps those of the op it runs
+        return flatten(tuple(self.attributes.values()))
 
 
 @dataclass(eq=False, repr=False)
 class Block:
     arguments: tuple[Value, ...] = ()
     ops: list[Operation] = field(default_factory=list)
+
+    @property
+    def ops_before_yield(self) -> list[Operation]:
+        return self.ops[:-1]
 
     @property
     def yielded(self) -> tuple[Value, ...]:
@@ -185,42 +196,3 @@ def inputs_of(ops: Iterable[Operation], arguments: Iterable[Value] = ()) -> list
         inputs += new
         known.update(new, op.results)
     return inputs
-
-
-class Program:
-    """Ops, and the weights that their `builtin.parameter` ops name. Make one with a `Builder`."""
-
-    def __init__(self, builder: Builder) -> None:
-        self.builder = builder
-        self.block = Block()
-        self._weights = Weights()
-
-    @property
-    def weights(self) -> Weights:
-        return self._weights
-
-    @weights.setter
-    def weights(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self._weights = Weights(arrays)
-
-    def __str__(self) -> str:
-        from ..text import to_text  # the printer is built on this module
-
-        return to_text(self)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickled as text: the graph of a deep program would overflow pickle's stack."""
-        from ..text import parse, to_text
-
-        return parse, (to_text(self, locations=True), dict(self.weights))
-
-    def ops_named(self, name: str) -> list[Operation]:
-        return [op for op in self.block.walk() if op.name == name]
-
-    @property
-    def feed_names(self) -> list[str]:
-        return [op["name"] for op in self.ops_named("pd_op.data")]
-
-    @property
-    def fetch_names(self) -> list[str]:
-        return [op["name"] for op in self.ops_named("pd_op.fetch")]

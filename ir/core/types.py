@@ -156,3 +156,13 @@ def extreme_of(dtype: np.dtype, *, highest: bool) -> bool | int | float:
     if kind_of(dtype) == "b":
         return highest
     return np.iinfo(dtype).max if highest else np.iinfo(dtype).min
+
+
+Index = tuple[Dim, ...]
+
+
+def offset_of(shape: Shape, index: Index) -> Dim:
+    offset: Dim = 0
+    for size, position in zip(shape, index, strict=True):
+        offset = offset * size + position
+    return offset

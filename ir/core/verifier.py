@@ -8,9 +8,10 @@ from contextlib import contextmanager
 
 from ..dims import Expr, Symbol, symbols_in
 from ..errors import CompilerError, Error
+from .builder import Program
 from .definition import Trait
 from .inference import Inference
-from .operations import Block, Operation, Program, Value, flatten
+from .operations import Block, Operation, Value, flatten
 from .type_rules import infer_types
 from .types import dims_of
 
@@ -45,7 +46,7 @@ def _blaming(op: Operation) -> Iterator[None]:
 
 def _feed_symbols(program: Program) -> set[Symbol]:
     """Those that are a feed's axis by themselves. The feeds' shapes are checked before a run, so they use no other."""
-    feeds = program.ops_named("pd_op.data")
+    feeds = [op for op in program.block.walk() if op.has(Trait.FEED)]
     atoms = (dim.atom for op in feeds for dim in op["shape"] if isinstance(dim, Expr))
     symbols = {atom for atom in atoms if isinstance(atom, Symbol)}
     for op in feeds:
@@ -66,12 +67,12 @@ def _verify_bound_once(program: Program, feed_symbols: set[Symbol]) -> None:
 
 def _verify_block(block: Block, visible: Visible, *, is_region: bool) -> None:
     visible.update(dict.fromkeys(block.arguments, True))
-    yields = [op for op in block.ops if op.name == "cf.yield"]
+    yields = [op for op in block.ops if op.has(Trait.TERMINATOR)]
     if yields != (block.ops[-1:] if is_region else []) or (is_region and not yields):
         raise CompilerError("a region, and nothing else, must end in its only cf.yield")
     for op in block.ops:
         with _blaming(op):
-            if is_region and op.name in ("pd_op.data", "pd_op.fetch"):
+            if is_region and op.has(Trait.FEED, Trait.FETCH):
                 raise CompilerError("feeds and fetches belong to the outermost block")
             _verify_op(op, visible)
 

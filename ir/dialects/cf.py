@@ -6,6 +6,6 @@ from ..core.definition import Trait, cf
 from ..core.types import Type
 
 
-@cf.define(Trait.INTERFACE, Trait.EFFECT)
+@cf.define(Trait.INTERFACE, Trait.EFFECT, Trait.TERMINATOR)
 def yield_(values: tuple[Type, ...]) -> tuple[()]:
     return ()

@@ -118,3 +118,6 @@ def _merge_nested_division(numerator: Dim, divisor: Dim) -> Dim | None:
             if slope == 1 and is_nonnegative(inner_divisor) and is_safe:
                 return floor_divide(inner_numerator + added, product)
     return None
+
+
+Expr.divide = floor_divide

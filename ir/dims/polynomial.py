@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar
 
 from ..errors import UnsupportedError
 
@@ -73,6 +73,8 @@ class Expr:
     """A polynomial that is not a constant: a map from each product of atoms to its coefficient."""
 
     __slots__ = ("_hash", "_symbols", "terms")
+    # Simplifying a quotient takes proofs about polynomials, so `division`, which is built on those, supplies this.
+    divide: ClassVar[Callable[[Dim, Dim], Dim]]
 
     def __init__(self, terms: Mapping[Monomial, int]) -> None:
         self.terms = terms
@@ -163,9 +165,7 @@ _OPERANDS = (int, Expr, numbers.Integral)
 
 
 def _floor_divide(numerator: Dim, divisor: Dim) -> Dim:
-    from .division import floor_divide  # division is built on this module
-
-    return floor_divide(*(dim if isinstance(dim, Expr) else int(dim) for dim in (numerator, divisor)))
+    return Expr.divide(*(dim if isinstance(dim, Expr) else int(dim) for dim in (numerator, divisor)))
 
 
 def terms_of(dim: Dim) -> Mapping[Monomial, int]:

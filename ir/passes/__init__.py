@@ -1,1 +1,1 @@
-"""Passes, each of which changes a program in place. `executor/pipeline.py` puts them in order."""
+"""Passes, each of which changes a program in place. `executor/compile/pipeline.py` puts them in order."""

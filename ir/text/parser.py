@@ -7,15 +7,17 @@ corrected, so the symbolic dims in its types are only for people to read.
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core import limits
-from ..core.builder import Builder
-from ..core.definition import find_definition
-from ..core.operations import Block, Operation, Program, Value, flatten
+from ..core.builder import Builder, Program
+from ..core.definition import OpDefinition, find_definition
+from ..core.locations import Location
+from ..core.operations import Block, Operation, Value, flatten
 from ..core.type_rules import checked_type
 from ..core.types import SHORT_NAMES, ArrayType, TensorType, Type, element_type
 from ..core.verifier import verify_structure
@@ -27,6 +29,7 @@ from .tokens import Tokens, least_op_count
 from .versions import check_format, check_release, op_lasts
 
 _DTYPES = {short: name for name, short in SHORT_NAMES.items()}
+_LOCATION = re.compile(r"(\w+\.\w+) (?:at|in) (op \d+(?= of .)|.*)(?: of (.+))?", re.DOTALL)
 _KEYWORDS = {"true": True, "false": False, "none": None}
 
 
@@ -78,14 +81,15 @@ class _Parser:
             if names:
                 tokens.expect("=")
             definition = find_definition(tokens.current) if tokens.kind == "name" else tokens.refuse("an op")
-            name, arguments = tokens.advance(), tokens.enclosed("()", self._argument)
+            tokens.advance()
+            arguments, place = tokens.enclosed("()", self._argument), self._place()
             settings = self._dictionary() if tokens.current == "{" else {}
             symbols = tokens.enclosed("()", self.dims.symbol) if tokens.accept("binds") else []
             types = tokens.separated(self._type) if tokens.accept(":") else None
-        location = self._string() if tokens.accept("from") else f"{name} at line {line}"
+        location = _location(self._string() if tokens.accept("from") else f"line {line}", definition)
         initial = list(flatten(arguments[1:])) if definition is while_ else []
         settings |= {"regions": self._regions(depth + 1, initial), "symbols": symbols}
-        with self.builder.at(location), self.builder.verbatim():
+        with self.builder.at(location), self.builder.on(place), self.builder.verbatim():
             self.builder.create(definition, *arguments, **settings)
         self._name_results(self.builder.block.ops[-1], names, types, line)
 
@@ -138,8 +142,11 @@ class _Parser:
             tokens.expect(">")
         else:
             dtype, shape = self._dtype(), tokens.enclosed("[]", self.dims.dim)
-            type = TensorType(shape, dtype, tokens.advance()[1:] if tokens.kind == "place" else None)
+            type = TensorType(shape, dtype, self._place())
         return checked_type(type)
+
+    def _place(self) -> str | None:
+        return self.tokens.advance().removeprefix("@") if self.tokens.kind == "place" else None
 
     def _dtype(self) -> np.dtype:
         if self.tokens.current not in _DTYPES:
@@ -172,14 +179,18 @@ class _Parser:
         tokens = self.tokens
         if tokens.current == "[":
             return tuple(tokens.enclosed("[]", self._attribute))
-        if tokens.current == "{":
-            return self._dictionary()
         if tokens.kind == "string":
             return self._string()
         if tokens.current in _KEYWORDS:
             return _KEYWORDS[tokens.advance()]
         sign = -1 if tokens.accept("-") else 1
         return sign * float(tokens.advance()) if tokens.kind == "float" else self.dims.dim(sign)
+
+
+def _location(text: str, definition: OpDefinition) -> Location:
+    """Text that does not start with an op, as a person might write it, is the site of this op itself."""
+    match = _LOCATION.fullmatch(text)
+    return Location(*match.groups("")) if match else Location(definition.name, text)
 
 
 def _agree(written: Type, inferred: Type) -> bool:

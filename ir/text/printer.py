@@ -6,7 +6,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ..core.operations import Block, Operation, Program, Value
+from ..core.builder import Program
+from ..core.operations import Block, Operation, Value
 from .versions import RELEASE, is_lasting
 
 
@@ -18,8 +19,6 @@ def to_text(program: Program, *, locations: bool = False) -> str:
 def attribute_text(value: Any) -> str:
     if isinstance(value, tuple):
         return f"[{', '.join(map(attribute_text, value))}]"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{name} = {attribute_text(entry)}" for name, entry in value.items()) + "}"
     if isinstance(value, str):
         # Half a surrogate pair, as in a file name that is not Unicode, has no UTF-8 but has an escape.
         return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
@@ -54,10 +53,12 @@ class Printer:
         chosen = {name: value for name, value in op.attributes.items() if repr(value) != repr(declared[name].default)}
         parts = [
             f"{', '.join(map(self.name, op.results))} =" if op.results else "",
-            f"{op.name}({', '.join(map(self._argument, op.arguments))})",
-            attribute_text(chosen) if chosen else "",
+            f"{op.name}({', '.join(map(self._argument, op.arguments))})" + (f"@{op.place}" if op.place else ""),
+            "{" + ", ".join(f"{name} = {attribute_text(each)}" for name, each in chosen.items()) + "}"
+            if chosen
+            else "",
             f"binds({', '.join(map(str, op.symbols))})" if op.symbols else "",
             f": {', '.join(str(result.type) for result in op.results)}" if op.results else "",
-            f"from {attribute_text(op.location)}" if self._locations else "",
+            f"from {attribute_text(str(op.location))}" if self._locations else "",
         ]
         return " ".join(filter(None, parts))

@@ -11,15 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from ..core.builder import Builder
+from ..core.builder import Builder, Program
 from ..core.contents import objects
 from ..core.definition import REGISTRY
-from ..core.operations import Block, Operation, Program, Value, map_leaves
+from ..core.locations import Location
+from ..core.operations import Block, Operation, Value, map_leaves
 from ..core.types import ArrayType, TensorType, element_type
 from ..dims import Constraint, Expr, Symbol
 from . import parse_dim
 
-_RECORDS = {kind.__name__: kind for kind in (Constraint, TensorType, ArrayType)}
+_RECORDS = {kind.__name__: kind for kind in (Constraint, Location, TensorType, ArrayType)}
 
 
 def to_plain(setting: Any) -> Any:
@@ -32,13 +33,13 @@ def to_plain(setting: Any) -> Any:
         return {"dict": [[name, to_plain(entry)] for name, entry in setting.items()]}
     if isinstance(setting, np.dtype):
         return {"dtype": setting.name}
-    if isinstance(setting, Constraint | TensorType | ArrayType):
+    if isinstance(setting, Constraint | Location | TensorType | ArrayType):
         fields = [getattr(setting, field.name) for field in dataclasses.fields(setting)]
         return {type(setting).__name__: to_plain(fields)}
     return setting
 
 
-class Restorer:
+class PlainDecoder:
     def __init__(self) -> None:
         self._dim = functools.cache(parse_dim)
 
@@ -70,10 +71,10 @@ def take_snapshot(program: Program) -> dict[str, Any]:
         return [types.setdefault(each.type, len(types)), contents]
 
     def operation(op: Operation) -> list[Any]:
-        settings = to_plain([op.attributes, op.symbols, op.constraints])
+        settings = to_plain([op.attributes, op.location, op.symbols, op.constraints])
         operands = map_leaves(lambda operand: numbers.get(operand, -1), op.arguments)  # the verifier reports a -1
         regions = list(map(block, op.regions))
-        return [op.name, operands, settings, op.location, regions, list(map(value, op.results))]
+        return [op.name, operands, settings, op.place, regions, list(map(value, op.results))]
 
     def block(each: Block) -> list[Any]:
         return [list(map(value, each.arguments)), list(map(operation, each.ops))]
@@ -85,7 +86,7 @@ def take_snapshot(program: Program) -> dict[str, Any]:
     }
 
 
-def restore_snapshot(snapshot: dict[str, Any], restore: Restorer) -> Program:
+def restore_snapshot(snapshot: dict[str, Any], restore: PlainDecoder) -> Program:
     b, types = Builder(), restore(snapshot["types"])
     values: list[Value] = []
 
@@ -95,10 +96,10 @@ def restore_snapshot(snapshot: dict[str, Any], restore: Restorer) -> Program:
             each.contents = objects(restore(contents)).reshape(tuple(map(int, each.shape)))
         return each
 
-    def operation(name: str, operands: Any, settings: Any, location: str, regions: Any, results: Any) -> Operation:
-        (attributes, symbols, constraints), arguments = restore(settings), map_leaves(values.__getitem__, operands)
-        blocks = tuple(block(*region) for region in regions)
-        op = Operation(REGISTRY[name], arguments, attributes, blocks, location, (), symbols, constraints)
+    def operation(name: str, operands: Any, settings: Any, place: str | None, regions: Any, results: Any) -> Operation:
+        attributes, location, symbols, constraints = restore(settings)
+        arguments, blocks = map_leaves(values.__getitem__, operands), tuple(block(*region) for region in regions)
+        op = Operation(REGISTRY[name], arguments, attributes, blocks, location, (), symbols, constraints, place)
         op.results = tuple(value(number, contents, op) for number, contents in results)
         return op
 

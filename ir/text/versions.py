@@ -6,23 +6,21 @@ make may change in any release, so text that holds any of it names the release t
 
 from __future__ import annotations
 
+from ..core.builder import Program
 from ..core.definition import OpDefinition, Trait
-from ..core.operations import Program
 from ..errors import FormatError
 
 FORMAT = 1  # and, for good, the format of text that names none
-RELEASE = "0.1.0"
-
-_MADE_BY_PASSES = ("cinn_runtime.", "pd_kernel.", "pd_op.accuracy_check")
+RELEASE = "0.2.0"
 
 
 def op_lasts(definition: OpDefinition) -> bool:
-    return Trait.ISOLATED not in definition.traits and not definition.name.startswith(_MADE_BY_PASSES)
+    return Trait.TRANSIENT not in definition.traits
 
 
 def is_lasting(program: Program) -> bool:
     return all(
-        op_lasts(op.definition) and all(result.type == result.type.on(None) for result in op.results)
+        op_lasts(op.definition) and not op.place and all(result.type == result.type.on(None) for result in op.results)
         for op in program.block.walk()
     )
 

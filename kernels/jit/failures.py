@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ...ir.core.operations import Operation
-from ...ir.dialects import cinn_op
+from ...ir.dialects.primitive import Lookup
 from ...ir.errors import KernelError
 
 
 def failure_in(kernel: Operation, position: int) -> KernelError:
     """`position` is that of the op in the kernel's body."""
-    op = kernel.regions[0].ops[position]
-    problem = "an index is out of range" if op.definition is cinn_op.gather else "an integer is divided by zero"
+    op = kernel.body.ops[position]
+    problem = "an index is out of range" if isinstance(op.definition, Lookup) else "an integer is divided by zero"
     return KernelError(f"{problem}\n  in {op.location}")

@@ -7,9 +7,9 @@ operand, may return a view of one, and is written without the op's decomposition
 import importlib
 import pkgutil
 
-from .registry import find_kernel, has_gpu_kernel, run_kernel
+from .registry import find_kernel, run_kernel, runs_on_cupy
 
 for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
     importlib.import_module(_module.name)
 
-__all__ = ["find_kernel", "has_gpu_kernel", "run_kernel"]
+__all__ = ["find_kernel", "run_kernel", "runs_on_cupy"]

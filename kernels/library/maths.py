@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ...ir.core.types import kind_of
-from .registry import Array, ArrayModule, by_array_function, kernel, on_gpu
+from .registry import Array, ArrayModule, by_array_function, is_cupy, kernel
 
 _ERF_KNOTS_PER_UNIT, _ERF_SATURATES_AT, _ERF_TERMS = 32, 6, 10
 
@@ -82,7 +82,7 @@ def _erf_series() -> np.ndarray:
 def erf(xp: ArrayModule, x: Array) -> Array:
     """NumPy has no erf."""
     x = as_real(xp, x)
-    if on_gpu(xp):
+    if is_cupy(xp):
         return importlib.import_module("cupyx.scipy.special").erf(x)
     size = xp.minimum(xp.abs(x.astype(xp.float64)), _ERF_SATURATES_AT)
     knot = xp.rint(xp.nan_to_num(size) * _ERF_KNOTS_PER_UNIT).astype(xp.intp)

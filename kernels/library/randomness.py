@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ...ir.core.types import FLOAT64, TensorType
-from ...ir.dialects.pd_op.randomness import (
+from ...ir.dialects.cinn_op.random import (
     FIRST_MULTIPLIER,
     SECOND_MULTIPLIER,
     STRIDE,
@@ -39,9 +39,9 @@ def fractions(xp: ArrayModule, key: Array, seed: int, count: int, dtype: np.dtyp
     return (words >> (64 - digits)).astype(working_type(dtype)) / 2.0**digits
 
 
-@kernel()
+@kernel("uniform", "cinn_op.uniform_random")
 @keeps_halves
-def uniform(xp: ArrayModule, key: Array, *, min: float, max: float, seed: int, result: TensorType) -> Array:
+def uniform(xp: ArrayModule, key: Array, *, min: float, max: float, seed: int = 0, result: TensorType) -> Array:
     numbers = fractions(xp, key, seed, int(result.size), result.dtype) * (max - min) + min
     return xp.minimum(numbers, last_below(max, min, result.dtype)).astype(result.dtype).reshape(result.shape)
 

@@ -8,24 +8,28 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...ir.core.definition import OpDefinition, accepted_by, find_definition
+from ...ir.core.locations import Location
 from ...ir.core.operations import flatten, map_leaves
 from ...ir.core.types import FLOAT32, is_half, kind_of
-from ...ir.errors import UnsupportedError
+from ...ir.errors import KernelError, UnsupportedError
 
 Array = Any  # of the array module in use
 ArrayModule = Any
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+LibraryKernel = TypeVar("LibraryKernel", bound=Callable[..., Any])
+
+KERNEL_FAILURES = (KernelError, ArithmeticError, LookupError, MemoryError, ValueError)  # that data can cause
 
 KERNELS: dict[OpDefinition, Callable[..., Any]] = {}
 _HOST_ONLY: set[Callable[..., Any]] = set()
 _KEEP_HALVES: set[Callable[..., Any]] = set()
 
 
-def on_gpu(xp: ArrayModule) -> bool:
+def is_cupy(xp: ArrayModule) -> bool:
+    """For the few kernels that must get round a function which CuPy lacks, or in which it differs from NumPy."""
     return xp is not np
 
 
-def kernel(*names: str) -> Callable[[Kernel], Kernel]:
+def kernel(*names: str) -> Callable[[LibraryKernel], LibraryKernel]:
     """Register `function(xp, *operands, **attributes)` for these ops, or for the op of the function's own name.
 
     It declares the attributes it needs, with dims as plain numbers. It may also ask for `result`, the type of its first
@@ -33,7 +37,7 @@ def kernel(*names: str) -> Callable[[Kernel], Kernel]:
     or a flat list with an entry for each result.
     """
 
-    def register(function: Kernel) -> Kernel:
+    def register(function: LibraryKernel) -> LibraryKernel:
         for name in names or [function.__name__.rstrip("_")]:
             KERNELS[find_definition(name)] = function
         return function
@@ -41,19 +45,19 @@ def kernel(*names: str) -> Callable[[Kernel], Kernel]:
     return register
 
 
-def host_only(function: Kernel) -> Kernel:
+def host_only(function: LibraryKernel) -> LibraryKernel:
     """Marks a kernel that is only ever given NumPy: it prints, or its Python loops turn on the data."""
     _HOST_ONLY.add(function)
     return function
 
 
-def keeps_halves(function: Kernel) -> Kernel:
+def keeps_halves(function: LibraryKernel) -> LibraryKernel:
     """Marks a kernel that is given float16 and bfloat16 as they are: it only moves them, or rounds by itself."""
     _KEEP_HALVES.add(function)
     return function
 
 
-def has_gpu_kernel(definition: OpDefinition) -> bool:
+def runs_on_cupy(definition: OpDefinition) -> bool:
     return definition in KERNELS and KERNELS[definition] not in _HOST_ONLY
 
 
@@ -111,3 +115,8 @@ def by_array_function(**functions: str) -> None:
 
 def _forward_to(name: str) -> Callable[..., Any]:
     return lambda xp, *operands: getattr(xp, name)(*operands)
+
+
+def failure_at(location: Location, error: Exception) -> KernelError:
+    """One of `KERNEL_FAILURES`, as the user should see it."""
+    return KernelError(f"{'there is not enough memory: ' * isinstance(error, MemoryError)}{error}\n  in {location}")

@@ -3,14 +3,14 @@
 from unittest import mock
 
 from piragua.ir import dims
-from piragua.kernels.jit.cuda import Variant
+from piragua.kernels.jit.cuda.runtime.launching import CudaVariant
 
 from . import host_cuda_api
 
 
 def exact():
     """A context within which a kernel fails if it reads or writes past an operand or a result."""
-    bind = Variant.bind
+    bind = CudaVariant.bind
 
     def bind_with_sizes(variant, evaluate, card):
         bound, values = bind(variant, evaluate, card), {n: evaluate(dim) for n, dim in variant.parameters.items()}
@@ -30,4 +30,4 @@ def exact():
         bound.launch = launch_with_sizes
         return bound
 
-    return mock.patch.object(Variant, "bind", bind_with_sizes)
+    return mock.patch.object(CudaVariant, "bind", bind_with_sizes)

@@ -10,6 +10,7 @@ import pytest
 from formats import signatures
 from piragua.frontend.formats.readers import load_recording
 from piragua.ir.core.definition import REGISTRY
+from piragua.ir.core.locations import Location
 from piragua.ir.errors import FormatError
 from piragua.ir.text.versions import RELEASE
 
@@ -47,7 +48,7 @@ def test_the_samples_are_as_they_were_written():
 def test_a_sample_gives_its_answers(name, use_cinn):
     program = pg.load(FOLDER / name)
     assert_same(program.fetch_names, pg.Executor(program, use_cinn=use_cinn, seed=7).run(FEEDS), FETCHES)
-    assert program.ops_named("pd_op.data")[1].location == "pd_op.data at net.py:7"
+    assert program.ops_named("pd_op.data")[1].location == Location("pd_op.data", "net.py:7")
 
 
 def test_the_recorded_run():

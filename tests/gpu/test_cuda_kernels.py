@@ -8,19 +8,18 @@ import piragua as pg
 import pytest
 from emulation import host_cuda_bounds
 from gpu.cuda_cases import CASES
-from piragua.executor.compile import pipeline
 from piragua.ir.core.builder import clone
 from piragua.ir.dialects import cinn_op
 from piragua.ir.dims import Symbol, evaluate
 from piragua.ir.errors import KernelError
 from piragua.ir.pass_manager import run_pipeline
-from piragua.kernels.jit import cuda, usual_request
-from piragua.kernels.jit.cuda.runtime import launching
-from piragua.kernels.jit.cuda.runtime import nvrtc as library
-from piragua.kernels.jit.cuda.schedule import teams as schedule
+from piragua.kernels.jit.cuda import backend
+from piragua.kernels.jit.cuda.runtime import launching, nvrtc
+from piragua.kernels.jit.cuda.schedule import teams
+from piragua.kernels.jit.variants import usual_request
 from random_programs import for_all, programs
 from random_programs.properties import Answers
-from support import build, compiled, feed_of, kernels, random, run
+from support import build, compiled, feed_of, kernels, random, run, stages_named
 
 GPU = "gpu:0"
 
@@ -33,7 +32,7 @@ def _device(cupy):
 
 @pytest.fixture
 def compiles():
-    with mock.patch.object(library, "compile_source", wraps=library.compile_source) as spy:
+    with mock.patch.object(nvrtc, "compile_source", wraps=nvrtc.compile_source) as spy:
         yield spy
 
 
@@ -44,14 +43,14 @@ def variants(executor):
 def bound(executor, cupy, **sizes):
     (variant,) = variants(executor)
     values = {Symbol(name): size for name, size in sizes.items()}
-    fusion = variant.bind(lambda dim: evaluate(dim, values), cuda.card_of(cupy.cuda.Device(0)))
-    cuda.load_all([fusion], cupy.cuda.Device(0))
+    fusion = variant.bind(lambda dim: evaluate(dim, values), launching.card_of(cupy.cuda.Device(0)))
+    launching.load_all([fusion], cupy.cuda.Device(0))
     return fusion
 
 
 def as_one_fusion(program):
     program = clone(program)
-    run_pipeline(program, [pipeline.CLEAN_UP, pipeline.DECOMPOSE, pipeline.GROUP])
+    run_pipeline(program, stages_named("clean_up", "decompose", "group"))
     for group in program.ops_named("cinn_op.group"):
         group.definition = cinn_op.fusion
     return program
@@ -77,7 +76,7 @@ def test_each_schedule_equals_eager(name):
 @pytest.mark.parametrize("name", ["division of indices", "row for some warps", "transpose"])
 def test_with_wide_indices_and_too_few_blocks(name, monkeypatch):
     monkeypatch.setattr(launching, "LARGEST_NARROW_INDEX", 0)
-    monkeypatch.setattr(schedule, "MOST_BLOCKS", 2)
+    monkeypatch.setattr(teams, "MOST_BLOCKS", 2)
     assert_equals_eager(CASES[name].program(), CASES[name].feeds())
 
 
@@ -132,7 +131,7 @@ def test_a_sum_that_one_thread_does_alone_stays_accurate():
     """Under a pad that is read, a reduction gets no team."""
     program = build(lambda b, x: b.cinn.pad(b.sum(x, [1]), [1], [0], 0) * 2, [1, "m"])
     executor = pg.Executor(as_one_fusion(program), place=GPU)
-    assert "combine<256>" not in variants(executor)[0].library.source
+    assert "combine<256>" not in variants(executor)[0].file.source
     np.testing.assert_allclose(executor.run(feed_of(np.full((1, 50_000), 0.1, np.float32)))[0], [0, 1e4], rtol=2e-6)
 
 
@@ -176,15 +175,15 @@ def test_a_thread_with_no_work_reports_nothing(cupy):
         x, status = cupy.asarray(np.array(divisors, np.int32)), cupy.zeros(1, np.int32)
         bound(executor, cupy, n=3).launch([x.data.ptr], [x.data.ptr], 0, status.data.ptr, 65535)
         assert np.count_nonzero(status.get()) == failures
-    tag, position = cuda.decode_status(status.get()[0])
+    tag, position = launching.decode_status(status.get()[0])
     assert (tag, kernels(executor)[0].regions[0].ops[position].name) == (65535, "pd_op.floor_divide")
 
 
 def test_threads_that_load_together_compile_once(cupy, compiles):
     (kernel,) = kernels(pg.Executor(build(lambda b, x: x + 1, [8]), place=GPU))
-    (variant,) = cuda.compile_variants([usual_request(kernel)])
+    (variant,) = backend.compile_variants([usual_request(kernel)])
     compiles.reset_mock()
     device = cupy.cuda.Device(0)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda _: cuda.load_all([variant.bind(int, cuda.card_of(device))], device), range(4)))
+        list(pool.map(lambda _: launching.load_all([variant.bind(int, launching.card_of(device))], device), range(4)))
     assert compiles.call_count == 1

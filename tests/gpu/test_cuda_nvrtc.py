@@ -6,12 +6,12 @@ import numpy as np
 import piragua as pg
 import pytest
 from gpu.cuda_cases import CASES, PRODUCTS, casts, every_function
-from piragua.executor.compile import pipeline
 from piragua.ir.errors import CompilerError, DeviceError
-from piragua.kernels.jit import cuda, distinct_requests, usual_request
+from piragua.kernels.jit.cuda import backend
 from piragua.kernels.jit.cuda.runtime.nvrtc import compile_source
 from piragua.kernels.jit.cuda.schedule.tilings import tilings_for
-from support import build
+from piragua.kernels.jit.variants import distinct_requests, usual_request
+from support import build, lowered
 
 UNKNOWN_CARD = 999  # for which NVRTC gives PTX
 
@@ -27,9 +27,9 @@ def nvrtc():
 
 
 def source_of(*programs):
-    lowered = [pipeline.lower(program, "gpu:0") for program in programs]
-    fusions = [op for program in lowered for op in program.ops_named("cinn_runtime.jit_kernel")]
-    return cuda.source_file(distinct_requests(list(map(usual_request, fusions))))
+    programs = [lowered(program, "gpu:0") for program in programs]
+    fusions = [op for program in programs for op in program.ops_named("cinn_runtime.jit_kernel")]
+    return backend.source_file(distinct_requests(list(map(usual_request, fusions))))
 
 
 @pytest.fixture(scope="module")
@@ -48,9 +48,9 @@ def test_every_schedule_and_function_compiles(nvrtc, source, architecture, is_wi
 
 def product_source(case, tiling):
     """The best kernel of the last product in a case."""
-    step = pipeline.lower(case.program(), "gpu:0").ops_named("cinn_runtime.jit_kernel")[-1].kernel.variant(()).steps[0]
-    candidates = (stage[0] for stage in step.every_stage(80))
-    return next(each for each in candidates if tiling in (None, each.schedule.tiling)).library.source
+    kernels = lowered(case.program(), "gpu:0").ops_named("cinn_runtime.jit_kernel")[-1].kernel.variant(()).nests[0]
+    candidates = (alternatives[0] for alternatives in kernels.every_launch(80))
+    return next(each for each in candidates if tiling in (None, each.schedule.tiling)).file.source
 
 
 @pytest.mark.parametrize("architecture", [80, 90])

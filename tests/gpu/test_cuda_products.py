@@ -6,8 +6,7 @@ import pytest
 from emulation import host_cuda_bounds
 from gpu.cuda_cases import PRODUCTS, n_by_m, product
 from piragua.ir.core.types import element_type
-from piragua.kernels.jit.cuda.runtime import candidates as steps
-from piragua.kernels.jit.cuda.runtime import launching
+from piragua.kernels.jit.cuda.runtime import candidates, launching
 from piragua.kernels.jit.cuda.schedule import tilings
 from piragua.kernels.jit.cuda.schedule.product import Sides
 from support import build, feed_of, kernels, library_calls, random, run
@@ -74,20 +73,22 @@ EVERY_TILING = [(dtype, tiling) for dtype in (FLOAT32, FLOAT16) for tiling in ti
     ("dtype", "tiling"), EVERY_TILING, ids=lambda each: str(each[1:4] if isinstance(each, tuple) else each)
 )
 def test_each_tiling_at_ragged_sizes(dtype, tiling, monkeypatch):
-    monkeypatch.setattr(steps, "choose_tiling", lambda *_: (tiling, 1))
+    monkeypatch.setattr(candidates, "choose_tiling", lambda *_: (tiling, 1))
     depth = tiling.depth(dtype) * tiling.stages + 8  # which goes round the stages, and ends within a step
     assert_equals_eager(transposing(False, False, dtype.name)._replace(sizes=n_by_m((tiling.rows + 3, depth))))
 
 
 @pytest.mark.parametrize("parts", [3, 64])
 def test_a_split_sum_has_the_same_epilogue(parts, monkeypatch, launched):
-    monkeypatch.setattr(steps, "choose_tiling", lambda _, dtype, *others: (tilings.tilings_for(dtype, 80)[-1], parts))
+    monkeypatch.setattr(
+        candidates, "choose_tiling", lambda _, dtype, *others: (tilings.tilings_for(dtype, 80)[-1], parts)
+    )
     assert_equals_eager(PRODUCTS["convolution"])
     assert "[part]" in launched[-1]
 
 
 def test_halves_on_a_card_without_our_tensor_cores(monkeypatch, launched):
-    monkeypatch.setattr(steps, "choose_tiling", lambda *arguments: tilings.choose_tiling(*arguments[:-1], T4))
+    monkeypatch.setattr(candidates, "choose_tiling", lambda *arguments: tilings.choose_tiling(*arguments[:-1], T4))
     assert_equals_eager(transposing(False, True, "float16"))
     assert "on plain cores" in launched[0]
 

@@ -10,17 +10,15 @@ import piragua as pg
 import pytest
 from ops.running import both_ways
 from piragua.executor import InterpreterCore
-from piragua.executor.compile.pipeline import lower
-from piragua.executor.targets.gpu import graph_step as launches
-from piragua.executor.targets.gpu import transfers
+from piragua.executor.targets.gpu import graph_step, transfers
 from piragua.ir.dialects.pd_op.structure.control_flow import build_if, build_while
 from piragua.scope import streams
-from support import build, random
+from support import build, lowered, random
 
 assert_close = functools.partial(np.testing.assert_allclose, rtol=1e-5, atol=1e-6, strict=True)
 
 
-def on_gpu(function, *feeds, **options):
+def is_cupy(function, *feeds, **options):
     return pg.Executor(build(function, *feeds), "gpu:0", **options)
 
 
@@ -45,7 +43,7 @@ def two_kernels_by_numpy(x):
 
 @both_ways
 def test_feeds_and_results_on_either_place(cupy, use_cinn):
-    executor, x = on_gpu(mixed, [None, 8], use_cinn=use_cinn), random(50, 8)
+    executor, x = is_cupy(mixed, [None, 8], use_cinn=use_cinn), random(50, 8)
     for feed in (x, cupy.asarray(x), cupy.asarray(x.astype(np.float64)), x.tolist()):
         assert_close(executor.run({"x0": feed})[0], np.exp(np.sin(x)) + x)
         (result,) = executor.run({"x0": feed}, return_numpy=False)
@@ -59,7 +57,7 @@ def test_a_cpu_executor_takes_a_feed_from_the_device(cupy):
 
 
 def test_what_is_on_the_device_stays_there(emulated):
-    executor = on_gpu(lambda b, x: x + b.constant(random(64)), [64])
+    executor = is_cupy(lambda b, x: x + b.constant(random(64)), [64])
     x = emulated.asarray(random(64, seed=1))
     with emulation.counting() as counts:
         (result,) = executor.run({"x0": x}, return_numpy=False)
@@ -70,14 +68,14 @@ def test_what_is_on_the_device_stays_there(emulated):
 @pytest.mark.parametrize("view", [np.s_[1:], np.s_[::2], np.s_[::-1], np.s_[:0]], ids=str)
 def test_a_feed_may_be_any_view(cupy, view):
     x = random(64)
-    assert_close(on_gpu(doubled, [None]).run({"x0": cupy.asarray(x)[view]})[0], x[view] * 2)
+    assert_close(is_cupy(doubled, [None]).run({"x0": cupy.asarray(x)[view]})[0], x[view] * 2)
 
 
 def test_results_on_the_device_are_the_callers_own(cupy):
     def aliases(b, x):
         return x, b.reshape(x, [8, 8]), b.constant(random(64)), *[x * 2] * 2, b.shape64(x)
 
-    executor, x = on_gpu(aliases, [64]), cupy.asarray(random(64))
+    executor, x = is_cupy(aliases, [64]), cupy.asarray(random(64))
     results = executor.run({"x0": x}, return_numpy=False)
     assert len({array.data.ptr for array in (x, *results)}) == 7
     for result in results:
@@ -86,13 +84,13 @@ def test_results_on_the_device_are_the_callers_own(cupy):
 
 
 def test_fetched_windows_are_no_view_of_the_feed(cupy):
-    executor, x = on_gpu(lambda b, x: b.cinn.windows(x, 0, 2, 2, 1), [8], use_cinn=False), cupy.asarray(random(8))
+    executor, x = is_cupy(lambda b, x: b.cinn.windows(x, 0, 2, 2, 1), [8], use_cinn=False), cupy.asarray(random(8))
     executor.run({"x0": x}, return_numpy=False)[0].fill(0)
     assert_close(x.get(), random(8))
 
 
 def test_a_host_feed_may_change_as_soon_as_the_run_returns(cupy):
-    executor, x, results = on_gpu(doubled, [64]), np.zeros(64, np.float32), []
+    executor, x, results = is_cupy(doubled, [64]), np.zeros(64, np.float32), []
     for number in range(100):
         x[:] = number
         results += executor.run({"x0": x}, return_numpy=False)
@@ -109,7 +107,7 @@ def test_control_flow(cupy, use_cinn):
         first = b.full([], 0, "int64")
         return build_while(b, first < 6, [first, x], body)
 
-    count, y = on_gpu(program, [None], use_cinn=use_cinn).run({"x0": np.zeros(10, np.float32)})
+    count, y = is_cupy(program, [None], use_cinn=use_cinn).run({"x0": np.zeros(10, np.float32)})
     assert (count, y.tolist()) == (6, [6] * 10)
 
 
@@ -119,7 +117,7 @@ def accumulate(b, x):
 
 
 def test_state_lives_on_the_device(cupy):
-    executor = on_gpu(accumulate, [2])
+    executor = is_cupy(accumulate, [2])
     executor.scope["total"] = np.ones(2, np.float32)
     for _ in range(3):
         executor.run({"x0": [1, 2]})
@@ -140,7 +138,7 @@ def test_a_failed_kernel_is_reported_before_its_results_are_seen(cupy, capsys, r
         b.builtin.set_variable(found := b.gather(x, index), name="found")
         return b.print(found)
 
-    executor = on_gpu(look_up, [64], ([None], "int64"))
+    executor = is_cupy(look_up, [64], ([None], "int64"))
     with pytest.raises(pg.Error, match=r"an index is out of range\n  in pd_op\.gather"):
         executor.run({"x0": random(64), "x1": [1, 64]}, return_numpy=return_numpy)
     assert (capsys.readouterr().out, list(executor.scope)) == ("", [])
@@ -148,7 +146,7 @@ def test_a_failed_kernel_is_reported_before_its_results_are_seen(cupy, capsys, r
 
 
 def test_kernels_replay_as_one_graph(emulated):
-    executor = on_gpu(two_kernels, [None, 40])
+    executor = is_cupy(two_kernels, [None, 40])
     for seed in range(8):
         with emulation.counting() as counts:
             x = random(30, 40, seed=seed)
@@ -157,7 +155,7 @@ def test_kernels_replay_as_one_graph(emulated):
 
 
 def test_a_graph_never_writes_to_results_that_are_still_held(cupy):
-    executor, feeds = on_gpu(two_kernels, [None, 40]), [random(30, 40, seed=seed) for seed in range(12)]
+    executor, feeds = is_cupy(two_kernels, [None, 40]), [random(30, 40, seed=seed) for seed in range(12)]
     held = {}
     for number, x in enumerate(feeds):
         held[number] = executor.run({"x0": x}, return_numpy=False)[0]
@@ -167,7 +165,7 @@ def test_a_graph_never_writes_to_results_that_are_still_held(cupy):
 
 
 def test_threads_with_streams_of_their_own(cupy):
-    executor = on_gpu(two_kernels, [None, 40])
+    executor = is_cupy(two_kernels, [None, 40])
 
     def serve(seed):
         with cupy.cuda.Stream(non_blocking=True):
@@ -181,7 +179,7 @@ def test_threads_with_streams_of_their_own(cupy):
 
 
 def test_a_spoiled_capture_gives_way_to_plain_launches(cupy, monkeypatch):
-    executor, x, launch = on_gpu(two_kernels, [30, 40]), cupy.asarray(random(30, 40)), launches._launch
+    executor, x, launch = is_cupy(two_kernels, [30, 40]), cupy.asarray(random(30, 40)), graph_step._launch
     refusals = []
 
     def launch_beside_a_wait(*arguments):
@@ -190,14 +188,14 @@ def test_a_spoiled_capture_gives_way_to_plain_launches(cupy, monkeypatch):
         launch(*arguments)
 
     for interfering in (launch_beside_a_wait, launch):
-        monkeypatch.setattr(launches, "_launch", interfering)
+        monkeypatch.setattr(graph_step, "_launch", interfering)
         for _ in range(4):
             assert_close(executor.run({"x0": x})[0], two_kernels_by_numpy(x.get()))
     assert any(refusals)
 
 
 def test_an_executor_may_be_dropped_while_another_stream_runs_it(cupy):
-    executor, x = on_gpu(lambda b, x: x + b.constant(random(4096)), [4096]), cupy.zeros(4096, np.float32)
+    executor, x = is_cupy(lambda b, x: x + b.constant(random(4096)), [4096]), cupy.zeros(4096, np.float32)
     cupy.cuda.get_current_stream().synchronize()
     with (stream := cupy.cuda.Stream(non_blocking=True)):
         (result,) = executor.run({"x0": x}, return_numpy=False)
@@ -209,7 +207,7 @@ def test_an_executor_may_be_dropped_while_another_stream_runs_it(cupy):
 
 
 def test_state_may_pass_from_one_stream_to_another(cupy):
-    executor = on_gpu(accumulate, [2])
+    executor = is_cupy(accumulate, [2])
     executor.scope["total"] = np.zeros(2, np.float32)
     for stream in [cupy.cuda.Stream(non_blocking=True) for _ in range(3)]:
         with stream:
@@ -219,24 +217,26 @@ def test_state_may_pass_from_one_stream_to_another(cupy):
 
 def test_the_accuracy_check_keeps_subnormals(cupy):
     x = np.float32([1e-39, 1e-20, 1.0])
-    np.testing.assert_array_equal(on_gpu(lambda b, x: x * x + x, [3], accuracy_check=True).run({"x0": x})[0], x * x + x)
+    np.testing.assert_array_equal(
+        is_cupy(lambda b, x: x * x + x, [3], accuracy_check=True).run({"x0": x})[0], x * x + x
+    )
 
 
 def test_the_accuracy_check_allows_for_a_long_chain_of_products(cupy):
     x = np.full((8, 8192), 0.1, np.float32)
     for dtype in ("float32", "float16"):
-        checked = on_gpu(lambda b, x: b.matmul(x, x, False, True), ([8, 8192], dtype), accuracy_check=True)
+        checked = is_cupy(lambda b, x: b.matmul(x, x, False, True), ([8, 8192], dtype), accuracy_check=True)
         np.testing.assert_allclose(checked.run({"x0": x})[0], 81.92, rtol=1e-3)
 
 
 def test_watching_a_run(cupy):
     x = random(64)
-    watched = on_gpu(mixed, [64], profile=True)
+    watched = is_cupy(mixed, [64], profile=True)
     watched.run({"x0": x})
     assert [event.instruction for event in watched.profile.events] == watched.instructions[:-1]
-    assert_close(on_gpu(mixed, [64], accuracy_check=True).run({"x0": x})[0], np.exp(np.sin(x)) + x)
+    assert_close(is_cupy(mixed, [64], accuracy_check=True).run({"x0": x})[0], np.exp(np.sin(x)) + x)
     with pytest.raises(pg.Error, match=r"produced nan at \[\d+\]\n  in pd_op\.log"):
-        on_gpu(lambda b, x: b.log(x), [64], check_nan=True).run({"x0": x})
+        is_cupy(lambda b, x: b.log(x), [64], check_nan=True).run({"x0": x})
 
 
 def test_another_gpu(emulated):
@@ -253,7 +253,7 @@ class TestTheEmulationNotices:
 
     @staticmethod
     def run(program=None):
-        core = InterpreterCore(program or lower(build(mixed, [64]), "gpu:0"))
+        core = InterpreterCore(program or lowered(build(mixed, [64]), "gpu:0"))
         for _ in range(2):
             assert_close(core.run({"x0": random(64)})[0], np.exp(np.sin(random(64))) + random(64))
 
@@ -262,7 +262,7 @@ class TestTheEmulationNotices:
 
     @pytest.mark.parametrize("name", ["memcpy_h2d", "memcpy_d2h"])
     def test_a_missing_copy(self, emulated, name):
-        program = lower(build(mixed, [64]), "gpu:0", accuracy_check=name == "memcpy_d2h")
+        program = lowered(build(mixed, [64]), "gpu:0", accuracy_check=name == "memcpy_d2h")
         copy = program.ops_named(f"pd_kernel.{name}")[0]
         program.block.ops.remove(copy)
         for op in program.block.ops:
@@ -281,7 +281,7 @@ class TestTheEmulationNotices:
                 wait_event(self, event)
 
         monkeypatch.setattr(emulated.cuda.Stream, "wait_event", wait_unless_chosen)
-        program = lower(build(lambda b, x: b.exp(x) * b.sin(x), [64]), "gpu:0", use_cinn=False)
+        program = lowered(build(lambda b, x: b.exp(x) * b.sin(x), [64]), "gpu:0", use_cinn=False)
         core = InterpreterCore(program)
         with pytest.raises(emulation.Race):
             for _ in range(4):

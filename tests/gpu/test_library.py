@@ -13,13 +13,13 @@ from piragua.ir.core.definition import Trait
 from piragua.ir.core.operations import Value, map_leaves
 from piragua.ir.core.types import TensorType, element_type, kind_of
 from piragua.ir.errors import KernelError
-from piragua.kernels.library import has_gpu_kernel, run_kernel
+from piragua.kernels.library import run_kernel, runs_on_cupy
 from piragua.kernels.library.registry import KERNELS
 from support import random
 
 NAN, INF = math.nan, math.inf
 FLOATS = [0.0, -0.0, 0.1, 1.0, -1.0, 2.5, -7.3, 1e30, -1e-30, INF, -INF, NAN]
-HOST_ONLY = """builtin.read_dims pd_op.accuracy_check pd_op.accuracy_check_copy pd_op.accuracy_check_of_sums
+HOST_ONLY = """builtin.read_dims pd_op.accuracy_check pd_op.accuracy_check_copy
     pd_op.distribute_fpn_proposals pd_op.generate_proposals
     pd_op.matrix_nms pd_op.multiclass_nms3 pd_op.multinomial pd_op.print pd_op.unique"""
 X = random(3, 4)
@@ -39,6 +39,9 @@ UNSAVED = [
     ("cinn_op.reshape", (X.T,), {"shape": (12,)}),
     ("cinn_op.broadcast", (X[:1],), {"shape": (5, 4)}),
     ("cinn_op.reverse", (X,), {"axis": (1,)}),
+    ("cinn_op.isclose", (X, X.round()), {"atol": 0.25}),
+    ("cinn_op.pool2d", (X[None, None],), {"kernel_size": (2, 2), "strides": (1, 2), "pooling_type": "avg"}),
+    ("cinn_op.uniform_random", (np.array(7),), {"shape": (9,)}),
     ("builtin.random_key", (), {}),
     ("interp_by_scale", (X[None, None], np.float32([1.5])), {"interp_method": "bilinear"}),
     ("builtin.name_dims", (X,), {"axes": (0,)}),
@@ -50,7 +53,7 @@ UNSAVED = [
 
 
 def test_few_ops_have_no_gpu_kernel():
-    assert sorted(op.name for op in KERNELS if not has_gpu_kernel(op)) == HOST_ONLY.split()
+    assert sorted(op.name for op in KERNELS if not runs_on_cupy(op)) == HOST_ONLY.split()
 
 
 def on_device(cupy, definition, operands, attributes, result):
@@ -65,7 +68,7 @@ def kernels_on_device(cupy, monkeypatch):
     seen = set()
 
     def run(definition, operands, attributes, result, xp=np):
-        if not has_gpu_kernel(definition):
+        if not runs_on_cupy(definition):
             return run_kernel(definition, operands, attributes, result)
         seen.add(definition)
         return on_device(cupy, definition, operands, attributes, result)
@@ -84,7 +87,7 @@ def test_every_gpu_kernel_is_right(cupy, kernels_on_device, tmp_path):
             raise AssertionError(f"in {case}") from error
     for name, operands, attributes in UNSAVED:
         kernels_on_device.add(assert_same(cupy, name, *operands, rtol=1e-5, **attributes))
-    assert [op for op in KERNELS if has_gpu_kernel(op) and op not in kernels_on_device] == []
+    assert [op for op in KERNELS if runs_on_cupy(op) and op not in kernels_on_device] == []
 
 
 def prepared(name, operands, attributes):

@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from piragua.ir.core.definition import PRIMITIVE, REGISTRY, Trait
+from piragua.ir.core.definition import REGISTRY, Trait
+from piragua.ir.dialects.primitive import BasePrimitive
 
 PAGE = Path(__file__).parents[2] / "docs" / "ops.md"
 HEADER = "| Kind | Count | Ops |\n|---|--:|---|\n"
@@ -11,7 +12,7 @@ KINDS = ("Primitive", "Decomposes", "Library kernel only", "Program structure")
 
 
 def _kind(definition):
-    if definition.traits & set(PRIMITIVE):
+    if isinstance(definition, BasePrimitive):
         return "Primitive"
     if Trait.INTERFACE in definition.traits or definition.takes_regions:
         return "Program structure"

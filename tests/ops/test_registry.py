@@ -25,8 +25,11 @@ def test_kernels_ask_only_for_what_their_ops_declare():
 
 
 def test_each_family_of_ops_has_a_file_of_kernels():
-    ops, kernels = ({file.stem for file in Path(package.__file__).parent.glob("*.py")} for package in (pd_op, library))
-    assert ops - {"control"} == kernels - {"registry"}
+    roots = (Path(package.__file__).parent for package in (pd_op, library))
+    ops, kernels = ({str(file.relative_to(root)) for file in root.rglob("*.py")} for root in roots)
+    assert ops - {"structure/control_flow.py", "elementwise/definitions.py", "data_formats.py"} == kernels - {
+        "registry.py"
+    }
 
 
 def test_the_documented_table_is_current():

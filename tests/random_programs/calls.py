@@ -123,6 +123,23 @@ def extreme(m, x, create):
     return create(x := shaped(m, x, max(x.rank, 1)), m.axes(x), keepdim=m.flag())
 
 
+@call(EXACT, "cinn_op.isclose")
+def closeness(m, x):
+    return m.b.cinn.isclose(x, like(m, x), 0.25, m.number(0, 2), m.flag())
+
+
+@call(EXACT, "cinn_op.uniform_random")
+def keyed_draw(m, x):
+    numbers = m.b.cinn.uniform_random(m.b.full((), m.number(0, 999), "int64"), x.shape, -4, 4, m.pick(FLOATS))
+    return plus(m, x, m.b.floor(numbers))
+
+
+@call(APPROXIMATE, "cinn_op.pool2d")
+def unpadded_pool(m, x):
+    sizes, strides = ([m.number(1, 3), m.number(1, 3)] for _ in range(2))
+    return m.b.cinn.pool2d(image(m, x), sizes, strides, m.pick(["max", "avg"]), m.pick(["NCHW", "NHWC"]))
+
+
 EXACT["cinn_op.reverse"] = lambda m, x: m.b.cinn.reverse(x, m.axes(x))
 EXACT["cinn_op.concat"] = lambda m, x: m.b.cinn.concat([x, like(m, x)], m.axis(x))
 EXACT["cinn_op.scale"] = lambda m, x: m.bounded(m.b.cinn.scale(m.floating(x), 2, 1, m.flag()), 10)

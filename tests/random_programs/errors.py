@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from piragua.ir.core.contents import as_element
 from piragua.ir.core.definition import OpDefinition
-from piragua.ir.core.inference import replaced
+from piragua.ir.core.inference import reduced_axes, replaced
 from piragua.ir.core.operations import flatten, map_leaves
 from piragua.ir.core.types import FLOAT32, FLOAT64, TensorType, is_half, kind_of
-from piragua.ir.dialects.cinn_op import reduced_axes
 from piragua.ir.dialects.pd_op.data_formats import channel_axis
 from piragua.kernels.library import run_kernel
 

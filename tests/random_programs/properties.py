@@ -5,7 +5,7 @@ from unittest import mock
 
 import numpy as np
 import piragua as pg
-from piragua.executor.compile import pipeline
+from piragua.ir.analysis.fusability import is_fusable
 from piragua.ir.core.builder import clone
 from piragua.ir.core.definition import Trait
 from piragua.ir.core.types import TensorType, kind_of
@@ -13,19 +13,19 @@ from piragua.ir.dialects import cinn_op
 from piragua.ir.dims import Expr, Symbol, evaluate
 from piragua.ir.errors import TracingError
 from piragua.ir.pass_manager import run_pipeline
-from piragua.ir.passes.canonicalize.cleanup import fold_shape_arithmetic
-from piragua.ir.passes.decompose.decomposition import is_fusable
+from piragua.ir.passes.canonicalize import cleanup
 from piragua.ir.passes.fuse.outlining import outline
 from piragua.ir.rewriting import rewrite
-from piragua.kernels.jit.cpu.runtime import llvm as machine
+from piragua.kernels.jit.cpu import processor
 from processors import TARGETS
+from support import stages_named
 
 from .elements import some_part
 from .maker import seeded
 from .reference import assert_explained, estimates
 
 _MOST_NESTED_PRODUCTS = 2  # in one kernel, each multiplies the code and the work of those that it reads
-_BEFORE_COMPILING = [pipeline.CLEAN_UP, pipeline.DECOMPOSE, pipeline.GROUP, pipeline.SPLIT]
+_BEFORE_COMPILING = stages_named("clean_up", "decompose", "group", "split")
 
 
 def results_of(executor, feed, names=None):
@@ -59,7 +59,7 @@ class Answers:
 
 def fused_equals_eager(case, target="host"):
     answers = Answers(case)
-    with mock.patch.object(machine, "host", return_value=TARGETS[target]):  # a run may compile a variant
+    with mock.patch.object(processor, "host", return_value=TARGETS[target]):  # a run may compile a variant
         answers.check(executor := pg.Executor(case.program, threads=3), "fused")
         if not case.recipe.exact:
             _assert_reads_no_more(case, executor)
@@ -158,7 +158,7 @@ def inferred_shapes_are_real(case):
         names = [f"value{number}" for number in range(len(values))]
         for value, name in zip(values, names, strict=True):
             program.builder.fetch(value, name)
-        with mock.patch.object(fold_shape_arithmetic, "rules_for", return_value=[]):  # which trusts the contents
+        with mock.patch.object(cleanup, "write_out_known_integers", return_value=None):  # which trusts the contents
             executor = pg.Executor(program, use_cinn=False)
         for feed in case.feeds:
             _assert_have_their_types(values, results_of(executor, feed, names))

@@ -10,6 +10,7 @@ from piragua.executor.run.rng import SHARED
 from piragua.ir.core.definition import Trait
 from piragua.ir.core.operations import map_leaves
 from piragua.ir.core.types import kind_of
+from piragua.ir.dialects import cinn_op
 from piragua.ir.dims import Expr, Symbol, evaluate
 
 from .errors import RULES, Call, Estimate
@@ -61,7 +62,8 @@ class _Run:
         shape = () if op.symbols else map(self._concrete, op.results[0].shape)
         key = SHARED.next_key() if op.has(Trait.RANDOM) else None
         call = Call(name, op.definition, attributes, op.results[0].type.with_shape(shape), key)
-        if name not in RULES or (name in _TRUST_THEIR_WEIGHTS and any(x and x.error.any() for x in operands[1:])):
+        has_rule = name in RULES and op.definition is not cinn_op.pool2d  # the rule reads the paddings of Paddle's op
+        if not has_rule or (name in _TRUST_THEIR_WEIGHTS and any(x and x.error.any() for x in operands[1:])):
             return by_response(call, [result.type for result in op.results], *operands)
         outcome = RULES[name](call, *operands)
         return outcome if isinstance(outcome, list) else [outcome]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,19 +10,18 @@ import numpy as np
 from ....ir.core.operations import Value
 from ....ir.dialects import builtin
 from ....ir.dims import Dim, Symbol
-from ....kernels.jit.cpu import Address, NativeFrame, Tape, Variant
-from ....scope import Scope
+from ....kernels.jit.cpu.runtime.image import CpuVariant
+from ....kernels.jit.cpu.runtime.tape import Address, NativeFrame, Tape
+from ....kernels.jit.variants import BroadcastPattern
 from ....scope.buffers import ALIGNMENT, Recycler, aligned_bytes
-from ...plan.instructions import Instruction, Registers
-from ...plan.memory import ArenaPlan
-from ...plan.schedule import Wave
-from ...plan.sizes import Sizes, demands_of
-from ..frame import Frame
-from ..memory_errors import out_of_memory
+from ...plan.instructions import Instruction
+from ...plan.sizes import Sizes
+from ..kernel_step import KernelRun, KernelStep
+from .frame import CpuFrame
 
 
 class _Template(NamedTuple):
-    """For one broadcast pattern of each kernel."""
+    """A tape with dims among its words, for one broadcast pattern of each kernel."""
 
     tape: Tape
     scratch_sizes: set[Dim]
@@ -37,30 +36,19 @@ class _Bound(NamedTuple):
     tape: Tape
 
 
-class NativeRun:
-    def __init__(
-        self, waves: Sequence[Wave], arena: ArenaPlan, registers: Registers, weights: Scope, threads: int
-    ) -> None:
-        self._waves, self._arena, self._registers = waves, arena, registers
-        self._weights, self._threads = weights, threads
-        self._instructions = instructions = [instruction for wave in waves for instruction in wave]
-        made = [value for instruction in instructions for value in instruction.op.results]
-        read = dict.fromkeys(value for instruction in instructions for value in instruction.inputs)
-        outside = read.keys() - made - arena.slot_of.keys()
-        self._inputs = [registers[value] for value in read if value in outside and not value.made_by(builtin.parameter)]
-        self._outputs = [(value, registers[value], Recycler()) for value in made if value not in arena.slot_of]
-        freed = (value for instruction in instructions for value in instruction.frees)
-        self._frees = [registers[value] for value in freed if value not in arena.slot_of]
-        self._arena_register, self._scratch_register = registers[arena], registers["scratch"]
-        self._demands = demands_of(instruction.op for instruction in instructions)
-        self._templates: dict[tuple[tuple[bool, ...], ...], _Template] = {}
-        self._template(tuple(instruction.op.kernel.usual_pattern for instruction in instructions))
+class TapeStep(KernelStep):
+    def __init__(self, run: KernelRun) -> None:
+        super().__init__(run)
+        self._waves, self._weights, self._threads = run.waves, run.weights, run.threads
+        self._outputs = [(value, self.registers[value], Recycler()) for value in self.results]
+        self._templates: dict[tuple[BroadcastPattern, ...], _Template] = {}
+        self._template(tuple(instruction.op.kernel.usual_pattern for instruction in self.instructions))
 
-    def __call__(self, frame: Frame) -> None:
+    def __call__(self, frame: CpuFrame) -> None:
         replay, legs, _, outputs, areas, tape = frame.sizes.bound.get(self) or self._bind(frame.sizes)
         values = frame.values
         try:
-            for register in self._inputs:
+            for register in self.maybe_views:
                 flags = values[register].flags
                 if not (flags.c_contiguous and flags.aligned):
                     values[register] = values[register].copy()
@@ -71,42 +59,42 @@ class NativeRun:
                     frame.areas[register] = aligned_bytes(size)
                 values[register] = frame.areas[register]
         except MemoryError as error:
-            raise out_of_memory(self._instructions, frame.sizes, error) from None
+            raise self.out_of_memory(frame.sizes, error) from None
         if frame.native is None:
             frame.native = NativeFrame(values)
         for leg in legs:
             if status := replay(leg, frame.native.pointer):
                 raise tape.failure(status)
-        for register in self._frees:
+        for register in self.frees:
             values[register] = None
 
     def _bind(self, sizes: Sizes) -> _Bound:
-        sizes.check(self._demands)
+        sizes.check(self.demands)
         tape, scratch_sizes = self._template(
-            tuple(each.op.kernel.pattern(sizes.evaluate) for each in self._instructions)
+            tuple(each.op.kernel.pattern(sizes.evaluate) for each in self.instructions)
         )
-        *starts, arena_size = self._arena.offsets(sizes)
+        *starts, arena_size = self.arena.offsets(sizes)
         placed = sizes.with_symbols({_slot_start(slot): start for slot, start in enumerate(starts)})
         outputs = [
             (register, recycler.maker(sizes.concrete(value.shape), value.dtype))
             for value, register, recycler in self._outputs
         ]
-        needs = {self._arena_register: arena_size, self._scratch_register: max(map(sizes.evaluate, scratch_sizes))}
+        needs = {self.arena_register: arena_size, self.scratch_register: max(map(sizes.evaluate, scratch_sizes))}
         areas = [(register, size) for register, size in needs.items() if size]
         bound = sizes.bound[self] = _Bound(*tape.bind(placed.evaluate), outputs, areas, tape)
         return bound
 
-    def _template(self, patterns: tuple[tuple[bool, ...], ...]) -> _Template:
+    def _template(self, patterns: tuple[BroadcastPattern, ...]) -> _Template:
         if patterns in self._templates:
             return self._templates[patterns]
         template, pattern_of = (
             _Template(Tape(self._threads), set()),
-            dict(zip(self._instructions, patterns, strict=True)),
+            dict(zip(self.instructions, patterns, strict=True)),
         )
         for wave in self._waves:
             may_join = False
             for instruction in wave:
-                variant: Variant = instruction.op.kernel.variant(pattern_of[instruction])
+                variant: CpuVariant = instruction.op.kernel.variant(pattern_of[instruction])
                 is_simple = len(variant.launches) == 1 and not variant.scratch  # all kernels share one scratch area
                 addresses = self._addresses(instruction, variant, template.scratch_sizes)
                 template.tape.append(variant, addresses, instruction.op, joins=may_join and is_simple)
@@ -115,7 +103,7 @@ class NativeRun:
         return self._templates.setdefault(patterns, template)
 
     def _addresses(
-        self, instruction: Instruction, variant: Variant, scratch_sizes: set[Dim]
+        self, instruction: Instruction, variant: CpuVariant, scratch_sizes: set[Dim]
     ) -> dict[tuple[str, int], Address]:
         op = instruction.op
         addresses = {("output", number): self._address(value) for number, value in enumerate(op.results)}
@@ -125,15 +113,15 @@ class NativeRun:
             addresses["packed", number] = Address(packing.shared(self._weight(op.operands[packing.source])), 0)
         end: Dim = 0
         for number, (fixed, for_each_thread) in enumerate(variant.scratch):
-            addresses["scratch", number] = Address(self._scratch_register, end)
+            addresses["scratch", number] = Address(self.scratch_register, end)
             end = end + ((fixed + for_each_thread * self._threads) // ALIGNMENT + 1) * ALIGNMENT
         scratch_sizes.add(end)
         return addresses
 
     def _address(self, value: Value) -> Address:
-        if value in self._arena.slot_of:
-            return Address(self._arena_register, _slot_start(self._arena.slot_of[value]).dim)
-        return Address(self._weight(value) if value.made_by(builtin.parameter) else self._registers[value], 0)
+        if value in self.arena.slot_of:
+            return Address(self.arena_register, _slot_start(self.arena.slot_of[value]).dim)
+        return Address(self._weight(value) if value.made_by(builtin.parameter) else self.registers[value], 0)
 
     def _weight(self, value: Value) -> np.ndarray:
         assert value.producer is not None

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ....ir.core.operations import Operation, Value
-from ....ir.dialects import builtin
-from ....kernels.jit.cuda import card_of, load_all
+from ....kernels.jit.cuda.runtime.launching import card_of, load_all
 from ....scope.streams import Streams
-from ...plan.instructions import Instruction, Registers
-from ...plan.memory import ArenaPlan
-from ...plan.sizes import Sizes, demands_of
-from ..frame import Frame
-from ..memory_errors import out_of_memory
+from ...plan.sizes import Sizes
+from ..kernel_step import KernelRun, KernelStep
+from .frame import GpuFrame
 
 _VECTOR_BYTES = 16
 _MOST_GRAPHS = 16  # for one set of shapes
@@ -39,47 +36,31 @@ class _Bound(NamedTuple):
     graphs: dict[Addresses, Any] | None  # None if there is only one launch
 
 
-class DeviceRun:
-    def __init__(
-        self,
-        instructions: Sequence[Instruction],
-        arena: ArenaPlan,
-        registers: Registers,
-        device: Any,
-        tags: Iterator[int],
-    ) -> None:
-        self._instructions, self._arena, self._registers, self._device = instructions, arena, registers, device
-        self._tags = [next(tags) for _ in instructions]  # by which a kernel that fails is known
-        made = dict.fromkeys(value for instruction in instructions for value in instruction.op.results)
-        read = dict.fromkeys(value for instruction in instructions for value in instruction.inputs)
-        self._inputs = [registers[value] for value in read if value not in made and value not in arena.slot_of]
-        weights = {registers[value] for value in read if value.made_by(builtin.parameter)}
-        self._maybe_views = [register for register in self._inputs if register not in weights]
-        self._outputs = [value for value in made if value not in arena.slot_of]
-        self._areas = [registers[arena], registers["scratch"]]
-        self._arrays = [*self._inputs, *map(registers.__getitem__, self._outputs), *self._areas]
-        self._numbers = {register: number for number, register in enumerate(self._arrays)}
-        freed = (value for instruction in instructions for value in instruction.frees)
-        self._frees = [registers[value] for value in freed if value not in arena.slot_of]
-        self._demands = demands_of(instruction.op for instruction in instructions)
+class GraphStep(KernelStep):
+    def __init__(self, run: KernelRun, device: Any) -> None:
+        super().__init__(run)
+        self._device, self._areas = device, [self.arena_register, self.scratch_register]
+        self._tags = [next(run.tags) for _ in self.instructions]  # by which a kernel that fails is known
+        self._touched = [*(self.registers[value] for value in (*self.inputs, *self.results)), *self._areas]
+        self._numbers = {register: number for number, register in enumerate(self._touched)}
         self._card = card_of(device)
-        for kernel in (instruction.op.kernel for instruction in instructions):
-            kernel.variant(kernel.usual_pattern).library.image(self._card.architecture, is_wide=False)
+        for kernel in (instruction.op.kernel for instruction in self.instructions):
+            kernel.variant(kernel.usual_pattern).file.image(self._card.architecture, is_wide=False)
 
-    def __call__(self, frame: Frame) -> None:
+    def __call__(self, frame: GpuFrame) -> None:
         bound = frame.sizes.bound.get(self) or self._bind(frame.sizes)
-        values, streams = frame.values, frame.device.streams
+        values, streams = frame.values, frame.streams
         try:
             self._prepare(values, bound, streams.cupy)
         except MemoryError as error:
-            raise out_of_memory(self._instructions, frame.sizes, error) from None
-        status = frame.device.status_address(bound.suspects) if bound.suspects else 0
-        _replay(bound, (*(values[register].data.ptr for register in self._arrays), status), streams)
-        for register in self._frees:
+            raise self.out_of_memory(frame.sizes, error) from None
+        status = frame.status_address(bound.suspects) if bound.suspects else 0
+        _replay(bound, (*(values[register].data.ptr for register in self._touched), status), streams)
+        for register in self.frees:
             values[register] = None
 
     def _prepare(self, values: list[Any], bound: _Bound, cupy: Any) -> None:
-        for register in self._maybe_views:
+        for register in self.maybe_views:
             if not values[register].flags.c_contiguous or values[register].data.ptr % _VECTOR_BYTES:
                 values[register] = values[register].copy()
         for register, shape, dtype in bound.outputs:
@@ -89,25 +70,25 @@ class DeviceRun:
                 values[register] = cupy.empty(size, np.uint8)
 
     def _bind(self, sizes: Sizes) -> _Bound:
-        sizes.check(self._demands)
-        *starts, arena_size = self._arena.offsets(sizes)
+        sizes.check(self.demands)
+        *starts, arena_size = self.arena.offsets(sizes)
         calls, suspects = [], {}
-        for tag, op in zip(self._tags, (instruction.op for instruction in self._instructions), strict=True):
+        for tag, op in zip(self._tags, (instruction.op for instruction in self.instructions), strict=True):
             variant = op.kernel.variant(op.kernel.pattern(sizes.evaluate))
             inputs, outputs = ([self._spot(value, starts) for value in side] for side in (op.operands, op.results))
             calls.append(_Call(variant.bind(sizes.evaluate, self._card), inputs, outputs, tag))
             suspects |= {tag: op} if calls[-1].kernel.may_fail else {}
         load_all([call.kernel for call in calls], self._device)
-        outputs = [(self._registers[value], sizes.concrete(value.shape), value.dtype) for value in self._outputs]
+        outputs = [(self.registers[value], sizes.concrete(value.shape), value.dtype) for value in self.results]
         areas = list(zip(self._areas, [arena_size, max(call.kernel.scratch_bytes for call in calls)], strict=True))
         graphs = {} if sum(len(call.kernel.launches) for call in calls) > 1 else None
         bound = sizes.bound[self] = _Bound(calls, outputs, areas, suspects, graphs)
         return bound
 
     def _spot(self, value: Value, starts: Sequence[int]) -> Spot:
-        if value in self._arena.slot_of:
-            return self._numbers[self._areas[0]], starts[self._arena.slot_of[value]]
-        return self._numbers[self._registers[value]], 0
+        if value in self.arena.slot_of:
+            return self._numbers[self._areas[0]], starts[self.arena.slot_of[value]]
+        return self._numbers[self.registers[value]], 0
 
 
 def _replay(bound: _Bound, addresses: Addresses, streams: Streams) -> None:

@@ -15,6 +15,7 @@ import numpy as np
 from ....ir import Builder, Program
 from ....ir.core import limits
 from ....ir.core.definition import REGISTRY, OpDefinition
+from ....ir.core.locations import Location
 from ....ir.core.operations import Value
 from ....ir.dialects.pd_op.creation import build_range
 from ....ir.dialects.pd_op.structure.control_flow import build_if, build_while
@@ -64,7 +65,7 @@ def translate(block: SavedBlock, weights: Mapping[str, np.ndarray], source: str)
         while name in names:  # one feed, returned twice
             name = f"{name}_{len(names)}"
         names.add(name)
-        with translator.builder.at(f"pd_op.fetch in {source}"):
+        with translator.builder.at(Location("pd_op.fetch", source)):
             translator.builder.fetch(value, name)
     if repeated := [name for name, count in Counter(translator.builder.program.feed_names).items() if count > 1]:
         raise FormatError(f"there is more than one feed named {repeated[0]!r}")
@@ -110,10 +111,8 @@ class _Translator:
         limits.LOOP_READINGS.check(self.readings[id(block)])
         for op in block.ops:
             layer = op.attributes.get("struct_name")
-            place = f"op {self.numbers[id(op)]} of {self.source}" + (
-                f", layer {layer}" if layer and isinstance(layer, str) else ""
-            )
-            with self.builder.at(f"{op.name} at {place}"):
+            model = self.source + (f", layer {layer}" if layer and isinstance(layer, str) else "")
+            with self.builder.at(Location(op.name, f"op {self.numbers[id(op)]}", model)):
                 _SPECIAL.get(op.name, _Translator.ordinary)(self, op)
 
     def ordinary(self, op: SavedOp) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,27 @@ from ...core.contents import uniform_value
 from ...core.definition import Trait, pd_op
 from ...core.inference import Inference, normal_axis, replaced, require_kind
 from ...core.operations import Operation, Value
-from ...core.types import FLOAT32, FLOAT64, INT64, TensorType, is_half, kind_of, size_of
+from ...core.types import FLOAT32, FLOAT64, INT64, Index, TensorType, is_half, kind_of, size_of
 from ...dims import Dim, Expr
 from ...errors import ShapeError
+from ..primitive import Generator
+from ..scalars import Arithmetic, Element
 
 
-@pd_op.define(Trait.GENERATOR)
-def full(
-    check: Inference, *, shape: Dims, value: Scalar, dtype: str = "float32", place: str | None = None
-) -> TensorType:
-    return TensorType(check.sizes(shape), dtype)
+class Full(Generator):
+    def shape_rule(
+        self, check: Inference, *, shape: Dims, value: Scalar, dtype: str = "float32", place: str | None = None
+    ) -> TensorType:
+        return TensorType(check.sizes(shape), dtype)
+
+    def element(self, math: Arithmetic[Element], op: Operation, index: Index, operands: Sequence[Element]) -> Element:
+        return math.number(op["value"], op.result.dtype)
+
+    def to_pd(self, b: Builder, op: Operation) -> None:
+        return None
+
+
+full = pd_op.add(Full("full", Trait.FILL))
 
 
 @full.contents

@@ -3,25 +3,66 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from ...core.builder import Builder
-from ...core.definition import Trait, pd_op
+from ...core.definition import pd_op
 from ...core.inference import require_kind
-from ...core.operations import Value
+from ...core.operations import Operation, Value
 from ...core.types import FLOAT64, TensorType, kind_of
 from ...errors import UnsupportedError
-from .elementwise.definitions import real_composite, real_primitive, unary
+from ..error_bounds import (
+    Bounds,
+    approximated,
+    at_ends,
+    hull,
+    inexact,
+    may_be_zero,
+    monotonic,
+    unbounded_floats,
+    value_of,
+    width_of,
+)
+from .elementwise.definitions import RealFunction, Unary, real_composite, unary_composite
 
 _MOST_DECIMALS = 38  # the largest power of ten that float32 holds
 
 
-exp, expm1, log, log1p, sqrt, tanh, erf, sin, cos, tan, atan = map(
-    real_primitive, ["exp", "expm1", "log", "log1p", "sqrt", "tanh", "erf", "sin", "cos", "tan", "atan"]
+def _abs_interval(b: Builder, op: Operation, operands: Sequence[Bounds]) -> Bounds:
+    (x,) = operands
+    if x.is_exact:
+        return monotonic(b, op, operands)
+    ends = [*at_ends(b, op, operands), b.where(may_be_zero(x), 0, b.abs(x.low))]
+    return hull(b, b.abs(x.value), ends, unbounded_floats(b, operands))
+
+
+def _rising_interval(b: Builder, op: Operation, operands: Sequence[Bounds]) -> Bounds:
+    return approximated(b, monotonic(b, op, operands))
+
+
+def _wave_interval(b: Builder, op: Operation, operands: Sequence[Bounds]) -> Bounds:
+    """The slope of a sine or a cosine is at most 1."""
+    result = approximated(b, Bounds.exactly(value_of(b, op, operands)))
+    if not inexact(operands):
+        return result
+    width = width_of(b, operands[0])
+    return hull(b, result.value, [result.low - width, result.high + width], [b.isinf(width)])
+
+
+def _tangent_interval(b: Builder, op: Operation, operands: Sequence[Bounds]) -> Bounds:
+    poles = [(width_of(b, x) > 1) | (b.tan(x.low) > b.tan(x.high)) for x in inexact(operands)]
+    return approximated(b, monotonic(b, op, operands, poles))
+
+
+exp, expm1, log, log1p, tanh, erf, atan = (
+    pd_op.add(RealFunction(name, _rising_interval)) for name in ("exp", "expm1", "log", "log1p", "tanh", "erf", "atan")
 )
-abs_, floor, ceil, trunc, rint = (
-    unary(name, "iuf", Trait.ELEMENTWISE) for name in ("abs", "floor", "ceil", "trunc", "rint")
-)
-square, sign = (unary(name, "iuf") for name in ("square", "sign"))
+sin, cos = (pd_op.add(RealFunction(name, _wave_interval)) for name in ("sin", "cos"))
+tan = pd_op.add(RealFunction("tan", _tangent_interval))
+sqrt = pd_op.add(RealFunction("sqrt", monotonic))
+abs_ = pd_op.add(Unary("abs", _abs_interval, "iuf"))
+floor, ceil, trunc, rint = (pd_op.add(Unary(name, monotonic, "iuf")) for name in ("floor", "ceil", "trunc", "rint"))
+square, sign = (unary_composite(name, "iuf") for name in ("square", "sign"))
 
 
 @real_composite

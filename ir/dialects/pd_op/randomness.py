@@ -1,12 +1,12 @@
-"""Random tensors. An element is a hash of its position and of the draw's key, so any kernel can compute any element.
+"""Random tensors. Each draw takes a key, from which `cinn_op/random.py` computes every element.
 
-The hash is SplitMix64's, with the key mixed in twice so that no two draws are shifted copies of each other.
 As in Paddle, a `seed` other than 0 makes an op give the same numbers on every run.
 """
 
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,69 +15,31 @@ from ...core.builder import Builder
 from ...core.definition import Trait, pd_op
 from ...core.inference import Inference, require_kind
 from ...core.operations import Value
-from ...core.types import FLOAT32, FLOAT64, INT32, INT64, Shape, TensorType, float_limits, size_of
+from ...core.types import INT64, Shape, TensorType
 from ...dims import Dim
 from ...errors import ShapeError
-
-STRIDE, FIRST_MULTIPLIER, SECOND_MULTIPLIER = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
-
-
-def working_type(dtype: np.dtype) -> np.dtype:
-    return FLOAT64 if dtype == FLOAT64 else FLOAT32
-
-
-def digits_of(dtype: np.dtype) -> int:
-    return np.finfo(dtype).nmant + 1
-
-
-def last_below(high: float, low: float, dtype: np.dtype) -> float:
-    """Rounding may carry a number up to `high`, which a half-open range lacks."""
-    return float(np.nextafter(dtype.type(high), dtype.type(low)))
-
-
-def _positions(b: Builder, shape: Shape) -> Value:
-    return b.cinn.reshape(b.cinn.iota([size_of(shape)]), shape)
-
-
-def _hashed(b: Builder, key: Value, positions: Value) -> Value:
-    def folded(word: Value, count: int) -> Value:
-        return b.bitwise_xor(word, b.cinn.logical_right_shift(word, count))
-
-    word = folded(positions * _signed(STRIDE) + key, 30) * _signed(FIRST_MULTIPLIER)
-    return folded(folded(b.bitwise_xor(word, key), 27) * _signed(SECOND_MULTIPLIER), 31)
-
-
-def _signed(word: int) -> int:
-    return word - (word >> 63 << 64)
-
-
-def _fraction(b: Builder, words: Value, dtype: np.dtype) -> Value:
-    digits = digits_of(dtype)
-    # Most processors convert only int32 to floats a vector at a time.
-    whole = b.cast(b.cinn.logical_right_shift(words, 64 - digits), INT32 if dtype == FLOAT32 else INT64)
-    return b.cast(whole, dtype) * 2.0**-digits
+from .. import cinn_op
+from ..cinn_op.random import hashed, working_type
+from .shape.slice import sliced
 
 
 def draw_fractions(b: Builder, shape: Shape, dtype: np.dtype, seed: int) -> Value:
     """One draw from [0, 1)."""
-    return _fraction(b, _hashed(b, b.builtin.random_key(seed), _positions(b, shape)), dtype)
+    return b.cinn.uniform_random(b.builtin.random_key(seed), shape, dtype=dtype)
 
 
 @pd_op.define(Trait.EFFECT, Trait.RANDOM)
 def uniform(
-    check: Inference, *, shape: Dims, min: float = -1.0, max: float = 1.0, dtype: str = "float32", seed: int = 0
+    check: Inference, *, shape: Dims, min: float = -1.0, max: float = 1.0, dtype: str = "float32", seed: Dim = 0
 ) -> TensorType:
-    result = require_kind(TensorType(check.sizes(shape), dtype), "f", "the result")
-    largest = float(float_limits(result.dtype).max)
-    if not -largest <= min <= max <= largest or max - min > float(np.finfo(working_type(result.dtype)).max):
-        raise ShapeError(f"[{min}, {max}) is not a range that {dtype} can span")
-    return result
+    """A `seed` that only a run computes is the key itself, and the op then takes none from the generator."""
+    return cinn_op.uniform_random.infer(check, TensorType((), INT64), shape=shape, min=min, max=max, dtype=dtype)
 
 
-@uniform.decomposition
-def _(b: Builder, *, min: float, max: float, seed: int, result: TensorType) -> Value:
-    fractions = draw_fractions(b, result.shape, working_type(result.dtype), seed)
-    return b.cast(b.minimum(fractions * (max - min) + min, last_below(max, min, result.dtype)), result.dtype)
+@uniform.to_cinn
+def _(b: Builder, *, shape: Dims, min: float, max: float, dtype: str, seed: Dim) -> Value:
+    key = b.builtin.random_key(seed) if isinstance(seed, int) else b.full((), seed, INT64)
+    return b.cinn.uniform_random(key, shape, min, max, dtype)
 
 
 @pd_op.define(Trait.EFFECT, Trait.RANDOM)
@@ -90,10 +52,8 @@ def gaussian(
 @gaussian.decomposition
 def _(b: Builder, *, mean: float, std: float, seed: int, result: TensorType) -> Value:
     """Box and Muller's transform, of two fractions for each element."""
-    key, even = b.builtin.random_key(seed), _positions(b, result.shape) * 2
-    depth, turn = (
-        _fraction(b, _hashed(b, key, positions), working_type(result.dtype)) for positions in (even, even + 1)
-    )
+    pairs = draw_fractions(b, (result.size, 2), working_type(result.dtype), seed)
+    depth, turn = (b.cinn.reshape(sliced(b, pairs, {1: (column, 1, 1)}), result.shape) for column in (0, 1))
     return b.cast(b.sqrt(b.log(1 - depth) * -2) * b.cos(turn * math.tau) * std + mean, result.dtype)
 
 
@@ -108,7 +68,10 @@ def randint(check: Inference, *, shape: Dims, low: int, high: int, dtype: str = 
 
 @randint.decomposition
 def _(b: Builder, *, low: int, high: int, result: TensorType) -> Value:
-    words = _hashed(b, b.builtin.random_key(), _positions(b, result.shape))
+    def apply(function: str, *operands: Any) -> Value:
+        return b.create(cinn_op.logical_right_shift if function == "logical_right_shift" else function, *operands)
+
+    words = hashed(apply, b.builtin.random_key(), b.cinn.reshape(b.cinn.iota([result.size]), result.shape))
     return b.cast(b.cinn.logical_right_shift(words, 1) % (high - low) + low, result.dtype)
 
 

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...core.builder import Builder
+from ...analysis.effects import has_effect, is_pure
+from ...analysis.fusability import fused_ops
+from ...core.builder import Builder, Program
 from ...core.contents import uniform_value
 from ...core.definition import Trait
-from ...core.operations import Block, Operation, Program, Value
+from ...core.operations import Block, Operation, Value
 from ...core.types import kind_of
+from ...dialects import builtin
 from ...dialects.pd_op.creation import assign_value, full
 from ...dims import Symbol
-from ...rewriting import RuleSet, rewrite
-
-fold_shape_arithmetic = RuleSet("fold_shape_arithmetic")
+from ...rewriting import rewrite
 
 
-@fold_shape_arithmetic.rule()
+def fold_shape_arithmetic(program: Program) -> None:
+    fused = fused_ops(program)
+    rewrite(program, lambda op: [] if op in fused else [write_out_known_integers])
+
+
 def write_out_known_integers(op: Operation, b: Builder) -> list[Value] | None:
     """An op whose integers follow from the dims need not read its operands."""
     is_known = all(result.contents is not None and kind_of(result.dtype) != "f" for result in op.results)
@@ -32,15 +37,6 @@ def _literal(b: Builder, value: Value) -> Value:
     return b.create(assign_value, value.shape, value.dtype, tuple(value.contents.flat))
 
 
-def has_effect(op: Operation) -> bool:
-    return any(inner.has(Trait.EFFECT) and inner.name != "cf.yield" for inner in op.walk())
-
-
-def is_pure(op: Operation) -> bool:
-    """Whether its results are all there is to the op, so that other values with those contents can replace it."""
-    return not op.has(Trait.INTERFACE, Trait.EFFECT) and not op.symbols and not op.regions
-
-
 def merge_duplicates(program: Program) -> None:
     """Within a block, an op that repeats an earlier one gives way to it."""
     seen: dict[Any, Operation] = {}
@@ -49,7 +45,7 @@ def merge_duplicates(program: Program) -> None:
 
     def reuse_earlier(op: Operation, b: Builder) -> tuple[Value, ...] | None:
         # By repr, since 0.0 == -0.0 and 1 == 1.0 in Python.
-        earlier = seen.setdefault((block_of[op], op.definition, op.arguments, repr(op.attributes)), op)
+        earlier = seen.setdefault((block_of[op], op.definition, op.arguments, op.place, repr(op.attributes)), op)
         return None if earlier is op else earlier.results
 
     rewrite(program, lambda op: [reuse_earlier] if op in block_of and is_pure(op) else [])
@@ -57,14 +53,14 @@ def merge_duplicates(program: Program) -> None:
 
 def drop_dead_ops(program: Program) -> None:
     _drop_dead(program.block, set())
-    needed = {op["name"] for op in program.ops_named("builtin.parameter")}
+    needed = {op["name"] for op in program.ops_named(builtin.parameter.name)}
     program.weights = {name: weight for name, weight in program.weights.items() if name in needed}
 
 
 def _drop_dead(block: Block, needed: set[Value | Symbol]) -> None:
     kept = []
     for op in reversed(block.ops):
-        is_fixed = op.name in ("pd_op.data", "cf.yield") or has_effect(op)
+        is_fixed = op.has(Trait.FEED, Trait.TERMINATOR) or has_effect(op)
         if is_fixed or not needed.isdisjoint(op.results) or not needed.isdisjoint(op.symbols):
             for region in op.regions:
                 _drop_dead(region, needed)

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from ...core.builder import Builder
+from ...analysis.effects import is_pure
+from ...core.builder import Builder, Program
 from ...core.definition import Trait
-from ...core.operations import Operation, Program, Value, map_leaves
+from ...core.operations import Operation, Value, map_leaves
 from ...core.types import TensorType
 from ...dialects.builtin import parameter
 from ...dialects.pd_op.creation import assign_value, full, full_int_array
 from ...errors import KernelError
 from ...rewriting import rewrite
-from .cleanup import is_pure
 
-Evaluate = Callable[[Operation, Sequence[Any]], Sequence[np.ndarray]]
+OpEvaluator = Callable[[Operation, Sequence[Any]], Sequence[np.ndarray]]
 
 
-def fold_constants(program: Program, evaluate: Evaluate) -> None:
+def fold_constants(program: Program, evaluate: OpEvaluator) -> None:
     """`evaluate(op, operands)` runs an op's library kernel."""
 
     def array_of(value: Value) -> np.ndarray:
@@ -57,7 +57,7 @@ def _pays_to_fold(op: Operation) -> bool:
 
     A contraction does cost, and may grow further.
     """
-    if not is_pure(op) or not all(map(_is_constant, op.operands)) or op.needed_symbols():
+    if op.place or not is_pure(op) or not all(map(_is_constant, op.operands)) or op.needed_symbols():
         return False
     if op.definition is assign_value:  # or each run would build it from a list
         return True

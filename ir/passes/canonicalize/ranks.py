@@ -10,27 +10,30 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-from ...core.builder import Builder
-from ...core.operations import Block, Operation, Program, Value, flatten, map_leaves
+from ...core.builder import Program, successor_of
+from ...core.definition import Trait
+from ...core.operations import Block, Operation, Value, flatten, map_leaves
 from ...core.verifier import verify
+from ...dialects import builtin
 from ...dialects.pd_op.shape import sizes
 from ...dialects.pd_op.shape.reshape import RANK_GUESS, rank_guesses, squeeze
 from ...dialects.pd_op.structure import control_flow
+from ...dialects.pd_op.structure.interface import print_
 from ...dims import Constraint, symbols_in
 from ...errors import UnsupportedError
 
-_SEEN_FROM_OUTSIDE = ("pd_op.print", "builtin.set_variable")
+_SEEN_FROM_OUTSIDE = (print_, builtin.set_variable)
 
 
 def hoist_rank_guesses(program: Program) -> None:
     """Those that the feeds decide are checked before all else, and even if only the shape of the result is used."""
     if guesses := _decided_by_feeds(program):
-        first = program.ops_named("pd_op.data")[0]
+        first = program.feeds[0]
         first.constraints = tuple(dict.fromkeys([*first.constraints, *guesses]))
 
 
 def _decided_by_feeds(program: Program) -> list[Constraint]:
-    feeds = (op.result for op in program.block.ops if op.name == "pd_op.data")
+    feeds = (op.result for op in program.block.ops if op.has(Trait.FEED))
     symbols = {symbol for feed in feeds for dim in feed.shape for symbol in symbols_in(dim)}
     constraints = (constraint for op in program.block.ops for constraint in op.constraints)
     return [each for each in constraints if each.reason == RANK_GUESS and each.symbols <= symbols]
@@ -38,7 +41,9 @@ def _decided_by_feeds(program: Program) -> list[Constraint]:
 
 def without_guess(program: Program, guess: Constraint) -> Program:
     """The program for runs in which `guess` is wrong."""
-    if guess not in _decided_by_feeds(program) and any(op.name in _SEEN_FROM_OUTSIDE for op in program.block.walk()):
+    if guess not in _decided_by_feeds(program) and any(
+        op.definition in _SEEN_FROM_OUTSIDE for op in program.block.walk()
+    ):
         raise UnsupportedError("the run would have to start again, after it has printed or written state")
     rebuilding = _Rebuilding(program, guess)
     rebuilding.block(program.block, ())
@@ -50,9 +55,7 @@ def without_guess(program: Program, guess: Constraint) -> Program:
 
 class _Rebuilding:
     def __init__(self, program: Program, guess: Constraint) -> None:
-        self.b, self.guess, self.has_found_guess = Builder(), guess, False
-        self.b.symbol_names.update(program.builder.symbol_names)
-        self.b.program.weights = program.weights
+        self.b, self.guess, self.has_found_guess = successor_of(program), guess, False
         self.values: dict[Value, Value] = {}
         self.ops = list(program.block.walk())
 
@@ -60,7 +63,7 @@ class _Rebuilding:
         """Returns what a region yields."""
         self.values.update(zip(block.arguments, arguments, strict=True))
         for op in block.ops:
-            if op.name == "cf.yield":
+            if op.has(Trait.TERMINATOR):
                 return list(self.current(op.operands))
             with self.b.at(op.location), self.b.verbatim():
                 self.values.update(zip(op.results, flatten(self.op(op)), strict=True))
@@ -87,15 +90,15 @@ class _Rebuilding:
             and self.may_have_unknown_readers(op)
         ):
             raise UnsupportedError(f"sizes were taken from its shape, at the rank that was guessed\n  in {op.location}")
-        sources = {name: source for name, source in op.sources.items() if self.has_all(source)}
+        sources = {name: source for name, source in op.read_from.items() if self.has_all(source)}
         attributes = op.attributes | {name: self.current(source) for name, source in sources.items()}
         return self.b.create(op.definition, *operands, **attributes, symbols=op.symbols)
 
     def may_have_unknown_readers(self, shape: Operation) -> bool:
         """Text records the sizes that an attribute holds, but not the values that they were read from."""
-        if any(op.sources for op in self.ops):
+        if any(op.read_from for op in self.ops):
             return False
-        others = (op for op in self.ops if op.name != "pd_op.fetch")
+        others = (op for op in self.ops if not op.has(Trait.FETCH))
         return any(shape.result in op.operands or shape.input.shape in op.attributes.values() for op in others)
 
     def squeezed(self, op: Operation, x: Value) -> Value:

@@ -1,18 +1,24 @@
-"""Checks each fusion against its own ops, one at a time, and each sum of products against the user's op."""
+"""Checks each fusion against its own ops, one at a time, and each sum of products against the user's op.
+
+What a check expects is computed on the host, by library kernels: CuPy's flush subnormal numbers, and ours do not.
+"""
 
 from __future__ import annotations
 
-from ...core.builder import Builder
-from ...core.definition import Trait
-from ...core.operations import Block, Operation, Program, Value
-from ...core.types import kind_of
-from ...dialects import builtin, cinn_op, cinn_runtime
-from ...rewriting import rewrite
-from ..canonicalize.cleanup import drop_dead_ops, is_pure
-from ..decompose.decomposition import has_only_tensors, require_primitives
-from .error_bounds import Bounds, bounds_of
+import numpy as np
 
-_SUMS_OF_PRODUCTS = ("matmul", "conv2d", "depthwise_conv2d", "conv3d", "conv2d_transpose", "depthwise_conv2d_transpose")
+from ...analysis.effects import is_pure
+from ...analysis.fusability import has_only_tensors, require_primitives
+from ...core.builder import Builder, Program
+from ...core.definition import Trait
+from ...core.operations import Block, Operation, Value
+from ...core.types import CPU, FLOAT64, kind_of
+from ...dialects import builtin, cinn_op, cinn_runtime
+from ...dialects.cinn_op.random import working_type
+from ...dialects.error_bounds import SHORTEST_BLOCK, Bounds, applied, around, relative_error, underflow
+from ...dialects.primitive import primitive_of
+from ...rewriting import rewrite
+from ..canonicalize.cleanup import drop_dead_ops
 
 
 def check_sums_of_products(program: Program, longest_chain: int) -> None:
@@ -40,8 +46,22 @@ def _repeat(b: Builder, op: Operation, twins: dict[Value, Value], longest_chain:
             if operand not in twins and not operand.made_by(builtin.parameter):
                 twins[operand] = b.accuracy_check_copy(operand)
         twin = b.copy(op, twins)
-        if op.name.removeprefix("pd_op.") in _SUMS_OF_PRODUCTS and kind_of(op.result.dtype) == "f":
-            b.accuracy_check_of_sums(twin.result, twin.operands, op.name, op.attributes, longest_chain)
+        if op.has(Trait.BILINEAR) and kind_of(op.result.dtype) == "f":
+            with b.on(CPU):
+                b.accuracy_check(
+                    twin.result, *_bounds_of_own_terms(b, twin, longest_chain), op.name, [str(op.location)]
+                )
+
+
+def _bounds_of_own_terms(b: Builder, op: Operation, longest_chain: int) -> Bounds:
+    """The op is linear in each operand. On ones it counts an element's terms, and on magnitudes it adds them up."""
+    wide, dtype = [b.cast(operand, FLOAT64) for operand in op.operands], working_type(op.result.dtype)
+    terms = applied(b, op, (b.full(x.shape, 1, FLOAT64) for x in wide))
+    size = applied(b, op, (b.where(b.isfinite(x), b.abs(x), 0) for x in wide))  # any other term decides the total
+    roundings = b.minimum(terms, longest_chain + terms // SHORTEST_BLOCK)
+    radius = size * relative_error(terms, roundings, dtype) + underflow(terms, dtype)
+    may_overflow = size > float(np.finfo(dtype).max) / 2
+    return around(b, applied(b, op, wide), b.where(may_overflow, np.inf, radius), op.result.dtype)
 
 
 def insert_accuracy_checks(program: Program, longest_chain: int) -> None:
@@ -54,8 +74,8 @@ def insert_accuracy_checks(program: Program, longest_chain: int) -> None:
 
     def check_fusion(op: Operation, b: Builder) -> list[Value]:
         require_primitives(op)
-        (body,) = op.regions
-        sources = list(dict.fromkeys(inner.location for inner in body.ops[:-1]))
+        body = op.body
+        sources = list(dict.fromkeys(str(inner.location) for inner in body.ops_before_yield))
         pairs = zip(b.copy(op, {}).results, _rebuilt(b, body, op.operands, longest_chain), strict=True)
         return [
             b.accuracy_check(actual, *bounds, f"result {position} of jit_kernel {numbers[op]}", sources)
@@ -67,7 +87,7 @@ def insert_accuracy_checks(program: Program, longest_chain: int) -> None:
 
 def _rebuilt(b: Builder, body: Block, operands: tuple[Value, ...], longest_chain: int) -> list[Bounds]:
     known = dict(zip(body.arguments, map(Bounds.exactly, operands), strict=True))
-    for op in body.ops[:-1]:
-        with b.at(op.location):
-            known[op.result] = bounds_of(b, op, [known[operand] for operand in op.operands], longest_chain)
+    for op in body.ops_before_yield:
+        with b.at(op.location), b.on(CPU):
+            known[op.result] = primitive_of(op).error_bounds(b, op, [known[x] for x in op.operands], longest_chain)
     return [known[value] for value in body.yielded]

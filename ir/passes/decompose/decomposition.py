@@ -5,33 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ...analysis.fusability import has_only_tensors
 from ...core.builder import Builder
-from ...core.definition import PRIMITIVE, Trait, accepted_by
+from ...core.definition import Trait, accepted_by
 from ...core.operations import Operation, Value
-from ...core.types import TensorType
-from ...errors import UnsupportedError
 from ...rewriting import RuleSet
-
-_MOST_OPERANDS = 64  # each part of a concat is code of its own
 
 decompose = RuleSet("decompose")
 convert_to_cinn = RuleSet("convert_to_cinn")
 make_broadcasts_explicit = RuleSet("make_broadcasts_explicit")
-
-
-def has_only_tensors(op: Operation) -> bool:
-    return all(isinstance(value.type, TensorType) for value in (*op.operands, *op.results))
-
-
-def is_fusable(op: Operation) -> bool:
-    return op.has(*PRIMITIVE) and has_only_tensors(op) and len(op.operands) <= _MOST_OPERANDS
-
-
-def require_primitives(holder: Operation) -> None:
-    """For a group or a fusion, which may have been made by hand."""
-    for op in holder.regions[0].ops[:-1]:
-        if not is_fusable(op):
-            raise UnsupportedError(f"{op.name} cannot be fused, but is inside a {holder.name}\n  in {op.location}")
 
 
 def _apply(rule: Callable[..., Any] | None, op: Operation, b: Builder) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...core.builder import Builder
 from ...core.operations import Operation, Value
 from ...dialects import builtin, cinn_op
+from ...dialects.cinn_op.contraction import split_equation
 from ...dims import estimate
 from ...rewriting import RuleSet
 
@@ -15,7 +16,7 @@ transpose_filters = RuleSet("transpose_filters")
 def put_output_channels_last(op: Operation, b: Builder) -> Value | None:
     """Threads then load neighbouring weights, whichever order the image's layout gives to its channels and taps."""
     x, filter = op.operands
-    left, right, result = cinn_op.split_equation(op["equation"])
+    left, right, result = split_equation(op["equation"])
     if not filter.made_by(builtin.parameter) or filter.rank <= 2:
         return None
 

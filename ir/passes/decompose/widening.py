@@ -10,15 +10,17 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from ...core.builder import Builder
+from ...core.builder import Builder, Program
 from ...core.contents import as_element
-from ...core.definition import PRIMITIVE, Trait
-from ...core.operations import Operation, Program, Value, flatten, map_leaves
+from ...core.definition import Trait
+from ...core.operations import Operation, Value, flatten, map_leaves
 from ...core.types import FLOAT32, TensorType, is_half, kind_of
 from ...dialects import cinn_op
+from ...dialects.cinn_op.contraction import ACCUMULATORS
 from ...dialects.pd_op.creation import full
 from ...dialects.pd_op.elementwise.cast import cast
 from ...dialects.pd_op.elementwise.logic import where
+from ...dialects.primitive import is_primitive
 from ...rewriting import RuleSet, rewrite
 from ..canonicalize.cleanup import drop_dead_ops
 
@@ -32,8 +34,8 @@ def _holds_halves(value: Value) -> bool:
 
 def _is_left_narrow(op: Operation) -> bool:
     """A library kernel widens by itself. So does a draw, which must know the type that it is to stay in range of."""
-    is_compiled = op.has(*PRIMITIVE) or op.definition.decompose or op.definition.convert
-    is_draw = op.has(Trait.RANDOM) and not op.operands
+    is_compiled = is_primitive(op) or op.definition.decompose or op.definition.convert
+    is_draw = op.has(Trait.HASH) or (op.has(Trait.RANDOM) and not op.operands)
     widens_by_itself = op.definition is cast or (op.definition is cinn_op.contract and bool(op["dtype"]))
     is_exact = widens_by_itself or op.has(Trait.GENERATOR, Trait.VIEW, Trait.SELECTION)
     return not is_compiled or bool(op.symbols) or is_draw or is_exact
@@ -92,7 +94,7 @@ def _retyped_copy(b: Builder, op: Operation, sources: dict[Value, Value], half: 
 def read_operands_as_stored(op: Operation, b: Builder) -> Value | None:
     """Products of halves or of bytes are exact in the wider type, so the contraction may widen them by itself."""
     x, y = map(_before_widening, op.operands)
-    if x is None or y is None or x.dtype != y.dtype or cinn_op.ACCUMULATORS.get(x.dtype.name) != op.result.dtype.name:
+    if x is None or y is None or x.dtype != y.dtype or ACCUMULATORS.get(x.dtype.name) != op.result.dtype.name:
         return None
     operands = (_narrow_twin(b, operand, x.dtype.name) for operand in op.operands)
     return b.cinn.contract(*operands, op["equation"], op.result.dtype)

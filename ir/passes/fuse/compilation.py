@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...core.operations import Operation, Program
+from ...analysis.fusability import require_primitives
+from ...core.builder import Program
+from ...core.operations import Operation
 from ...dialects import cinn_op, cinn_runtime
-from ..decompose.decomposition import require_primitives
 
 CompileAll = Callable[[Sequence[Operation]], Sequence[Any]]
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ...core.builder import Builder
+from ...analysis.effects import has_effect
+from ...analysis.fusability import is_fusable
+from ...core.builder import Builder, Program
 from ...core.definition import Trait
-from ...core.operations import Block, Operation, Program, Value, inputs_of
+from ...core.operations import Block, Operation, Value, inputs_of
 from ...dialects import cinn_op
 from ...dims import Symbol
-from ..canonicalize.cleanup import has_effect
-from ..decompose.decomposition import is_fusable
 from .outlining import outline
 
 
@@ -61,7 +61,7 @@ def _levels(ops: Sequence[Operation], grouped: set[Operation]) -> dict[int, list
     levels: dict[int, list[Operation]] = defaultdict(list)
     latest: dict[Value | Symbol | str, int] = defaultdict(int)  # twice the level, plus one before that level's group
     for op in reversed(ops):
-        effect = ["effect"] if has_effect(op) or op.name in ("cf.yield", "pd_op.data") else []
+        effect = ["effect"] if has_effect(op) or op.has(Trait.FEED, Trait.TERMINATOR) else []
         bound = max((latest[made] for made in (*op.results, *op.symbols, *effect)), default=0)
         level = max((bound + 1) // 2, 1) if op in grouped else bound // 2
         levels[level].append(op)

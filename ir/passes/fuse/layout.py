@@ -11,11 +11,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...analysis.indices import Index, LoopNamer, inner_extents, operand_indices
-from ...core.builder import Builder
+from ...analysis.indices import LoopNamer
+from ...core.builder import Builder, Program
 from ...core.definition import Trait
-from ...core.operations import Block, Operation, Program, Value
+from ...core.operations import Block, Operation, Value
+from ...core.types import Index
 from ...dialects import builtin, cinn_op
+from ...dialects.primitive import inner_extents, operand_indices
 from ...dims import estimate, loop_variables
 
 _FULL_VECTOR = 8  # elements
@@ -56,7 +58,7 @@ def _last_axis(value: Value) -> int | None:
 
 
 def _natural_axis(fusion: Operation, number: int, moved: dict[Value, int]) -> int | None:
-    result = fusion.regions[0].yielded[number]
+    result = fusion.body.yielded[number]
     index = LoopNamer().outer(result.shape)
     reads = list(_reads(fusion, result, index))
     for value, at, source, fewest in _candidates(reads, moved):
@@ -83,7 +85,7 @@ def _reads(fusion: Operation, result: Value, index: Index) -> Iterator[Read]:
     """The operands behind one result, each with one index that it is read at."""
     (body,), namer = fusion.regions, LoopNamer()
     wanted = {result: (index, False)}
-    for op in reversed(body.ops[:-1]):
+    for op in reversed(body.ops_before_yield):
         if op.result in wanted:
             at, is_contracted = wanted[op.result]
             indices = operand_indices(op, at, namer.inner(inner_extents(op), at))
@@ -96,7 +98,7 @@ def _reads(fusion: Operation, result: Value, index: Index) -> Iterator[Read]:
 
 
 def _rebuild(b: Builder, fusion: Operation, moved: dict[Value, int], values: dict[Value, Value]) -> None:
-    (body,) = fusion.regions
+    body = fusion.body
 
     def order(value: Value) -> list[int]:
         return sorted(range(value.rank), key=lambda axis: axis == moved[value])
@@ -106,7 +108,7 @@ def _rebuild(b: Builder, fusion: Operation, moved: dict[Value, int], values: dic
             old: b.transpose(new, [order(operand).index(axis) for axis in range(new.rank)]) if operand in moved else new
             for operand, old, new in zip(fusion.operands, body.arguments, arguments, strict=True)
         }
-        for op in body.ops[:-1]:
+        for op in body.ops_before_yield:
             b.copy(op, inside)
         pairs = zip(fusion.results, body.yielded, strict=True)
         return [

@@ -34,8 +34,8 @@ def outline(
 def inline_body(op: Operation, b: Builder) -> list[Value] | None:
     if not op.has(Trait.ISOLATED):
         return None
-    (body,) = op.regions
+    body = op.body
     values = dict(zip(body.arguments, op.operands, strict=True))
-    for inner in body.ops[:-1]:
+    for inner in body.ops_before_yield:
         b.copy(inner, values)
     return [values[value] for value in body.yielded]

@@ -11,31 +11,29 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from ...analysis.broadcasts import Aliases, doubtful_broadcasts, restated
+from ...analysis.broadcasts import EqualSizes, dynamic_broadcasts, restated
+from ...analysis.fusability import require_primitives
 from ...analysis.indices import (
     DEEPEST_DIVISION,
-    Index,
     LoopNamer,
     division_depth,
     divisions_in,
     extent_of,
-    inner_extents,
-    operand_indices,
     trip_count,
     visits_each_once,
 )
-from ...core.builder import Builder
+from ...core.builder import Builder, Program
 from ...core.definition import Trait
-from ...core.operations import Block, Operation, Program, Value, inputs_of
-from ...core.types import Shape
+from ...core.operations import Block, Operation, Value, inputs_of
+from ...core.types import Index, Shape
+from ...debugging import is_debugging
 from ...dialects import cinn_op
 from ...dialects.pd_op.elementwise.cast import cast
 from ...dialects.pd_op.shape.transpose import transpose
+from ...dialects.primitive import Assembly, Lookup, inner_extents, operand_indices
 from ...dims import Expr, Symbol, estimate, loop_variables
 from ...dims.polynomial import terms_of
-from ...pass_manager import is_debugging
 from ...rewriting import rewrite
-from ..decompose.decomposition import require_primitives
 from .outlining import outline
 
 _MOST_COMPUTATIONS = 120  # in one loop nest; beyond this, compile time grows faster than anything is saved
@@ -46,18 +44,18 @@ _SLACK = 1.01  # for rounding in estimates
 
 
 @dataclass(eq=False)
-class Fusion:
+class PlannedFusion:
     position: int  # of its last op, which is where it runs
     ops: set[Operation] = field(default_factory=set)
     results: list[Value] = field(default_factory=list)
-    nests: list[Nest] = field(default_factory=list)
+    nests: list[PlannedNest] = field(default_factory=list)
 
 
 @dataclass(eq=False)
-class Nest:
+class PlannedNest:
     """The loops that write one result of a fusion, or one part of a result that is a concat or a pad."""
 
-    fusion: Fusion
+    fusion: PlannedFusion
     shape: Shape
     loops: frozenset[Symbol]
     rows: set[frozenset[Symbol]] = field(default_factory=set)  # the outer loops that its reductions depend on
@@ -66,10 +64,10 @@ class Nest:
 
 
 @dataclass(frozen=True)
-class Access:
+class Use:
     """One place where a value is wanted."""
 
-    nest: Nest
+    nest: PlannedNest
     index: Index
     loops: frozenset[Symbol]  # around that place
     count: float  # an estimate of the number of elements wanted
@@ -88,7 +86,7 @@ def split_groups(program: Program, *, pads_are_free: bool = False) -> None:
 
 
 def _split(op: Operation, b: Builder, pads_are_free: bool) -> list[Value]:
-    (body,) = op.regions
+    body = op.body
     require_primitives(op)
     planner, original = _planner_for(body, pads_are_free)
     position = {inner: number for number, inner in enumerate(body.ops)}
@@ -101,7 +99,7 @@ def _split(op: Operation, b: Builder, pads_are_free: bool) -> list[Value]:
 
 def fusion_obstacles(group: Operation, *, pads_are_free: bool = False) -> Iterator[tuple[Operation, Operation, str]]:
     """Each pair of a producer and a consumer in `group` that end up in different kernels, and why."""
-    planner, original = _planner_for(group.regions[0], pads_are_free)
+    planner, original = _planner_for(group.body, pads_are_free)
     fusions = _merge_siblings(planner.plan())
     stored = {value for fusion in fusions for value in fusion.results}
     for fusion in fusions:
@@ -115,9 +113,9 @@ def fusion_obstacles(group: Operation, *, pads_are_free: bool = False) -> Iterat
 
 def _planner_for(body: Block, pads_are_free: bool) -> tuple[_Planner, dict[Value, Operation]]:
     """It plans a copy in which no unknown size stretches. With it comes the op of `body` for each value of the copy."""
-    usual = restated(body, Aliases(body, doubtful_broadcasts(body)))
-    original = {twin.result: inner for twin, inner in zip(usual.ops[:-1], body.ops, strict=False)}
-    return _Planner(usual.ops[:-1], usual.yielded, pads_are_free), original
+    usual = restated(body, EqualSizes(body, dynamic_broadcasts(body)))
+    original = {twin.result: inner for twin, inner in zip(usual.ops_before_yield, body.ops, strict=False)}
+    return _Planner(usual.ops_before_yield, usual.yielded, pads_are_free), original
 
 
 def _widens(op: Operation) -> bool:
@@ -132,12 +130,12 @@ class _Planner:
     def __init__(self, ops: Sequence[Operation], outputs: Iterable[Value], pads_are_free: bool) -> None:
         self.ops, self.outputs, self.pads_are_free = ops, set(outputs), pads_are_free
         self.namer = LoopNamer()
-        self.fusions: list[Fusion] = []
-        self.accesses: dict[Value, dict[Access, None]] = defaultdict(dict)
+        self.fusions: list[PlannedFusion] = []
+        self.accesses: dict[Value, dict[Use, None]] = defaultdict(dict)
         self.row_values = _row_values(ops)
         self.obstacles: dict[Value, str] = {}  # why a kernel ends at each of these
 
-    def plan(self) -> list[Fusion]:
+    def plan(self) -> list[PlannedFusion]:
         for position, op in reversed(list(enumerate(self.ops))):
             accesses, is_output = list(self.accesses.pop(op.result, ())), op.result in self.outputs
             if op.has(Trait.VIEW) and any(_is_costly(operand_indices(op, access.index)[0]) for access in accesses):
@@ -154,7 +152,7 @@ class _Planner:
                 self._place(op, position, accesses, is_output)
         return self.fusions[::-1]
 
-    def _place(self, op: Operation, position: int, accesses: list[Access], is_output: bool) -> None:
+    def _place(self, op: Operation, position: int, accesses: list[Use], is_output: bool) -> None:
         """In the fusion that needs it first. If others need it too, that one must be able to store it on the way."""
         first = min((access.nest.fusion for access in accesses), key=lambda fusion: fusion.position, default=None)
         own = [access for access in accesses if access.nest.fusion is first]
@@ -172,7 +170,7 @@ class _Planner:
             print(f"a kernel ends at {op.name}, from {op.location}: {obstacle}", file=sys.stderr)
         self._start_fusion(op, position)
 
-    def _obstacle(self, op: Operation, accesses: list[Access], must_store: bool) -> str | None:
+    def _obstacle(self, op: Operation, accesses: list[Use], must_store: bool) -> str | None:
         nest = accesses[0].nest
         if any(access.nest is not nest for access in accesses) or len(accesses) > _MOST_INDICES:
             return "it would be computed in too many places"
@@ -182,7 +180,7 @@ class _Planner:
             return "others read it too, and its consumer does not pass over each element once"
         return next(filter(None, (self._obstacle_at(op, access) for access in accesses)), None)
 
-    def _obstacle_at(self, op: Operation, access: Access) -> str | None:
+    def _obstacle_at(self, op: Operation, access: Use) -> str | None:
         nest, varying = access.nest, loop_variables(access.index)
         if access.is_in_contraction:
             return "a contraction reads each element many times"
@@ -199,28 +197,28 @@ class _Planner:
             return "another reduction needs the loops in another order"
         return "each element would be computed many times" if access.count > _size(op.result) * _SLACK else None
 
-    def _can_store(self, value: Value, access: Access) -> bool:
+    def _can_store(self, value: Value, access: Use) -> bool:
         is_outer = loop_variables(access.index) <= access.nest.loops
         return is_outer and not access.is_guarded and visits_each_once(value.shape, access.index)
 
     def _start_fusion(self, op: Operation, position: int) -> None:
-        self.fusions.append(Fusion(position, results=[op.result]))
+        self.fusions.append(PlannedFusion(position, results=[op.result]))
         self._compute(op, [self._whole(self.fusions[-1], op.result)])
 
-    def _whole(self, fusion: Fusion, value: Value) -> Access:
+    def _whole(self, fusion: PlannedFusion, value: Value) -> Use:
         index = self.namer.outer(value.shape)
-        fusion.nests.append(Nest(fusion, value.shape, loop_variables(index)))
-        return Access(fusion.nests[-1], index, loop_variables(index), _size(value), is_whole=True)
+        fusion.nests.append(PlannedNest(fusion, value.shape, loop_variables(index)))
+        return Use(fusion.nests[-1], index, loop_variables(index), _size(value), is_whole=True)
 
-    def _compute(self, op: Operation, accesses: Iterable[Access]) -> None:
+    def _compute(self, op: Operation, accesses: Iterable[Use]) -> None:
         for access in accesses:
             access.nest.fusion.ops.add(op)
             access.nest.computations += not op.has(Trait.GENERATOR)
             for operand, wanted in zip(op.operands, self._operand_accesses(op, access), strict=True):
                 self.accesses[operand][wanted] = None
 
-    def _operand_accesses(self, op: Operation, access: Access) -> list[Access]:
-        is_assembled = op.definition in (cinn_op.concat, cinn_op.pad)
+    def _operand_accesses(self, op: Operation, access: Use) -> list[Use]:
+        is_assembled = isinstance(op.definition, Assembly)
         if is_assembled and access.is_whole:  # each part is written straight to its place, by loops of its own
             return [self._whole(access.nest.fusion, operand) for operand in op.operands]
         if not op.has(Trait.VIEW) and _once_for_each_row(op.result in self.row_values, access):
@@ -236,7 +234,7 @@ class _Planner:
             return [
                 replace(a, count=a.count * share, is_guarded=True) for a, share in zip(accesses, shares, strict=True)
             ]
-        if op.definition is cinn_op.gather:
+        if isinstance(op.definition, Lookup):
             accesses[0] = replace(accesses[0], is_guarded=True)
         return accesses
 
@@ -255,7 +253,7 @@ def _divides_evenly(index: Index) -> bool:
     )
 
 
-def _entered(op: Operation, access: Access, inner: frozenset[Symbol]) -> Access:
+def _entered(op: Operation, access: Use, inner: frozenset[Symbol]) -> Use:
     if op.has(Trait.CONTRACTION):
         access.nest.has_contraction = True
     else:
@@ -264,14 +262,14 @@ def _entered(op: Operation, access: Access, inner: frozenset[Symbol]) -> Access:
     return replace(access, loops=access.loops | inner, count=count, is_in_contraction=op.has(Trait.CONTRACTION))
 
 
-def _once_for_each_row(is_row_value: bool, access: Access) -> bool:
+def _once_for_each_row(is_row_value: bool, access: Use) -> bool:
     """Whether the loops that the element depends on can be the outermost, so that it is computed outside the others."""
     varying = loop_variables(access.index)
     is_nested = all(varying <= row or row <= varying for row in access.nest.rows)
     return not access.is_guarded and (not varying or (is_row_value and varying <= access.nest.loops and is_nested))
 
 
-def _hoisted(access: Access) -> Access:
+def _hoisted(access: Use) -> Use:
     varying = loop_variables(access.index)
     return access if varying == access.loops else replace(access, loops=varying, count=trip_count(varying))
 
@@ -286,14 +284,14 @@ def _row_values(ops: Sequence[Operation]) -> set[Value]:
     return values
 
 
-def _merge_siblings(fusions: list[Fusion]) -> list[Fusion]:
+def _merge_siblings(fusions: list[PlannedFusion]) -> list[PlannedFusion]:
     """Fusions of one shape that read the same tensor can read it once, if the earlier one can wait for the later."""
     inputs = {fusion: set(inputs_of(fusion.ops)) - {op.result for op in fusion.ops} for fusion in fusions}
     first_use: dict[Value, int] = {}
     for fusion in reversed(fusions):
         first_use.update(dict.fromkeys(inputs[fusion], fusion.position))
-    readers: dict[tuple[Value, Shape], Fusion] = {}
-    merged: set[Fusion] = set()
+    readers: dict[tuple[Value, Shape], PlannedFusion] = {}
+    merged: set[PlannedFusion] = set()
     for fusion in fusions:
         nest, *other_nests = fusion.nests
         if other_nests or nest.has_contraction:

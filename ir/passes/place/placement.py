@@ -1,39 +1,43 @@
-"""Makes every op a kernel on a place, gives every tensor type its place, and copies what is on the wrong one."""
+"""Gives every op and every tensor its place, and copies what is on the wrong one."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ...core.builder import Builder
+from ...core.builder import Builder, Program
 from ...core.contents import is_small
 from ...core.definition import OpDefinition, Trait
-from ...core.operations import Block, Operation, Program, Value, map_leaves
+from ...core.locations import Location
+from ...core.operations import Block, Operation, Value, map_leaves
 from ...core.types import CPU, TensorType, kind_of
 from ...dialects import builtin, pd_kernel
 from ...dialects.pd_op.creation import full
 from ...dialects.pd_op.structure import control_flow
-from ...dialects.pd_op.structure.accuracy_check import accuracy_check
 from ...dialects.pd_op.structure.interface import data, fetch
-from ...rewriting import RuleSet
+from ...rewriting import rewrite
+from ..canonicalize.cleanup import drop_dead_ops
 from ..fuse.outlining import inline_body
 
-forget_places = RuleSet("forget_places")
 
-
-@forget_places.rule(pd_kernel.call, pd_kernel.call_in_order)
-def unwrap_call(op: Operation, b: Builder) -> object:
+def forget_places(program: Program) -> None:
     """A kernel program may be lowered again, also for another place."""
-    return b.create(op["op"], *op.arguments[0], **(op["attributes"] or {}), symbols=op.symbols)
+    for op in program.block.walk():
+        op.place = None
+        for value in (*op.results, *(argument for region in op.regions for argument in region.arguments)):
+            value.type = value.type.on(None)
+    rewrite(program, lambda op: [_drop_copy] if op.definition in (pd_kernel.memcpy_h2d, pd_kernel.memcpy_d2h) else [])
 
 
-@forget_places.rule(pd_kernel.memcpy_h2d, pd_kernel.memcpy_d2h)
-def drop_copy(op: Operation, b: Builder) -> Value:
+def _drop_copy(op: Operation, b: Builder) -> Value:
     return op.input
 
 
-def place_ops(program: Program, place: str, has_gpu_kernel: Callable[[OpDefinition], bool]) -> None:
+def place_ops(program: Program, place: str, has_kernel: Callable[[OpDefinition], bool]) -> None:
     """With `place` the CPU, all is there, whatever an op's own `place` attribute says."""
-    _Placer(program, place, has_gpu_kernel).block(program.block, ())
+    placer = _Placer(program, place, has_kernel)
+    placer.block(program.block, ())
+    if placer.twins:  # a constant may now be read on the other place alone
+        drop_dead_ops(program)
 
 
 def _place_of(value: Value) -> str | None:
@@ -46,13 +50,12 @@ def _is_shape_like(value: Value) -> bool:
 
 
 class _Placer:
-    def __init__(self, program: Program, place: str, has_gpu_kernel: Callable[[OpDefinition], bool]) -> None:
-        self.b, self.place, self.has_gpu_kernel = program.builder, place, has_gpu_kernel
+    def __init__(self, program: Program, place: str, has_kernel: Callable[[OpDefinition], bool]) -> None:
+        self.b, self.place, self.has_kernel = program.builder, place, has_kernel
         self.homes: dict[Value, Block] = {}
         self.twins: dict[Value, Value] = {}  # each value on the place that is not its own
         self.constants: dict[Value, Operation] = {}  # those that can be had on either place, as they were unplaced
         self.replacements: dict[Value, Value] = {}
-        self.references = _reference_ops(program)
         readers = (op for op in program.block.walk() if not self._needs_the_host(op))
         self.read_on_device = {value for op in readers for value in op.operands}
 
@@ -70,13 +73,13 @@ class _Placer:
             places = self._branch(op)
         elif op.definition is control_flow.while_:
             places = self._loop(op)
-        elif op.name == "cf.yield":
+        elif op.has(Trait.TERMINATOR):
             places = []
         elif (place := self._choose_place(op)) != self.place and op.has(Trait.ISOLATED):
             return self._dissolve(op, block)
         else:
             places = [place] * len(op.results)
-            self._make_kernel(op, place)
+            self._put(op, place)
         for value, place in zip(op.results, places, strict=True):
             self._settle(value, place, block)
         block.ops.append(op)
@@ -85,9 +88,9 @@ class _Placer:
         value.type, self.homes[value] = value.type.on(place), block
 
     def _needs_the_host(self, op: Operation) -> bool:
-        if op.definition in (fetch, builtin.read_dims) or op in self.references:
+        if op.definition in (fetch, builtin.read_dims) or op.place == CPU:
             return True
-        return _runs_a_library_kernel(op) and not self.has_gpu_kernel(op.definition)
+        return _runs_a_library_kernel(op) and not self.has_kernel(op.definition)
 
     def _choose_place(self, op: Operation) -> str:
         if self.place == CPU or self._needs_the_host(op):
@@ -105,12 +108,12 @@ class _Placer:
     def _is_at_hand(self, value: Value) -> bool:
         return _is_shape_like(value) and (_place_of(value) == CPU or value in self.constants)
 
-    def _make_kernel(self, op: Operation, place: str) -> None:
+    def _put(self, op: Operation, place: str) -> None:
         is_immediate = op.definition is full and (op["place"] is None or op.result.tensor.size == 1)
         if is_immediate or op.definition is builtin.parameter:
             self.constants[op.result] = Operation(**vars(op))
         op.arguments = map_leaves(lambda operand: self._on(operand, place), op.arguments)
-        _wrap(op, place)
+        op.place = None if op.has(Trait.INTERFACE) else place
 
     def _dissolve(self, op: Operation, block: Block) -> None:
         with self.b.inside(Block()) as body:
@@ -120,7 +123,7 @@ class _Placer:
         self.replacements.update(zip(op.results, results, strict=True))
 
     def _branch(self, op: Operation) -> list[str]:
-        op.arguments = (self._on(op.input, CPU),)
+        op.place, op.arguments = CPU, (self._on(op.input, CPU),)
         for region in op.regions:
             self.block(region, ())
         pairs = zip(*(region.yielded for region in op.regions), strict=True)
@@ -133,7 +136,7 @@ class _Placer:
         (region,), (condition, values) = op.regions, op.arguments
         pairs = zip(values, region.arguments, strict=True)
         places = [CPU if self._is_at_hand(first) and _is_shape_like(later) else self.place for first, later in pairs]
-        op.arguments = (self._on(condition, CPU), tuple(map(self._on, values, places)))
+        op.place, op.arguments = CPU, (self._on(condition, CPU), tuple(map(self._on, values, places)))
         self.block(region, places)
         self._yield_on(region, [CPU, *places])
         return places
@@ -155,39 +158,14 @@ class _Placer:
 
     def _twin(self, value: Value, place: str) -> Value:
         if value in self.constants:
-            _wrap(twin := self.b.copy(self.constants[value], {}), place)
+            twin = self.b.copy(self.constants[value], {})
+            twin.place = None if twin.has(Trait.INTERFACE) else place
             return twin.result
-        with self.b.at(value.producer.location if value.producer else "a loop's value"):
+        location = value.producer.location if value.producer else Location(control_flow.while_.name, "a carried value")
+        with self.b.at(location), self.b.on(self.place):
             return self.b.create(pd_kernel.memcpy_d2h if place == CPU else pd_kernel.memcpy_h2d, value)
-
-
-def _reference_ops(program: Program) -> set[Operation]:
-    """The ops that only work out what an accuracy check expects.
-
-    They must run on the host, since CuPy's kernels flush subnormal numbers to zero and ours do not.
-    """
-    expected: set[Value] = set()
-    computed: set[Value] = set()
-    references = set()
-    for op in reversed(list(program.block.walk())):
-        if op.definition is accuracy_check:
-            computed.add(op.input)
-            expected.update(op.operands[1:])
-        elif _runs_a_library_kernel(op) and computed.isdisjoint(op.results) and not expected.isdisjoint(op.results):
-            references.add(op)
-            expected.update(op.operands)
-        else:
-            computed.update(op.operands)
-    return references
 
 
 def _runs_a_library_kernel(op: Operation) -> bool:
     is_state = op.definition in (builtin.get_variable, builtin.set_variable)
     return not op.regions and not op.has(Trait.INTERFACE) and not is_state
-
-
-def _wrap(op: Operation, place: str) -> None:
-    if _runs_a_library_kernel(op):
-        op.attributes = {"op": op.name, "place": place, "attributes": op.attributes}
-        op.definition = pd_kernel.call_in_order if op.has(Trait.EFFECT) else pd_kernel.call
-        op.arguments = (op.arguments,)

@@ -5,23 +5,23 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 
+from ....ir.debugging import is_debugging
 from ....ir.dims import Symbol
-from ....ir.pass_manager import is_debugging
 from ..loops.analysis import overwritable
 from ..variants import Request
 from .codegen.template import TEMPLATE
-from .runtime.candidates import Step, step_for
-from .runtime.launching import Variant
-from .runtime.nvrtc import Library
+from .runtime.candidates import NestKernels, kernels_for
+from .runtime.launching import CudaVariant
+from .runtime.nvrtc import SourceFile
 from .schedule.separation import separate
 
 _USUAL_ARCHITECTURE = 80
 
 
-def compile_variants(requests: Sequence[Request]) -> list[Variant]:
+def compile_variants(requests: Sequence[Request]) -> list[CudaVariant]:
     """All but their products share one source file, which NVRTC compiles when a device first needs it."""
-    library = Library()
-    variants = [_variant(request, library) for request in requests]
+    file = SourceFile()
+    variants = [_variant(request, file) for request in requests]
     if is_debugging("source"):
         print(source_file(requests), file=sys.stderr)
     return variants
@@ -29,23 +29,23 @@ def compile_variants(requests: Sequence[Request]) -> list[Variant]:
 
 def source_file(requests: Sequence[Request]) -> str:
     """For NVRTC or nvcc. It has every kernel that some size may call for on sm_80 and later."""
-    library = Library(TEMPLATE)
+    file = SourceFile(TEMPLATE)
     for request in requests:
-        for candidate in _variant(request, library).candidates(_USUAL_ARCHITECTURE):
-            library.add(candidate.function.text)
-    return library.source
+        for candidate in _variant(request, file).candidates(_USUAL_ARCHITECTURE):
+            file.add(candidate.function.text)
+    return file.source
 
 
-def _variant(request: Request, library: Library) -> Variant:
+def _variant(request: Request, file: SourceFile) -> CudaVariant:
     kernel, parameters = request.lowered()
     nests = [part for nest in kernel.nests for part in separate(nest, kernel)]
-    steps = [step_for(nest, Symbol(f"parts{number}"), kernel, library) for number, nest in enumerate(nests)]
+    kernels = [kernels_for(nest, Symbol(f"parts{number}"), kernel, file) for number, nest in enumerate(nests)]
     sizes = list(dict.fromkeys(store.buffer.size for nest in kernel.nests for store in nest.stores))
-    in_place = overwritable(kernel.nests[0]) if len(kernel.nests) == 1 and _writes_results_last(steps) else []
-    return Variant(library, steps, parameters, sizes, in_place)
+    in_place = overwritable(kernel.nests[0]) if len(kernel.nests) == 1 and _writes_results_last(kernels) else []
+    return CudaVariant(file, kernels, parameters, sizes, in_place)
 
 
-def _writes_results_last(steps: Sequence[Step]) -> bool:
+def _writes_results_last(kernels: Sequence[NestKernels]) -> bool:
     """Otherwise a later launch might read an operand that an earlier one has overwritten."""
-    earlier = [nest for step in steps for nest in step.nests][:-1]
+    earlier = [nest for each in kernels for nest in each.nests][:-1]
     return all(store.buffer.role == "scratch" for nest in earlier for store in nest.stores)

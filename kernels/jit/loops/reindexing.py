@@ -3,32 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from ....ir.analysis.indices import extent_of
-from ....ir.dims import Dim, FloorDivision, Symbol, atoms_in, estimate, loop_variables, substitute
-from ....ir.dims.polynomial import split_linear
-from .nodes import Nest, Node, Reduce, Store, rewrite, substitute_in, walk
+from ....ir.dims import Dim, FloorDivision, Symbol, atoms_in, loop_variables
+from .analysis import Loops, by_stride, stride_of
+from .nests import Nest
+from .nodes import Node, Reduce, Store
+from .traversal import rewrite, substitute_in, walk
 
-Loops = tuple[Symbol, ...]
 Change = tuple[Loops, dict[Symbol, Dim]]  # the new loops, and the old variables in terms of them
-
-
-def stride_of(offset: Dim, variable: Symbol) -> Dim | None:
-    """How far `offset` moves as `variable` grows by one, if that is always the same."""
-    stride, rest = split_linear(offset, variable)
-    return None if variable in loop_variables([rest]) or loop_variables([stride]) else stride
-
-
-def by_stride(loops: Iterable[Symbol], offset: Dim) -> Loops:
-    """In the order that walks through memory: the longest stride first."""
-
-    def distance(variable: Symbol) -> int:
-        others = dict.fromkeys(loop_variables([offset]), 0)
-        step = max(estimate(extent_of(variable)) - 1, 1)
-        return abs(estimate(substitute(offset, others | {variable: step}) - substitute(offset, others))) * 64 // step
-
-    return tuple(sorted(loops, key=distance, reverse=True))
 
 
 def tidy(nest: Nest) -> Nest:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ....ir.core.contents import as_element
 from ....ir.core.types import kind_of
 from ....ir.errors import KernelError
-from ..registry import Array, ArrayModule, by_array_function, kernel, on_gpu
+from ..registry import Array, ArrayModule, by_array_function, is_cupy, kernel
 from .cast import scalar_of
 
 by_array_function(add="add", subtract="subtract", multiply="multiply", maximum="maximum", minimum="minimum")
@@ -42,12 +42,12 @@ def _float_divmod(xp: ArrayModule, x: Array, y: Array) -> tuple[Array, Array]:
 
 @kernel()
 def floor_divide(xp: ArrayModule, x: Array, y: Array) -> Array:
-    return _float_divmod(xp, x, y)[0] if on_gpu(xp) and kind_of(x.dtype) == "f" else x // _checked_divisor(x, y)
+    return _float_divmod(xp, x, y)[0] if is_cupy(xp) and kind_of(x.dtype) == "f" else x // _checked_divisor(x, y)
 
 
 @kernel()
 def remainder(xp: ArrayModule, x: Array, y: Array) -> Array:
-    return _float_divmod(xp, x, y)[1] if on_gpu(xp) and kind_of(x.dtype) == "f" else x % _checked_divisor(x, y)
+    return _float_divmod(xp, x, y)[1] if is_cupy(xp) and kind_of(x.dtype) == "f" else x % _checked_divisor(x, y)
 
 
 @kernel()
@@ -85,7 +85,7 @@ def scale(xp: ArrayModule, x: Array, factor: Array, *, bias: float, bias_after_s
 def clip(xp: ArrayModule, x: Array, low: Array, high: Array) -> Array:
     """CuPy's `clip` passes over a bound that is NaN."""
     low, high = (scalar_of(xp, bound, x.dtype) for bound in (low, high))
-    return xp.minimum(xp.maximum(x, low), high) if on_gpu(xp) else xp.clip(x, low, high)
+    return xp.minimum(xp.maximum(x, low), high) if is_cupy(xp) else xp.clip(x, low, high)
 
 
 @kernel()

@@ -17,7 +17,7 @@ by_array_function(bitwise_and="bitwise_and", bitwise_or="bitwise_or", bitwise_xo
 by_array_function(isnan="isnan", isinf="isinf", isfinite="isfinite")
 
 
-@kernel()
+@kernel("isclose", "cinn_op.isclose")
 def isclose(xp: ArrayModule, x: Array, y: Array, *, rtol: float, atol: float, equal_nan: bool) -> Array:
     return xp.isclose(x.astype(xp.float64), y.astype(xp.float64), rtol, atol, equal_nan)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ....ir.core.types import extreme_of, kind_of
-from ..registry import Array, ArrayModule, kernel, on_gpu
+from ..registry import Array, ArrayModule, is_cupy, kernel
 from .gather import checked, coordinates_along, coordinates_in_rows
 
 
@@ -20,7 +20,7 @@ def _filled(x: Array, places: Any, number: float) -> Array:
 
 def _scattered(xp: ArrayModule, x: Array, places: Any, values: Any, combine: np.ufunc | None = None) -> Array:
     """A copy of `x` with `values` combined into `x[places]`. With nothing to combine them, the last value stays."""
-    if on_gpu(xp):
+    if is_cupy(xp):
         return _scattered_by_sorting(xp, x, places, values, combine)
     result = x.copy()
     if combine is None:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from ....ir.core.types import TensorType, kind_of
-from ..registry import Array, ArrayModule, keeps_halves, kernel, on_gpu
+from ..registry import Array, ArrayModule, is_cupy, keeps_halves, kernel
 
 
 def first_extreme(xp: ArrayModule, x: Array, axis: int | None, *, highest: bool) -> Array:
     """NaN is both the highest and the lowest. Of several, CuPy may find any."""
     position = x.argmax(axis) if highest else x.argmin(axis)
-    if not on_gpu(xp) or kind_of(x.dtype) != "f":
+    if not is_cupy(xp) or kind_of(x.dtype) != "f":
         return position
     is_nan = xp.isnan(x)
     return xp.where(is_nan.any(axis), is_nan.argmax(axis), position)
@@ -61,7 +61,7 @@ def _bisect_rows(xp: ArrayModule, rows: Array, values: Array, right: bool) -> Ar
 
 @kernel()
 def searchsorted(xp: ArrayModule, sequence: Array, values: Array, *, right: bool, result: TensorType) -> Array:
-    if on_gpu(xp) and sequence.ndim > 1:
+    if is_cupy(xp) and sequence.ndim > 1:
         return _bisect_rows(xp, sequence, values, right).astype(result.dtype, copy=False)
     places = xp.empty(values.shape, result.dtype)
     for row in np.ndindex(*sequence.shape[:-1]):

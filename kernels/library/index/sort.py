@@ -6,14 +6,14 @@ import math
 
 from ....ir.core.attributes import Ints
 from ....ir.core.types import TensorType, kind_of
-from ..registry import Array, ArrayModule, host_only, kernel, on_gpu
+from ..registry import Array, ArrayModule, host_only, is_cupy, kernel
 
 
 def stable_order(xp: ArrayModule, rows: Array, *, descending: bool) -> Array:
     """The indices that sort the last axis. Negating would misplace NaN and the lowest integer, so we mirror instead."""
     if not rows.size:
         return xp.zeros(rows.shape, xp.int64)
-    if on_gpu(xp) and kind_of(rows.dtype) == "f":
+    if is_cupy(xp) and kind_of(rows.dtype) == "f":
         rows = xp.where(xp.isnan(rows), math.nan, rows)  # a radix sort puts first a NaN whose sign is set
     if not descending:
         return xp.argsort(rows, -1, kind="stable")
@@ -26,7 +26,7 @@ def _first_in_order(xp: ArrayModule, rows: Array, count: int, descending: bool) 
     A GPU sorts them all, and the host need not wait for it.
     """
     size = rows.shape[-1]
-    if on_gpu(xp) or not 0 < 4 * count < size or (rows != rows).any():
+    if is_cupy(xp) or not 0 < 4 * count < size or (rows != rows).any():
         return stable_order(xp, rows, descending=descending)[..., :count]
     place = size - count if descending else count - 1
     edge = xp.partition(rows, place, -1)[..., place, None]

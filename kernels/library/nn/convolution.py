@@ -10,7 +10,7 @@ import numpy as np
 from ....ir.core.types import TensorType
 from ....ir.dialects.pd_op.data_formats import channel_axis
 from ....ir.dialects.pd_op.nn.windows import Slide, slides
-from ..registry import Array, ArrayModule, kernel, on_gpu
+from ..registry import Array, ArrayModule, is_cupy, kernel
 from .windows import padded_windows
 
 _BLOCK = 256
@@ -21,7 +21,7 @@ def blocked_product(xp: ArrayModule, rows: Array, columns: Array) -> Array:
 
     On a GPU it is one call of cuBLAS, which cuts up the sum as it sees fit.
     """
-    if on_gpu(xp):
+    if is_cupy(xp):
         return rows @ columns
     product = rows[..., :_BLOCK] @ columns[..., :_BLOCK, :]
     for start in range(_BLOCK, rows.shape[-1], _BLOCK):

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ....ir.core.attributes import Ints
+from ....ir.core.definition import find_definition
 from ....ir.core.inference import replaced
 from ....ir.core.types import TensorType
-from ....ir.dialects.pd_op.nn.pooling import Pool, max_pool
+from ....ir.dialects.pd_op.nn.pooling import Pooling, max_pool
 from ..index.search import first_extreme
 from ..reduce.reduction import mean_along, sum_along
 from ..registry import Array, ArrayModule, kernel
@@ -31,7 +32,7 @@ def _pool_bins(xp: ArrayModule, x: Array, axis: int, count: int, pooling_type: s
 
 @kernel("pool2d", "pool3d")
 def pool(xp: ArrayModule, x: Array, *, attributes: dict[str, Any]) -> Array:
-    settings = Pool(**attributes)
+    settings = Pooling(**attributes)
     if (bins := settings.bins(x.ndim)) is not None:
         for axis, count in bins.items():
             x = _pool_bins(xp, x, axis, int(count), settings.pooling_type)
@@ -49,7 +50,13 @@ def pool(xp: ArrayModule, x: Array, *, attributes: dict[str, Any]) -> Array:
     return sum_along(xp, padded_windows(xp, x, moves, 0), window_axes) / divisor
 
 
-def _members(settings: Pool, shape: Ints) -> list[np.ndarray]:
+@kernel("cinn_op.pool2d")
+def unpadded_pool(xp: ArrayModule, x: Array, *, attributes: dict[str, Any]) -> Array:
+    defaults = {name: parameter.default for name, parameter in find_definition("pool2d").attributes.items()}
+    return pool(xp, x, attributes=defaults | attributes)
+
+
+def _members(settings: Pooling, shape: Ints) -> list[np.ndarray]:
     """For each spatial axis, the positions in each window or bin. Some lie outside the axis."""
     if (bins := settings.bins(len(shape))) is None:
         moves = settings.slides(shape)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ....ir.core.attributes import Ints
 from ....ir.core.inference import normal_axes
 from ....ir.dialects.pd_op.nn.windows import Slide
-from ..registry import Array, ArrayModule, keeps_halves, kernel, on_gpu
+from ..registry import Array, ArrayModule, is_cupy, keeps_halves, kernel
 from ..shape.pad import pad_with_value
 
 
@@ -19,7 +19,7 @@ def windows(xp: ArrayModule, x: Array, *, axes: Ints, sizes: Ints, steps: Ints, 
         shape[axis] = max((shape[axis] - (size - 1) * dilation - 1) // step + 1, 0)
         strides.append(strides[axis] * dilation)
         strides[axis] *= step
-    if on_gpu(xp):
+    if is_cupy(xp):
         return xp.lib.stride_tricks.as_strided(x, shape, strides)[...]  # CuPy's has no `base` to tell that it is a view
     return xp.lib.stride_tricks.as_strided(x, shape, strides, writeable=False)  # windows overlap
 

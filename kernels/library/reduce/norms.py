@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from ....ir.core.attributes import Ints
-from ....ir.dialects.cinn_op import reduced_axes
+from ....ir.core.inference import reduced_axes
 from ..registry import Array, ArrayModule, kernel
 from .reduction import largest_along, sum_along
 

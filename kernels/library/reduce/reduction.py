@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 from ....ir.core.attributes import Ints
+from ....ir.core.inference import reduced_axes
 from ....ir.core.types import TensorType, extreme_of, kind_of
-from ....ir.dialects.cinn_op import reduced_axes
 from ..registry import Array, ArrayModule, kernel
 
 

@@ -20,7 +20,7 @@ def test_by_default_it_prints_the_kernel_program(piragua):
         ("--after group_primitives", "cinn_op.group", "cinn_op.fusion"),
         ("--after split/split_groups", "cinn_op.fusion", "jit_kernel"),
         ("--check", "accuracy_check", "cinn_op.fusion"),
-        ("--no-cinn", 'op = "pd_op.pool2d"', "cinn"),
+        ("--no-cinn", ")@cpu {kernel_size", "cinn"),
         ("--passes drop-dead-ops", "pd_op.pool2d", "pd_op.full_int_array"),
         ("--passes merge_duplicates", "pd_op.full_int_array", "cinn_op"),
         ("--passes 'decompose, group, dissolve'", "cinn_op.", "cinn_op.group"),

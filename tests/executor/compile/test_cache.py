@@ -7,8 +7,8 @@ import sys
 import numpy as np
 import piragua as pg
 import pytest
-from piragua.executor.compile import cache as lowering
-from piragua.executor.compile import pipeline
+from piragua.executor.compile import cache, pipeline
+from piragua.executor.targets import HOST
 from piragua.ir import verify
 from piragua.ir.dialects.pd_op.structure.control_flow import build_while
 from support import assert_matches_eager, build, random
@@ -18,7 +18,7 @@ from support import assert_matches_eager, build, random
 def lowerings(tmp_path, monkeypatch):
     calls, lower = [], pipeline.lower
     monkeypatch.setenv("PIRAGUA_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(lowering, "_FEWEST_OPS", 0)
+    monkeypatch.setattr(cache, "_FEWEST_OPS", 0)
     monkeypatch.setattr(pipeline, "lower", lambda *given, **more: calls.append(given[2]) or lower(*given, **more))
     return calls
 
@@ -43,10 +43,10 @@ def test_an_entry_serves_other_weights_and_gives_the_same_program(lowerings):
     restored = assert_matches_eager(network(seed=1), FEED, 1e-4, 1e-4)
     assert lowerings == [True, False]
     verify(restored.kernel_program)
-    fresh = pipeline.lower(network(seed=1), "cpu", True)
+    fresh = pipeline.lower(network(seed=1), HOST, True)
     assert str(restored.kernel_program) == str(fresh)
     np.testing.assert_equal(restored.kernel_program.weights, fresh.weights)
-    with pytest.raises(pg.Error, match=r"do not fit(.|\n)*pd_op\.reshape at .*test_lowering_cache"):
+    with pytest.raises(pg.Error, match=r"do not fit(.|\n)*pd_op\.reshape at .*test_cache"):
         restored.run(FEED | {"x1": np.zeros(3)})
 
 

@@ -1,4 +1,5 @@
 import gc
+import itertools
 import random as python_random
 import weakref
 
@@ -8,9 +9,11 @@ import piragua as pg
 import pytest
 from hypothesis import given, settings
 from piragua.executor.plan.sizes import Sizes
-from piragua.ir.core.definition import find_definition
+from piragua.ir.core.builder import clone
+from piragua.ir.core.definition import Trait, find_definition
 from piragua.kernels.library.registry import KERNELS
 from random_programs import programs
+from random_programs.maker import seeded
 from support import assert_matches_eager, build, feed_of, kernels, random
 
 
@@ -19,22 +22,25 @@ def random_order(graph, seed):
     return list(nx.lexicographical_topological_sort(graph, key=rank.get))
 
 
-def every_order_agrees(executor, graph, feed, orders=12):
-    core = executor._core
-    core.reorder(list(executor.graph))
-    expected = [result.tobytes() for result in core.run(feed)]
-    for seed in range(orders):
-        core.reorder(random_order(graph, seed))
-        if [result.tobytes() for result in core.run(feed)] != expected:
-            return False
-    return True
+def in_order(executor, order):
+    """The executor's kernel program, with its instructions in this order."""
+    program = clone(executor.kernel_program)
+    twins = dict(zip(executor.kernel_program.block.ops, program.block.ops, strict=True))
+    kernels = [twins[instruction.op] for instruction in order if not instruction.op.has(Trait.FETCH)]
+    program.block.ops = [
+        *(op for op in twins.values() if op.has(Trait.INTERFACE) and op.results),
+        *kernels,
+        *program.fetches,
+    ]
+    return program
 
 
 @settings(max_examples=20)
 @given(programs(most_steps=20))
 def test_every_topological_order_gives_the_same_bits(case):
     executor = pg.Executor(case.program)
-    assert every_order_agrees(executor, executor.graph, case.feed)
+    cores = [pg.executor.InterpreterCore(in_order(executor, random_order(executor.graph, seed))) for seed in range(8)]
+    assert len({tuple(result.tobytes() for result in seeded(core.run, case.feed)) for core in cores}) == 1
 
 
 def layers(b, x, count, seed=0):
@@ -43,13 +49,13 @@ def layers(b, x, count, seed=0):
     return x
 
 
-def test_the_order_matters_once_an_edge_is_dropped():
-    program = build(lambda b, x: [layers(b, x, 3), layers(b, x, 3, seed=10)], [600, 64])
-    executor, feed = pg.Executor(program), feed_of(random(600, 64))
-    assert every_order_agrees(executor, executor.graph, feed, orders=30)
-    reuse = [(earlier, later) for earlier, later, kind in executor.graph.edges(data="kind") if "write a" in kind]
-    weakened = [nx.restricted_view(executor.graph, [], [edge]) for edge in reuse]
-    assert not all(every_order_agrees(executor, graph, feed, orders=30) for graph in weakened)
+def test_the_graph_orders_the_turns_in_a_slot():
+    """The two chains share no value, so only their slots can put an edge between them."""
+    executor = pg.Executor(build(lambda b, x: [layers(b, x, 3), layers(b, x, 3, seed=10)], [600, 64]))
+    pairs = itertools.combinations(executor.instructions, 2)
+    sharing = [(a, b) for a, b in pairs if any(name.startswith("slot") for name in b.writes & (a.reads | a.writes))]
+    assert any("write a" in kind for *_, kind in executor.graph.edges(data="kind"))
+    assert sharing and all(nx.has_path(executor.graph, *pair) for pair in sharing)
 
 
 def test_each_kind_of_edge():

@@ -94,7 +94,7 @@ def test_two_models_on_one_scope_keep_their_own_parameters():
 
 ENDLESS = """
 import piragua as pg
-from piragua.ir.dialects.pd_op.control import build_while
+from piragua.ir.dialects.pd_op.structure.control_flow import build_while
 b = pg.ir.Builder()
 always = b.print(b.full((), True, "bool"))
 b.fetch(build_while(b, always, [b.full([4], 1)], lambda x: [always, b.cos(x)])[0], "out")

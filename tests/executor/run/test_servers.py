@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import piragua as pg
 import pytest
-from piragua.executor.run.threads import usable_cores
+from piragua.executor.run import threads
 from piragua.kernels.jit.cpu.runtime.pool import shared_pool
-from piragua.kernels.jit.cpu.runtime.replay import Pool, Seat
+from piragua.kernels.jit.cpu.runtime.replay import PoolWord, SeatWord
 from support import build, feed_of, random
 
 
@@ -90,7 +90,7 @@ finally:
 
 def test_work_is_complete_if_no_worker_starts(tmp_path):
     script = """
-from piragua.kernels.jit.cpu import pool
+from piragua.kernels.jit.cpu.runtime import pool
 pool._start_thread = lambda function, argument: -1
 assert (make(8).run(feed)[0] == make(1).run(feed)[0]).all()
 """
@@ -100,7 +100,7 @@ assert (make(8).run(feed)[0] == make(1).run(feed)[0]).all()
 def test_idle_workers_fall_asleep(executor):
     executor.run(feed_of(random(2000, 64), random(2000, 64)))
     state, deadline = shared_pool()._state, time.monotonic() + 60
-    flags = state[Pool.SEATS + Seat.IS_ASLEEP :: Seat.LENGTH][1 : 1 + shared_pool().workers]
+    flags = state[PoolWord.SEATS + SeatWord.IS_ASLEEP :: SeatWord.LENGTH][1 : 1 + shared_pool().workers]
     while not flags.all() and time.monotonic() < deadline:
         time.sleep(0.01)
     assert len(flags) >= 2
@@ -124,7 +124,9 @@ def test_the_pool_is_sized_from_affinity_and_quota(tmp_path, monkeypatch, files,
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert usable_cores(tmp_path) == expected
+    monkeypatch.setattr(threads, "_OWN_GROUPS", tmp_path / "proc/self/cgroup")
+    monkeypatch.setattr(threads, "_ALL_GROUPS", tmp_path / "sys/fs/cgroup")
+    assert threads.usable_cores() == expected
 
 
 @pytest.mark.parametrize(

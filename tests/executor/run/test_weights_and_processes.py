@@ -17,8 +17,7 @@ import piragua as pg
 import pytest
 from ops.running import both_ways
 from piragua.ir.forking import cached_property
-from piragua.kernels.jit.cpu.runtime import llvm as machine
-from piragua.kernels.jit.cpu.runtime import tape
+from piragua.kernels.jit.cpu.runtime import native_code, tape
 from support import build, feed_of, kernels, random
 
 
@@ -175,14 +174,14 @@ def test_an_interrupt_does_not_wait_for_the_end_of_a_kernel():
 
 
 def test_a_dropped_executor_takes_its_linker_with_it(monkeypatch):
-    linkers, create = [], machine.llvm.create_lljit_compiler
+    linkers, create = [], native_code.llvm.create_lljit_compiler
 
     def watched(**options):
         linkers.append(weakref.ref(linker := create(**options)))
         return linker
 
     pg.Executor(program := build(lambda b, x: x + 1, [4]))  # which starts the pool
-    monkeypatch.setattr(machine.llvm, "create_lljit_compiler", watched)
+    monkeypatch.setattr(native_code.llvm, "create_lljit_compiler", watched)
     assert kernels(pg.Executor(program))
     gc.collect()
     assert [linker() for linker in linkers] == [None]

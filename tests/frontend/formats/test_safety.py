@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import piragua as pg
 import pytest
-from piragua.executor.compile.pipeline import generated_source, lower
+from piragua.ir.core.locations import Location
 from piragua.ir.errors import FeedError, KernelError, ShapeError
-from support import random
+from support import random, source_of
 
 FEEDS = """
 %x = data() {name = "x", shape = [n]}
@@ -59,7 +59,7 @@ LIES = {
     ),
     "a list for a tensor": ("%r = layer_norm(%x, [%x])", "must be one tensor"),
     "a hole in a list": ("%r = concat([%x, none]) {axis = 0}", "must be a list of tensors"),
-    "a call without its attributes": ('%r = pd_kernel.call([%x]) {op = "cast", place = "cpu"}', "do not fit together"),
+    "a placed op without its attributes": ("%r = cast(%x)@cpu", "attribute dtype is missing"),
 }
 
 
@@ -134,10 +134,10 @@ def test_a_proof_with_too_many_cases_is_given_up():
 def test_no_name_reaches_generated_code(place):
     def source(name, rows, columns):
         b = pg.ir.Builder()
-        with b.at(name):
+        with b.at(Location(name, name, name)):
             x, weight = b.data(name, [rows, columns, 4]), b.parameter(name, random(4, 4))
             b.fetch(b.softmax(b.matmul(x, weight) + b.cast(b.numel(x), "float32")), name)
-        return generated_source(lower(pg.ir.parse(str(b.program), b.program.weights), place), place)
+        return source_of(pg.ir.parse(str(b.program), b.program.weights), place)
 
     marked = source('MARK"\n}\ndefine void @MARK() { */ MARK(); /* %s {0} \\', "MARKrows", "MARKcolumns")
     assert len(marked) > 1000

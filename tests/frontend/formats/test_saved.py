@@ -226,6 +226,6 @@ import sys, piragua as pg
 assert "safetensors" not in sys.modules
 pg.load("plain.piragua")
 assert "ml_dtypes" not in sys.modules
-assert pg.frontend.tensor_files.read_safetensors("half.piragua")["w"].tolist() == [1, 1]
+assert pg.frontend.formats.tensor_files.read_safetensors("half.piragua")["w"].tolist() == [1, 1]
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)

@@ -75,7 +75,7 @@ def test_ops_carry_the_users_line():
 
     static = pg.to_static(function, [pg.InputSpec([3])], use_cinn=False)
     ops = [op for op in static.program.block.ops if op.name not in ("pd_op.data", "pd_op.fetch")]
-    assert {op.location.partition(" at ")[2] for op in ops} == {f"{__file__}:{function.__code__.co_firstlineno + 1}"}
+    assert {op.location.site for op in ops} == {f"{__file__}:{function.__code__.co_firstlineno + 1}"}
 
 
 def test_a_dim_that_changes_is_generalised():

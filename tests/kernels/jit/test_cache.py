@@ -12,8 +12,8 @@ import numpy as np
 import piragua as pg
 import pytest
 from piragua.kernels.jit import cache
-from piragua.kernels.jit.cpu.runtime import llvm as machine
-from piragua.kernels.jit.cpu.runtime import pool
+from piragua.kernels.jit.cpu import processor
+from piragua.kernels.jit.cpu.runtime import native_code, pool
 from support import build, random, run
 
 
@@ -26,8 +26,8 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def compiles(monkeypatch):
-    sources, compile_object = [], machine.compile_object
-    monkeypatch.setattr(machine, "compile_object", lambda *given: sources.append(given) or compile_object(*given))
+    sources, compile_object = [], native_code.compile_object
+    monkeypatch.setattr(native_code, "compile_object", lambda *given: sources.append(given) or compile_object(*given))
     return sources
 
 
@@ -46,8 +46,8 @@ def test_a_second_executor_compiles_nothing_even_with_other_weights(folder, comp
 
 def test_the_key_has_constants_by_bit_pattern_and_the_target(folder, compiles, monkeypatch):
     assert [np.signbit(layer(factor=zero)).all() for zero in (0.0, -0.0)] == [False, True]
-    other = dataclasses.replace(machine.host(), vector_registers=12)
-    monkeypatch.setattr(machine, "host", lambda: other)
+    other = dataclasses.replace(processor.host(), vector_registers=12)
+    monkeypatch.setattr(processor, "host", lambda: other)
     layer(factor=0.0)
     assert len(compiles) == 3
 

@@ -3,10 +3,10 @@
 import numpy as np
 import piragua as pg
 import pytest
-from piragua.ir.dialects import cinn_op
+from piragua.ir.dialects.scalars import SUM
 from piragua.ir.dims import Symbol
-from piragua.kernels.jit.loops import lowering
-from piragua.kernels.jit.loops import nodes as loops
+from piragua.kernels.jit.loops.nodes import IndexValue, Reduce
+from piragua.kernels.jit.loops.traversal import substitute_in
 from random_programs import Case, properties
 from random_programs.choices import Recipe
 from support import assert_matches_eager, build, feed_of, random
@@ -49,12 +49,6 @@ def test_a_triangle_of_a_vector():
     np.testing.assert_array_equal(pg.to_static(np.tril)(np.arange(3)), np.tril(np.arange(3)), strict=True)
 
 
-def test_a_reduction_that_the_jit_does_not_know_is_an_error(monkeypatch):
-    monkeypatch.delitem(lowering._COMBINERS, cinn_op.reduce_prod)
-    with pytest.raises(pg.Error, match=r"does not know how cinn_op\.reduce_prod"):
-        pg.to_static(np.prod)(np.ones(777))
-
-
 def test_a_reduction_reads_another_over_the_same_variables():
     def normalized(b, ids, table, scale):
         rows = b.embedding(ids, table)
@@ -75,8 +69,8 @@ def test_the_parts_of_a_sum_read_a_whole_maximum_over_the_same_axes(spec):
 
 def test_a_substitution_neither_replaces_nor_captures_what_a_reduction_binds():
     row, step = Symbol("row", extent=4), Symbol("step", extent=4)
-    total = loops.reduce("add", [step], loops.IndexValue(np.dtype("int64"), (), (4 * row.dim + step.dim,)))
-    (result,) = loops.substitute_in([total], {row: step.dim, step: 0})
+    total = Reduce.of(SUM, [step], IndexValue(np.dtype("int64"), (), (4 * row.dim + step.dim,)))
+    (result,) = substitute_in([total], {row: step.dim, step: 0})
     assert result.free == {step}
     assert result.operands[0].dims == (4 * step.dim + result.loops[0].dim,)
 
@@ -89,3 +83,16 @@ def test_an_image_whose_size_turns_out_to_stay_is_copied(op, size):
     x[0, 0, 3, 3], x[0, 1, 2, 4] = np.nan, np.inf
     np.testing.assert_array_equal(executor.run(feed_of(x))[0], x, strict=True)
     assert_matches_eager(executor.program, feed_of(random(1, 2, 9, 6)), executor=executor)
+
+
+def test_known_integers_inside_a_fusion_stay_primitives():
+    text = """program {
+      %r = cinn_op.fusion([]) region() {
+        %one = full() {shape = [1], value = 1, dtype = "int64"}
+        %two = full() {shape = [1], value = 2, dtype = "int64"}
+        %both = concat([%one, %two])
+        cf.yield([%both])
+      }
+      fetch(%r) {name = "out"}
+    }"""
+    assert pg.executor.run(pg.ir.parse(text))[0].tolist() == [1, 2]

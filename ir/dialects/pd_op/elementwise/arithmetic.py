@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,13 @@ from .... import dims
 from ....core.attributes import Scalar
 from ....core.builder import Builder
 from ....core.contents import as_element, uniform_value
-from ....core.definition import Trait, pd_op
+from ....core.definition import pd_op
 from ....core.inference import Inference, common_dtype, require_kind
 from ....core.operations import Operation, Value
 from ....core.types import TensorType, kind_of
 from ....dims import Expr
-from .definitions import binary, fold_dims
+from ...error_bounds import Bounds, approximated, inexact, is_in_doubt, may_be_zero, monotonic, with_either_zero
+from .definitions import Binary, fold_dims
 
 
 def _unless_by_zero(divide: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -25,14 +26,47 @@ def _unless_by_zero(divide: Callable[[Any, Any], Any]) -> Callable[[Any, Any], A
     return lambda x, y: divide(x, y) if isinstance(y, Expr) or y else None
 
 
-add, multiply, maximum, minimum = (
-    binary(name, "biuf", Trait.ELEMENTWISE) for name in ("add", "multiply", "maximum", "minimum")
-)
-subtract, divide, floor_divide, remainder, elementwise_pow = (
-    binary(name, "iuf", Trait.ELEMENTWISE)
-    for name in ("subtract", "divide", "floor_divide", "remainder", "elementwise_pow")
-)
-atan2 = binary("atan2", "f", Trait.ELEMENTWISE)
+def _extreme_interval(b: Builder, op: Operation, operands: Sequence[Bounds]) -> Bounds:
+    return with_either_zero(b, monotonic(b, op, operands))
+
+
+def _quotient_interval(b: Builder, op: Operation, operands: Sequence[Bounds]) -> Bounds:
+    return monotonic(b, op, operands, [may_be_zero(divisor) for divisor in inexact(operands[1:])])
+
+
+def _remainder_interval(b: Builder, op: Operation, operands: Sequence[Bounds]) -> Bounds:
+    if not inexact(operands):
+        return monotonic(b, op, operands)
+    division = b.floor_divide(*(operand.value for operand in operands)).producer
+    quotient = _quotient_interval(b, division, operands)
+    is_small = b.abs(quotient.value) < 1 / np.finfo(op.result.dtype).eps  # larger ones may differ, and round alike
+    return monotonic(b, op, operands, [is_in_doubt(quotient), b.logical_not(is_small)])
+
+
+def _angle_interval(b: Builder, op: Operation, operands: Sequence[Bounds]) -> Bounds:
+    y, x = operands
+    cuts = [may_be_zero(y) & (x.low <= 0)] if inexact(operands) else []
+    return approximated(b, monotonic(b, op, operands, cuts))
+
+
+def _power_interval(b: Builder, op: Operation, operands: Sequence[Bounds]) -> Bounds:
+    """A power turns or jumps at a base of zero, and of a negative base only the whole powers are numbers."""
+    base, exponent = operands
+    jumps = [may_be_zero(x) & (is_in_doubt(x) | (exponent.low < 0)) for x in inexact([base])]
+    jumps += [(base.low <= 0) & is_in_doubt(y) for y in inexact([exponent])]
+    return approximated(b, monotonic(b, op, operands, jumps))
+
+
+add = pd_op.add(Binary("add", monotonic, "biuf"))
+subtract = pd_op.add(Binary("subtract", monotonic, "iuf"))
+multiply = pd_op.add(Binary("multiply", monotonic, "biuf"))
+divide = pd_op.add(Binary("divide", _quotient_interval, "iuf"))
+floor_divide = pd_op.add(Binary("floor_divide", _quotient_interval, "iuf"))
+remainder = pd_op.add(Binary("remainder", _remainder_interval, "iuf"))
+maximum = pd_op.add(Binary("maximum", _extreme_interval, "biuf"))
+minimum = pd_op.add(Binary("minimum", _extreme_interval, "biuf"))
+elementwise_pow = pd_op.add(Binary("elementwise_pow", _power_interval, "iuf"))
+atan2 = pd_op.add(Binary("atan2", _angle_interval, "f"))
 
 fold_dims(add, operator.add)
 fold_dims(subtract, operator.sub)
@@ -103,7 +137,7 @@ def _(b: Builder, x: Value, low: Value, high: Value) -> Value:
     return b.minimum(b.maximum(x, scalar_like(b, low, x)), scalar_like(b, high, x))
 
 
-fmax, fmin = (binary(name, "iuf") for name in ("fmax", "fmin"))
+fmax, fmin = (pd_op.define(name=name)(subtract.infer) for name in ("fmax", "fmin"))
 
 
 @fmax.decomposition

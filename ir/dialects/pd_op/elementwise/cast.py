@@ -2,17 +2,42 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from ....core.definition import Trait, pd_op
+from ....core.builder import Builder
+from ....core.definition import pd_op
 from ....core.operations import Operation
-from ....core.types import TensorType
+from ....core.types import Index, TensorType, kind_of
 from ....dims import Expr
+from ...error_bounds import Bounds, is_integer, jumps_at_zero
+from ...primitive import Elementwise
+from ...scalars import Arithmetic, Element
 
 
-@pd_op.define(Trait.ELEMENTWISE)
-def cast(x: TensorType, *, dtype: str) -> TensorType:
-    return x.with_dtype(dtype)
+class Cast(Elementwise):
+    def shape_rule(self, x: TensorType, *, dtype: str) -> TensorType:
+        return x.with_dtype(dtype)
+
+    def element(self, math: Arithmetic[Element], op: Operation, index: Index, operands: Sequence[Element]) -> Element:
+        return math.cast(operands[0], op.result.dtype)
+
+    def to_pd(self, b: Builder, op: Operation) -> None:
+        return None
+
+    def interval(self, b: Builder, op: Operation, operands: Sequence[Bounds]) -> Bounds:
+        return jumps_at_zero(b, op, operands)
+
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+        """A float that is in doubt still gives a certain integer if both its ends truncate to the same one."""
+        (x,) = operands
+        if is_integer(op) and kind_of(op.input.dtype) == "f" and not x.is_exact:
+            operands = [Bounds(x.value, b.trunc(x.low), b.trunc(x.high))]
+        return super().error_bounds(b, op, operands, longest_chain)
+
+
+cast = pd_op.add(Cast("cast"))
 
 
 @cast.folding

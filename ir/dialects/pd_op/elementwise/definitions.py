@@ -2,24 +2,67 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ....core.builder import Builder
-from ....core.definition import OpDefinition, Trait, pd_op
+from ....core.definition import OpDefinition, pd_op
 from ....core.inference import Inference, common_dtype, require_kind
 from ....core.operations import Operation, Value
-from ....core.types import FLOAT32, TensorType, kind_of
+from ....core.types import FLOAT32, Index, TensorType, kind_of
+from ...error_bounds import Bounds, IntervalRule
+from ...primitive import Elementwise
+from ...scalars import Arithmetic, Element, ScalarFunction
 
 
-def binary(name: str, kinds: str, *traits: Trait, result: np.dtype | None = None) -> OpDefinition:
-    def infer(check: Inference, x: TensorType, y: TensorType) -> TensorType:
-        dtype = common_dtype(require_kind(x, kinds), y)
-        return TensorType(check.broadcast(x.shape, y.shape), dtype if result is None else result)
+class ScalarOp(Elementwise):
+    """A primitive that applies the scalar function of its own name."""
 
-    return pd_op.define(*traits, name=name)(infer)
+    def __init__(self, function: ScalarFunction, interval: IntervalRule, kinds: str) -> None:
+        """`kinds` holds NumPy's letters for the element types that it takes."""
+        self.function: ScalarFunction = function
+        self._interval, self.kinds = interval, kinds
+        super().__init__(function)
+
+    def element(self, math: Arithmetic[Element], op: Operation, index: Index, operands: Sequence[Element]) -> Element:
+        return math.apply(self.function, *operands)
+
+    def to_pd(self, b: Builder, op: Operation) -> None:
+        return None
+
+    def interval(self, b: Builder, op: Operation, operands: Sequence[Bounds]) -> Bounds:
+        return self._interval(b, op, operands)
+
+
+class Unary(ScalarOp):
+    def shape_rule(self, x: TensorType) -> TensorType:
+        return require_kind(x, self.kinds)
+
+
+class Binary(ScalarOp):
+    def shape_rule(self, check: Inference, x: TensorType, y: TensorType) -> TensorType:
+        return TensorType(check.broadcast(x.shape, y.shape), common_dtype(require_kind(x, self.kinds), y))
+
+
+class RealFunction(ScalarOp):
+    def __init__(self, function: ScalarFunction, interval: IntervalRule) -> None:
+        super().__init__(function, interval, "iuf")
+        self.decomposition(self._on_floats)
+
+    def shape_rule(self, x: TensorType) -> TensorType:
+        return _real(x)
+
+    def _on_floats(self, b: Builder, x: Value) -> Value | None:
+        return None if kind_of(x.dtype) == "f" else b.create(self, b.cast(x, FLOAT32))
+
+
+def unary_composite(name: str, kinds: str) -> OpDefinition:
+    def infer(x: TensorType) -> TensorType:
+        return require_kind(x, kinds)
+
+    return pd_op.define(name=name)(infer)
 
 
 def fold_dims(definition: OpDefinition, function: Callable[..., Any]) -> None:
@@ -31,26 +74,9 @@ def fold_dims(definition: OpDefinition, function: Callable[..., Any]) -> None:
         return np.frompyfunc(function, len(operands), 1)(*operands) if is_integral else None
 
 
-def unary(name: str, kinds: str, *traits: Trait) -> OpDefinition:
-    def infer(x: TensorType) -> TensorType:
-        return require_kind(x, kinds)
-
-    return pd_op.define(*traits, name=name)(infer)
-
-
 def _real(x: TensorType) -> TensorType:
     """Paddle computes these on integers too, in float32."""
     return x if kind_of(require_kind(x, "iuf").dtype) == "f" else x.with_dtype(FLOAT32)
-
-
-def real_primitive(name: str) -> OpDefinition:
-    definition = pd_op.define(Trait.ELEMENTWISE, name=name)(_real)
-
-    @definition.decomposition
-    def _(b: Builder, x: Value) -> Value | None:
-        return None if kind_of(x.dtype) == "f" else b.create(definition, b.cast(x, FLOAT32))
-
-    return definition
 
 
 def real_composite(rule: Callable[[Builder, Value], Value | None]) -> OpDefinition:

@@ -3,28 +3,63 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from .... import dims
 from ....core.builder import Builder
-from ....core.definition import Trait, pd_op
+from ....core.definition import pd_op
 from ....core.inference import Inference, common_dtype, require_kind
-from ....core.operations import Value
-from ....core.types import BOOL, FLOAT64, TensorType, extreme_of, kind_of
+from ....core.operations import Operation, Value
+from ....core.types import BOOL, TensorType, extreme_of, kind_of
 from ....dims import Dim
-from .definitions import binary, fold_dims, unary
+from ... import cinn_op
+from ...error_bounds import Bounds, at_ends, hull, inexact, jumps_at_zero, jumps_where_equal, monotonic, value_of
+from .definitions import Binary, ScalarOp, Unary, fold_dims
 
-equal, not_equal, less_than, less_equal, greater_than, greater_equal, logical_and, logical_or, logical_xor = (
-    binary(name, "biuf", Trait.ELEMENTWISE, result=BOOL)
-    for name in [
-        *("equal", "not_equal", "less_than", "less_equal", "greater_than", "greater_equal"),
-        *("logical_and", "logical_or", "logical_xor"),
-    ]
+
+class BinaryTest(Binary):
+    def shape_rule(self, check: Inference, x: TensorType, y: TensorType) -> TensorType:
+        return super().shape_rule(check, x, y).with_dtype(BOOL)
+
+
+class UnaryTest(Unary):
+    def shape_rule(self, x: TensorType) -> TensorType:
+        return x.with_dtype(BOOL)
+
+
+class Where(ScalarOp):
+    def shape_rule(self, check: Inference, condition: TensorType, x: TensorType, y: TensorType) -> TensorType:
+        require_kind(condition, "b", "the condition")
+        return TensorType(
+            check.broadcast(condition.shape, x.shape, y.shape), common_dtype(require_kind(x, self.kinds), y)
+        )
+
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+        """Integers are only chosen here, so their intervals hold as those of floats do."""
+        return self.interval(b, op, operands)
+
+
+def _where_interval(b: Builder, op: Operation, operands: Sequence[Bounds]) -> Bounds:
+    """An operand that is certainly not chosen does not count, even if it is unbounded."""
+    value = value_of(b, op, operands)
+    return hull(b, value, at_ends(b, op, operands), ()) if inexact(operands) else Bounds.exactly(value)
+
+
+equal, not_equal = (pd_op.add(BinaryTest(name, jumps_where_equal, "biuf")) for name in ("equal", "not_equal"))
+less_than, less_equal, greater_than, greater_equal = (
+    pd_op.add(BinaryTest(name, monotonic, "biuf"))
+    for name in ("less_than", "less_equal", "greater_than", "greater_equal")
 )
+logical_and, logical_or, logical_xor = (
+    pd_op.add(BinaryTest(name, jumps_at_zero, "biuf")) for name in ("logical_and", "logical_or", "logical_xor")
+)
+logical_not = pd_op.add(UnaryTest("logical_not", jumps_at_zero, "biuf"))
 bitwise_and, bitwise_or, bitwise_xor = (
-    binary(name, "biu", Trait.ELEMENTWISE) for name in ("bitwise_and", "bitwise_or", "bitwise_xor")
+    pd_op.add(Binary(name, monotonic, "biu")) for name in ("bitwise_and", "bitwise_or", "bitwise_xor")
 )
-bitwise_not = unary("bitwise_not", "biu", Trait.ELEMENTWISE)
+bitwise_not = pd_op.add(Unary("bitwise_not", monotonic, "biu"))
+where = pd_op.add(Where("where", _where_interval, "biuf"))
 
 
 def _at_least(x: Dim, y: Dim) -> Dim:
@@ -39,12 +74,7 @@ fold_dims(equal, lambda x, y: _at_least(x, y) * _at_least(y, x))
 fold_dims(not_equal, lambda x, y: 1 - _at_least(x, y) * _at_least(y, x))
 
 
-def _test(x: TensorType) -> TensorType:
-    return x.with_dtype(BOOL)
-
-
-logical_not = pd_op.define(Trait.ELEMENTWISE, name="logical_not")(_test)
-isnan, isinf, isfinite = (pd_op.define(name=name)(_test) for name in ("isnan", "isinf", "isfinite"))
+isnan, isinf, isfinite = (pd_op.define(name=name)(logical_not.infer) for name in ("isnan", "isinf", "isfinite"))
 
 
 @isnan.decomposition
@@ -62,25 +92,12 @@ def _(b: Builder, x: Value) -> Value:
     return b.abs(x) < math.inf if kind_of(x.dtype) == "f" else b.full(x.shape, True, BOOL)
 
 
-@pd_op.define(Trait.ELEMENTWISE)
-def where(check: Inference, condition: TensorType, x: TensorType, y: TensorType) -> TensorType:
-    require_kind(condition, "b", "the condition")
-    return TensorType(check.broadcast(condition.shape, x.shape, y.shape), common_dtype(x, y))
+isclose = pd_op.define(name="isclose")(cinn_op.isclose.infer)
 
 
-@pd_op.define()
-def isclose(
-    check: Inference, x: TensorType, y: TensorType, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
-) -> TensorType:
-    common_dtype(x, y)
-    return TensorType(check.broadcast(x.shape, y.shape), BOOL)
-
-
-@isclose.decomposition
-def _(b: Builder, x: Value, y: Value, *, rtol: float, atol: float, equal_nan: bool) -> Value:
-    x, y = b.cast(x, FLOAT64), b.cast(y, FLOAT64)  # the tolerances are float64
-    close = b.equal(x, y) | ((b.abs(x - y) <= atol + rtol * b.abs(y)) & b.isfinite(y))
-    return close | (b.isnan(x) & b.isnan(y)) if equal_nan else close
+@isclose.to_cinn
+def _(b: Builder, x: Value, y: Value, *, attributes: dict[str, Any]) -> Value:
+    return b.cinn.isclose(x, y, **attributes)
 
 
 @pd_op.define()

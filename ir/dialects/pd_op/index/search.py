@@ -6,11 +6,10 @@ from typing import Literal
 
 from ....core.builder import Builder
 from ....core.definition import pd_op
-from ....core.inference import Inference, replaced, require_kind
+from ....core.inference import Inference, reduced_axes, reduced_shape, replaced, require_kind
 from ....core.operations import Value
 from ....core.types import INT32, INT64, TensorType, extreme_of, kind_of
 from ....errors import ShapeError
-from ...cinn_op import reduced_axes, reduced_shape
 
 IndexType = Literal["int32", "int64"]
 

@@ -6,11 +6,10 @@ from typing import Literal
 
 from ....core.attributes import Ints
 from ....core.definition import pd_op
-from ....core.inference import Inference, normal_axis, replaced
+from ....core.inference import Inference, normal_axis, reduced_shape, replaced
 from ....core.types import INT64, TensorType
 from ....dims import Dim
 from ....errors import ShapeError
-from ...cinn_op import reduced_shape
 from .search import IndexType
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import string
 
 from ....core.builder import Builder
-from ....core.definition import pd_op
+from ....core.definition import Trait, pd_op
 from ....core.inference import Inference, common_dtype, require_kind, require_rank
 from ....core.operations import Value
 from ....core.types import TensorType
@@ -18,7 +18,7 @@ def _matrix_labels(rank: int, labels: str, transposed: bool) -> str:
     return "k" if rank == 1 else labels[::-1] if transposed else labels
 
 
-@pd_op.define()
+@pd_op.define(Trait.BILINEAR)
 def matmul(
     check: Inference, x: TensorType, y: TensorType, *, transpose_x: bool = False, transpose_y: bool = False
 ) -> TensorType:

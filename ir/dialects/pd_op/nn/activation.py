@@ -10,11 +10,12 @@ from ....core.inference import Inference, common_dtype, normal_axis, require_kin
 from ....core.operations import Value
 from ....core.types import TensorType
 from ..elementwise.arithmetic import clamped
-from ..elementwise.definitions import real_composite, unary
+from ..elementwise.definitions import real_composite, unary_composite
 
-relu = unary("relu", "iuf")
+relu = unary_composite("relu", "iuf")
 relu6, hardswish, silu, swish, softsign, logsigmoid, tanh_shrink = (
-    unary(name, "f") for name in ("relu6", "hardswish", "silu", "swish", "softsign", "logsigmoid", "tanh_shrink")
+    unary_composite(name, "f")
+    for name in ("relu6", "hardswish", "silu", "swish", "softsign", "logsigmoid", "tanh_shrink")
 )
 
 

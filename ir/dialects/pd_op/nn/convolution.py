@@ -5,7 +5,7 @@ from __future__ import annotations
 from .... import dims
 from ....core.attributes import Dims, Ints
 from ....core.builder import Builder
-from ....core.definition import pd_op
+from ....core.definition import Trait, pd_op
 from ....core.inference import Inference, common_dtype, fixed_sizes, replaced, require_kind, require_rank
 from ....core.operations import Value
 from ....core.types import TensorType
@@ -78,7 +78,7 @@ def _contract_windows(
 
 
 conv2d, depthwise_conv2d, conv3d = (
-    pd_op.define(name=name)(_convolution) for name in ("conv2d", "depthwise_conv2d", "conv3d")
+    pd_op.define(Trait.BILINEAR, name=name)(_convolution) for name in ("conv2d", "depthwise_conv2d", "conv3d")
 )
 for _definition in (conv2d, depthwise_conv2d, conv3d):
     _definition.decomposition(_contract_windows)
@@ -164,4 +164,4 @@ def _overlapped(b: Builder, shares: Value, axis: int, slide: Slide, size: Dim) -
 
 
 for _name in ("conv2d_transpose", "depthwise_conv2d_transpose"):
-    pd_op.define(name=_name)(_transposed_convolution).decomposition(_spread_and_add)
+    pd_op.define(Trait.BILINEAR, name=_name)(_transposed_convolution).decomposition(_spread_and_add)

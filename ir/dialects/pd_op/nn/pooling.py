@@ -16,11 +16,11 @@ from ....core.types import INT32, Shape, TensorType, extreme_of, size_of
 from ....dims import Dim
 from ....errors import ShapeError
 from ..data_formats import DataFormat, spatial_axes
-from .windows import PaddingAlgorithm, Slide, padded_windows, slid_shape, slides
+from .windows import PaddingAlgorithm, Slide, padded, padded_windows, slid_shape, slides
 
 
 @dataclass(frozen=True)
-class Pool:
+class Pooling:
     """The attributes of a pool, and what follows from them."""
 
     kernel_size: Dims
@@ -77,7 +77,7 @@ def _pool(
     adaptive: bool = False,
     padding_algorithm: PaddingAlgorithm = "EXPLICIT",
 ) -> TensorType:
-    pool = Pool(
+    pool = Pooling(
         *(kernel_size, strides, paddings, ceil_mode, exclusive),
         *(data_format, pooling_type, global_pooling, adaptive, padding_algorithm),
     )
@@ -95,20 +95,24 @@ def _pool(
 
 
 def _reduce_windows(b: Builder, x: Value, *, attributes: dict[str, Any]) -> Value | None:
-    pool = Pool(**attributes)
+    pool = Pooling(**attributes)
     if (bins := pool.bins(x.rank)) is not None:
         return _reduce_bins(b, x, pool, bins)
     if not pool.is_fixed:
         return None
-    moves = pool.slides(x.shape)
-    window_axes = range(x.rank, x.rank + len(moves))
-    if pool.pooling_type == "max":
-        return b.cinn.reduce_max(padded_windows(b, x, moves, -math.inf), window_axes)
-    total = b.cinn.reduce_sum(padded_windows(b, x, moves, 0), window_axes)
-    return total / math.prod(_counted(b, pool, slide, total) for slide in pool.declared_slides(x.shape))
+    moves, declared, is_max = pool.slides(x.shape), pool.declared_slides(x.shape), pool.pooling_type == "max"
+    fill, window_axes = -math.inf if is_max else 0, range(x.rank, x.rank + len(moves))
+    is_plain_mean = all(each.before == each.after == 0 and dims.at_most(each.size, each.extent) for each in declared)
+    if x.rank == 4 and (is_max or is_plain_mean):
+        data_format = "NCHW" if moves[0].axis == 2 else "NHWC"
+        return b.cinn.pool2d(padded(b, x, moves, fill), pool.kernel_size, pool.strides, pool.pooling_type, data_format)
+    if is_max:
+        return b.cinn.reduce_max(padded_windows(b, x, moves, fill), window_axes)
+    total = b.cinn.reduce_sum(padded_windows(b, x, moves, fill), window_axes)
+    return total / math.prod(_counted(b, pool, slide, total) for slide in declared)
 
 
-def _counted(b: Builder, pool: Pool, slide: Slide, total: Value) -> Any:
+def _counted(b: Builder, pool: Pooling, slide: Slide, total: Value) -> Any:
     """How many of the elements of each window along this axis count towards its average."""
     if slide.before == slide.after == 0:
         return dims.minimum(slide.size, slide.extent)
@@ -118,7 +122,7 @@ def _counted(b: Builder, pool: Pool, slide: Slide, total: Value) -> Any:
     return b.cast(b.minimum(start + slide.size, high) - b.maximum(start, low), total.dtype)
 
 
-def _reduce_bins(b: Builder, x: Value, pool: Pool, bins: dict[int, Dim]) -> Value | None:
+def _reduce_bins(b: Builder, x: Value, pool: Pooling, bins: dict[int, Dim]) -> Value | None:
     """Bins that differ in size are left to the library."""
     if any(x.shape[axis] % count != 0 for axis, count in bins.items()):
         return None
@@ -134,10 +138,10 @@ for _name in ("pool2d", "pool3d"):
     pd_op.define(name=_name)(_pool).decomposition(_reduce_windows)
 
 
-def max_pool(attributes: dict[str, Any]) -> Pool:
+def max_pool(attributes: dict[str, Any]) -> Pooling:
     """The pool that one with indices amounts to."""
     fixed = {"exclusive": True, "data_format": "NCHW", "pooling_type": "max", "padding_algorithm": "EXPLICIT"}
-    return Pool(**attributes, **fixed)
+    return Pooling(**attributes, **fixed)
 
 
 def _pool_with_index(

@@ -7,10 +7,9 @@ import math
 from ....core.attributes import Ints
 from ....core.builder import Builder
 from ....core.definition import pd_op
-from ....core.inference import require_kind
+from ....core.inference import reduced_shape, require_kind
 from ....core.operations import Value
 from ....core.types import TensorType
-from ...cinn_op import reduced_shape
 
 
 @pd_op.define()

@@ -7,11 +7,10 @@ import numpy as np
 from ....core.attributes import Ints
 from ....core.builder import Builder
 from ....core.definition import OpDefinition, pd_op
-from ....core.inference import Inference, require_kind
+from ....core.inference import Inference, reduced_axes, reduced_shape, require_kind
 from ....core.operations import Operation, Value
 from ....core.types import BOOL, INT64, TensorType, kind_of, size_of
 from ....dims import Dim
-from ...cinn_op import reduced_axes, reduced_shape
 
 
 @pd_op.define()

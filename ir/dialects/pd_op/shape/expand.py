@@ -12,7 +12,6 @@ from ....core.types import Shape, TensorType
 from ....dims import Dim
 from ....errors import ShapeError
 from ... import cinn_op
-from ...cinn_op import broadcast as cinn_broadcast
 from .reshape import along_axis, by_sign
 
 
@@ -103,7 +102,7 @@ def repeat_interleave_with_tensor_index(
 def expand(check: Inference, x: TensorType, *, shape: Dims, exact: bool = False) -> TensorType:
     """A -1 keeps the size of that axis. `exact` is as for `reshape`."""
     if exact:
-        return cinn_broadcast.infer(check, x, shape=shape)
+        return cinn_op.broadcast.infer(check, x, shape=shape)
     if x.rank > len(shape):
         raise ShapeError(f"cannot expand to the lower rank of {list(shape)}")
     own = (1,) * (len(shape) - x.rank) + x.shape

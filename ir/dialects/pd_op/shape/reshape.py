@@ -13,7 +13,7 @@ from ....core.operations import Operation, Value
 from ....core.types import TensorType, size_of
 from ....dims import Constraint, Dim, Expr
 from ....errors import ShapeError
-from ...cinn_op import reshape as cinn_reshape
+from ... import cinn_op
 
 RANK_GUESS = "the rank of a squeeze was settled before this size was known"
 
@@ -32,7 +32,7 @@ def reshape(check: Inference, x: TensorType, *, shape: Dims, exact: bool = False
     With `exact`, which Paddle lacks, every entry is a size: a computed one that turns out to be 0 must not copy.
     """
     if exact:
-        return cinn_reshape.infer(check, x, shape=shape)
+        return cinn_op.reshape.infer(check, x, shape=shape)
     if shape.count(-1) > 1 or any(isinstance(entry, int) and entry < -1 for entry in shape):
         raise ShapeError(f"{list(shape)} is not a shape to reshape to")
     copied = [x.shape[axis] if axis < x.rank and x.size != 0 else 0 for axis in range(len(shape))]
@@ -92,7 +92,7 @@ def _same_elements(op: Operation, x: np.ndarray) -> np.ndarray:
     return x
 
 
-for _definition in (reshape, flatten, squeeze, unsqueeze, cinn_reshape):
+for _definition in (reshape, flatten, squeeze, unsqueeze, cinn_op.reshape):
     _definition.folding(_same_elements)
 for _definition in (reshape, flatten, squeeze, unsqueeze):
     _definition.to_cinn(_as_reshape)

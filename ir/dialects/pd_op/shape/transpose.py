@@ -5,19 +5,30 @@ from __future__ import annotations
 from .... import dims
 from ....core.attributes import Dims, Ints
 from ....core.builder import Builder
-from ....core.definition import Trait, pd_op
+from ....core.definition import pd_op
 from ....core.inference import normal_axes, normal_axis
-from ....core.operations import Value
-from ....core.types import TensorType
+from ....core.operations import Operation, Value
+from ....core.types import Index, TensorType
 from ....errors import ShapeError
+from ...primitive import View
 from .slice import sliced
 
 
-@pd_op.define(Trait.VIEW)
-def transpose(x: TensorType, *, perm: Ints) -> TensorType:
-    if len(perm) != x.rank:
-        raise ShapeError(f"{list(perm)} is not a permutation of {x.rank} axes")
-    return x.with_shape(x.shape[axis] for axis in normal_axes(perm, x.rank))
+class Transpose(View):
+    def shape_rule(self, x: TensorType, *, perm: Ints) -> TensorType:
+        if len(perm) != x.rank:
+            raise ShapeError(f"{list(perm)} is not a permutation of {x.rank} axes")
+        return x.with_shape(x.shape[axis] for axis in normal_axes(perm, x.rank))
+
+    def source_index(self, op: Operation, index: Index) -> Index:
+        order = normal_axes(op["perm"], len(index))
+        return tuple(index[order.index(axis)] for axis in range(len(index)))
+
+    def to_pd(self, b: Builder, op: Operation) -> None:
+        return None
+
+
+transpose = pd_op.add(Transpose("transpose"))
 
 
 @pd_op.define()

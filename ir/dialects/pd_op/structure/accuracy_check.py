@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ....core.definition import Trait, pd_op
 from ....core.inference import Inference, common_dtype
 from ....core.types import TensorType
 
 
-@pd_op.define(Trait.EFFECT)
+@pd_op.define(Trait.EFFECT, Trait.TRANSIENT)
 def accuracy_check(
     check: Inference,
     actual: TensorType,
@@ -29,15 +27,7 @@ def accuracy_check(
     return actual.with_dtype(common_dtype(actual, expected, low, high))
 
 
-@pd_op.define(Trait.EFFECT)
-def accuracy_check_of_sums(
-    actual: TensorType, operands: tuple[TensorType, ...], *, op: str, settings: Any, longest_chain: int
-) -> tuple[()]:
-    """Raises unless each element of `actual` is what `op` gives, within the rounding of that element's own terms."""
-    return ()
-
-
-@pd_op.define()
+@pd_op.define(Trait.TRANSIENT)
 def accuracy_check_copy(x: TensorType) -> TensorType:
     """`x`, in a way that no pass sees through. What is computed from it stays apart from what is computed from `x`."""
     return x

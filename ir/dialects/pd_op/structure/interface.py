@@ -8,12 +8,12 @@ from ....core.inference import Inference
 from ....core.types import TensorType
 
 
-@pd_op.define(Trait.INTERFACE)
+@pd_op.define(Trait.INTERFACE, Trait.FEED)
 def data(check: Inference, *, name: str, shape: Dims, dtype: str = "float32") -> TensorType:
     return TensorType(check.sizes(shape), dtype)
 
 
-@pd_op.define(Trait.INTERFACE, Trait.EFFECT)
+@pd_op.define(Trait.INTERFACE, Trait.EFFECT, Trait.FETCH)
 def fetch(x: TensorType, *, name: str) -> tuple[()]:
     return ()
 

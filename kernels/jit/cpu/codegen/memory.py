@@ -9,7 +9,7 @@ import numpy as np
 from .....ir.dims import Dim, substitute, symbols_in
 from .....ir.dims.polynomial import terms_of, total
 from .....scope.buffers import ALIGNMENT
-from ...loops.reindexing import stride_of
+from ...loops.analysis import stride_of
 from ..llvm_builder import BOOL, I32, U8, Register
 from .context import Context
 

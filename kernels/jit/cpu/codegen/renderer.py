@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import assert_never
 
 import numpy as np
 
@@ -13,51 +13,48 @@ from .....ir import dims
 from .....ir.analysis.indices import extent_of
 from .....ir.core.types import is_half, kind_of, size_of
 from .....ir.dims import Dim, Symbol
-from ...loops.lowering import identity_of
 from ...loops.nodes import (
     Apply,
     Buffer,
     Checked,
     Choose,
     Constant,
+    IndexValue,
     Let,
     Load,
     Node,
     Prefetch,
     Reduce,
     Store,
-    unguarded,
-    walk,
 )
 from ..llvm_builder import I32, I64, Cell, Register, fma, select
-from ..runtime.llvm import Target
-from ..schedule.prefetching import UNROLLED_STEPS
-from ..schedule.scheduler import Schedule
+from ..processor import Processor
+from ..schedule.code_motion import movable, reductions_and_others, sharing_loops
+from ..schedule.schedule import Schedule
 from . import halves, memory
 from .context import Context
 from .scalars import SCALARS, cast
 
-Body = Callable[[Context], None]
-Range = tuple[Register, Register]
-
-_LONGEST_UNROLLED = 5  # such as a row of a convolution's taps
+_Body = Callable[[Context], None]
+_Span = tuple[Register, Register]
 
 
 class Renderer:
     def __init__(
-        self, buffers: Mapping[Buffer, Register], fail: Callable[[int], None], width: int, target: Target
+        self, schedule: Schedule, buffers: Mapping[Buffer, Register], fail: Callable[[int], None], processor: Processor
     ) -> None:
-        """`fail(code)` emits the report of a failed check; `width` is the number of lanes in a native vector."""
-        self.buffers, self.fail, self.width, self.target = buffers, fail, width, target
+        """`fail(code)` emits the report of a failed check."""
+        self.schedule, self.buffers, self.fail, self.processor = schedule, buffers, fail, processor
 
-    def nest(self, schedule: Schedule, context: Context, begin: Register, end: Register) -> None:
+    def nest(self, context: Context, begin: Register, end: Register) -> None:
         """Units count through the parallel loops. The last is a real loop; the others are found by division."""
+        schedule = self.schedule
         self._hoist(schedule.nest.stores, context)
         if not schedule.parallel:
-            return self._loops(schedule, schedule.nest.loops, {}, context)
+            return self._loops(schedule.nest.loops, {}, context)
         *outer, last = schedule.nest.loops[: schedule.parallel]
         if not outer:
-            return self._loops(schedule, schedule.nest.loops, {last: (begin, end)}, context)
+            return self._loops(schedule.nest.loops, {last: (begin, end)}, context)
         length = context.integer(schedule.trips(last))
         with context.function.loop(begin / length, (end - 1) / length + 1) as number:
             low, high = begin - number * length, end - number * length
@@ -67,21 +64,20 @@ class Renderer:
             for loop in reversed(outer):
                 first = context.integer(rest if loop is outer[0] else rest % schedule.trips(loop))
                 ranges[loop], rest = (first, first + 1), rest // schedule.trips(loop)
-            self._loops(schedule, schedule.nest.loops, ranges, context)
+            self._loops(schedule.nest.loops, ranges, context)
 
-    def _loops(
-        self, schedule: Schedule, loops: Sequence[Symbol], ranges: Mapping[Symbol, Range], context: Context
-    ) -> None:
+    def _loops(self, loops: Sequence[Symbol], ranges: Mapping[Symbol, _Span], context: Context) -> None:
+        schedule = self.schedule
         self._hoist(schedule.nest.stores, context)
         if loops:
             lanes = schedule.lanes if loops[0] == schedule.vector else 1
-            inner = functools.partial(self._loops, schedule, loops[1:], ranges)
+            inner = functools.partial(self._loops, loops[1:], ranges)
             cut = schedule.nest.last_count if len(loops) == 1 else None
             count = extent_of(loops[0]) if cut is None else cut
             self._loop(loops[0], count, lanes, context, inner, ranges.get(loops[0]))
 
     def _loop(
-        self, variable: Symbol, count: Dim, lanes: int, context: Context, body: Body, part: Range | None = None
+        self, variable: Symbol, count: Dim, lanes: int, context: Context, body: _Body, part: _Span | None = None
     ) -> None:
         """`part` limits it to some of its trips, each of which is `lanes` elements but for the last."""
         function, count = context.function, context.resolve(count)
@@ -98,18 +94,16 @@ class Renderer:
                 if isinstance(rest, int) and isinstance(count, int):
                     body(context.on_lanes(variable, count // lanes, lanes, rest))
                 else:
-                    self._masked_tail(
-                        variable, context.compute(count), whole * lanes, min(self.width, lanes), context, body
-                    )
+                    width = self.schedule.tail_lanes(lanes)
+                    self._masked_tail(variable, context.compute(count), whole * lanes, width, context, body)
 
-    def _steps(self, variable: Symbol, count: Dim, steps: int, context: Context, body: Body) -> None:
-        """A reduction's innermost loop, `steps` at a time. Short loops, and short ends of long ones, are unrolled."""
-        count = context.resolve(count)
-        is_short = isinstance(count, int) and count < max(_LONGEST_UNROLLED + 1, 2 * steps)
-        rest = count if is_short else count % steps
-        if not is_short:
-            with context.function.loop(0, context.compute(count // steps)) as block:
-                inner = context.bind(counter := Symbol(f"{variable} turn", extent=count // steps), block)
+    def _unrolled_loop(self, node: Reduce, context: Context, body: _Body) -> None:
+        """The innermost loop of a reduction that does not run on the lanes."""
+        variable, count = node.loops[-1], context.resolve(node.dims[-1])
+        steps, turns, rest = self.schedule.unrolling(node, count)
+        if turns != 0:
+            with context.function.loop(0, context.compute(turns)) as block:
+                inner = context.bind(counter := Symbol(f"{variable} turn", extent=turns), block)
                 for number in range(steps):
                     body(inner.meaning(variable, counter.dim * steps + number))
         if isinstance(rest, int):
@@ -120,34 +114,29 @@ class Renderer:
                 body(context.bind(variable, position))
 
     def _masked_tail(
-        self, variable: Symbol, count: Register, done: Register, width: int, context: Context, body: Body
+        self, variable: Symbol, count: Register, done: Register, width: int, context: Context, body: _Body
     ) -> None:
         with context.function.loop(done / width, (count + (width - 1)) / width) as block:
             is_inside = context.function.vector(range(width), I32) < (count - block * width).convert(I32)
             body(context.on_lanes(variable, block, width, width).only(is_inside))
 
     def _hoist(self, roots: Iterable[Node], context: Context) -> None:
-        """Compute all that the loops so far determine: reductions first, which need the registers, and stores last."""
-        pending = [node for node in _movable(roots, context) if node not in context.values]
+        """Compute all that the loops so far determine."""
+        pending = [node for node in movable(roots, context.binds) if node not in context.values]
         for node in pending:
             for dim in node.dims:
                 context.hoist(dim)
-        ready = [node for node in pending if context.binds(node.free)]
-        self._reduce_all([node for node in ready if isinstance(node, Reduce)], context)
-        for node in sorted(ready, key=lambda node: isinstance(node, Store)):
+        reductions, others = reductions_and_others(pending, context.binds)
+        self._reduce_all(reductions, context)
+        for node in others:
             self.value(node, context)
-        for node in ready:  # inner loops will use them, so those of odd lengths must go through cells
-            if (value := self.value(node, context)).lanes.bit_count() > 1:
+        for node in (node for node in pending if context.binds(node.free)):
+            if (value := self.value(node, context)).lanes.bit_count() > 1:  # only a cell carries it into a loop whole
                 context.values[node] = Cell(value)
 
     def _reduce_all(self, pending: list[Reduce], context: Context) -> None:
-        """Reductions over the same loops share them, unless one reads the other."""
         while pending:
-            alike: dict[object, list[Reduce]] = defaultdict(list)
-            for node in pending:
-                if set(pending).isdisjoint(unguarded(node.operands)):
-                    alike[node.loops, node.dims, node.lanes].append(node)
-            for siblings in alike.values():
+            for siblings in sharing_loops(pending):
                 self._reduce(siblings, context)
             pending = [node for node in pending if node not in context.values]
 
@@ -155,9 +144,8 @@ class Renderer:
         model, operands = siblings[0], [operand for node in siblings for operand in node.operands]
         totals: dict[Reduce, list[Cell]] = {}
         for node in siblings:
-            widths = {node.lanes, min(node.lanes, self.width)} if node.lanes > 1 else {self._lanes_of(node, context)}
-            start = identity_of(node.function, node.dtype)
-            totals[node] = [Cell(context.function.constant(start, node.dtype, lanes)) for lanes in sorted(widths)]
+            widths = self.schedule.accumulator_lanes(node) if node.lanes > 1 else [self._lanes_of(node, context)]
+            totals[node] = [Cell(context.function.constant(node.identity, node.dtype, lanes)) for lanes in widths]
 
         def run(depth: int, inner: Context) -> None:
             if depth == len(model.loops):
@@ -166,18 +154,18 @@ class Renderer:
             is_last, count = depth == len(model.loops) - 1, model.dims[depth]
             body = functools.partial(run, depth + 1)
             if is_last and model.lanes == 1:
-                self._steps(model.loops[depth], count, UNROLLED_STEPS if model.is_contraction else 1, inner, body)
+                self._unrolled_loop(model, inner, body)
             else:
                 self._loop(model.loops[depth], count, model.lanes if is_last else 1, inner, body)
 
-        self._hoist([node for node in _movable(operands, context) if node.free.isdisjoint(model.loops)], context)
+        self._hoist([node for node in movable(operands, context.binds) if node.free.isdisjoint(model.loops)], context)
         run(0, context.nested(*model.loops))
         for node, cells in totals.items():
             context.values[node] = self._across_lanes(node, cells) if node.lanes > 1 else cells[0].get()
 
     def _accumulate(self, totals: Mapping[Reduce, list[Cell]], operands: Sequence[Node], context: Context) -> None:
-        pending = [node for node in _movable(operands, context) if node not in context.values]
-        self._reduce_all([node for node in pending if isinstance(node, Reduce) and context.binds(node.free)], context)
+        pending = [node for node in movable(operands, context.binds) if node not in context.values]
+        self._reduce_all(reductions_and_others(pending, context.binds)[0], context)
         for node, cells in totals.items():
             values = [self.value(operand, context) for operand in node.operands]
             cell = cells[0] if node.lanes > 1 and context.lanes <= cells[0].lanes else cells[-1]
@@ -187,7 +175,7 @@ class Renderer:
                 continue
             value = functools.reduce(operator.mul, values)
             if is_partial:
-                value = _filled_out(value, cell.lanes, identity_of(node.function, node.dtype), context)
+                value = _filled_out(value, cell.lanes, node.identity, context)
             cell.set(SCALARS[node.function](cell.get(), value))
 
     def _across_lanes(self, node: Reduce, cells: Sequence[Cell]) -> Register:
@@ -204,48 +192,51 @@ class Renderer:
 
     def value(self, node: Node, context: Context) -> Register:
         if node not in context.values:
-            if isinstance(node, Reduce):
-                self._reduce([node], context)
-            else:
-                context.values[node] = self._compute(node, context)
+            context.values[node] = self._compute(node, context)
         value = context.values[node]
         return value.get() if isinstance(value, Cell) else value
 
     def _compute(self, node: Node, context: Context) -> Register:
-        if isinstance(node, Choose):
-            return self._choose(node, context)
-        if isinstance(node, Let):
-            return self.value(node.operands[1], context.bind(node.variable, self.value(node.operands[0], context)))
-        operands = [self.value(operand, context) for operand in node.operands]
+        operands = [] if isinstance(node, Choose | Let | Reduce) else [self.value(x, context) for x in node.operands]
         match node:
             case Constant() if is_half(node.dtype):
                 return halves.constant(context.function, node.value, node.dtype)
             case Constant():
                 return context.function.constant(node.value, node.dtype)
+            case IndexValue():
+                return context.integer(node.dims[0])
             case Load():
                 return memory.load(self.buffers[node.buffer], halves.in_register(node.dtype), node.dims[0], context)
             case Store():
                 memory.store(self.buffers[node.buffer], node.dims[0], operands[0], context)
                 return operands[0]
             case Prefetch():
-                if not any(dims.at_most(1, context.resolve(pause)) for pause in node.dims[1:]):
-                    memory.prefetch(
-                        self.buffers[node.buffer], node.dims[0], context, to_write=node.buffer.role == "output"
-                    )
+                self._prefetch(node, context)
                 return operands[0]
-            case Apply(function="cast"):
+            case Apply() if node.function == "cast":
                 return self._cast(operands[0], node.operands[0].dtype, node.dtype)
             case Apply():
                 return SCALARS[node.function](*operands)
+            case Choose():
+                return self._choose(node, context)
             case Checked():
                 return self._check(node, operands[0], context)
+            case Let():
+                return self.value(node.operands[1], context.bind(node.variable, self.value(node.operands[0], context)))
+            case Reduce():
+                self._reduce([node], context)
+                return self.value(node, context)
             case _:
-                return context.integer(node.dims[0])
+                assert_never(node)
+
+    def _prefetch(self, node: Prefetch, context: Context) -> None:
+        if not any(dims.at_most(1, context.resolve(pause)) for pause in node.dims[1:]):
+            memory.prefetch(self.buffers[node.buffer], node.dims[0], context, to_write=node.buffer.role == "output")
 
     def _cast(self, value: Register, source: np.dtype, dtype: np.dtype) -> Register:
         if is_half(source):
-            return halves.widen(value, source, self.target.converts_float16)
-        return halves.narrow(value, dtype, self.target.converts_float16) if is_half(dtype) else cast(value, dtype)
+            return halves.widen(value, source, self.processor.converts_float16)
+        return halves.narrow(value, dtype, self.processor.converts_float16) if is_half(dtype) else cast(value, dtype)
 
     def _check(self, node: Checked, value: Register, context: Context) -> Register:
         if node.dims:
@@ -276,16 +267,6 @@ def _for_all_lanes(test: Dim, context: Context) -> Dim:
     """Dividing keeps the sign, and often shows that a boundary never falls inside a vector."""
     coarse = test // context.lanes
     return test if context.varies(coarse) else coarse
-
-
-def _movable(roots: Iterable[Node], context: Context) -> list[Node]:
-    """Reductions may share their variables. Within one, such a variable is not the one that is bound here."""
-
-    def enters(node: Node) -> bool:
-        is_shadowing = isinstance(node, Reduce) and any(context.binds([loop]) for loop in node.loops)
-        return not is_shadowing and not isinstance(node, Choose)
-
-    return walk(roots, enters)
 
 
 def _filled_out(value: Register, lanes: int, filler: float, context: Context) -> Register:

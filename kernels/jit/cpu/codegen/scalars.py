@@ -12,7 +12,7 @@ from .....ir.core.types import kind_of
 from ..llvm_builder import BOOL, I32, I64, Cell, Register, align, intrinsic, select
 from ..maths import FUNCTIONS
 
-Comparison = Callable[[Register, Register], Register]
+_Test = Callable[[Register, Register], Register]
 
 
 def cast(x: Register, dtype: np.dtype) -> Register:
@@ -24,7 +24,7 @@ def cast(x: Register, dtype: np.dtype) -> Register:
     return select(abs(x) < -float(lowest), x.convert(through), lowest).convert(dtype)
 
 
-def _extreme(beats: Comparison, yields: Comparison) -> Callable[[Register, Register], Register]:
+def _extreme(beats: _Test, yields: _Test) -> Callable[[Register, Register], Register]:
     def pick(x: Register, y: Register) -> Register:
         """NaN if either is. A tie goes to `y`, as in NumPy on x86, so that relu(-0.0) is 0.0."""
         if y.number == 0:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from .....ir.dims import Dim
 from .....ir.text import parse_dim
-from .llvm import NativeCode
+from .native_code import NativeCode
 from .packing import Packing
 
 
-class Launch(NamedTuple):
-    """One nest."""
+class NestFunction(NamedTuple):
+    """The machine code of one nest, and how to launch it."""
 
     function: str
     buffers: Sequence[tuple[str, int]]  # the role and number of each
@@ -22,10 +22,10 @@ class Launch(NamedTuple):
     work: Dim
 
 
-class Variant(NamedTuple):
+class CpuVariant(NamedTuple):
     """A fusion, compiled for one broadcast pattern. Its dims are the program's."""
 
-    launches: Sequence[Launch]
+    launches: Sequence[NestFunction]
     parameters: Sequence[Dim]
     scratch: Sequence[tuple[Dim, Dim]]  # each buffer's bytes: a fixed part, and a part for each thread
     packings: Sequence[Packing]
@@ -33,15 +33,17 @@ class Variant(NamedTuple):
     code: NativeCode | None = None
 
 
-def make_image(variants: Sequence[Variant], object_file: bytes) -> bytes:
+def make_image(variants: Sequence[CpuVariant], object_file: bytes) -> bytes:
     return json.dumps(variants, default=lambda dim: {"dim": str(dim)}).encode() + b"\n" + object_file
 
 
-def load_image(image: bytes) -> list[Variant]:
+def load_image(image: bytes) -> list[CpuVariant]:
     description, _, object_file = image.partition(b"\n")
     parse = functools.cache(parse_dim)
-    variants = [Variant(*fields) for fields in json.loads(description, object_hook=lambda entry: parse(entry["dim"]))]
-    launches = [[Launch(*fields) for fields in variant.launches] for variant in variants]
+    variants = [
+        CpuVariant(*fields) for fields in json.loads(description, object_hook=lambda entry: parse(entry["dim"]))
+    ]
+    launches = [[NestFunction(*fields) for fields in variant.launches] for variant in variants]
     functions = {launch.function for own in launches for launch in own}
     code = NativeCode(object_file, functions) if functions else None
     return [

@@ -11,8 +11,10 @@ import numpy as np
 
 from .....scope.buffers import aligned_bytes
 from ...cache import cached
-from . import llvm as machine
-from .replay import Pool, Seat, runtime_module
+from .. import processor
+from . import native_code
+from .object_layouts import check_object_layouts
+from .replay import PoolWord, SeatWord, runtime_module
 
 MOST_WORKERS = 255
 
@@ -27,10 +29,11 @@ _start_thread = ctypes.PYFUNCTYPE(ctypes.c_long, ctypes.c_void_p, ctypes.c_void_
 
 class ThreadPool:
     def __init__(self) -> None:
-        source, target = str(runtime_module(machine.host())), machine.host()
-        object_file = cached(f"{target}\n{source}", lambda: machine.compile_object(source, target))
-        self._code = machine.NativeCode(object_file, ["replay", "worker"])
-        self._state = aligned_bytes(8 * (Pool.SEATS + Seat.LENGTH * (MOST_WORKERS + 1))).view(np.int64)
+        check_object_layouts()
+        source = str(runtime_module(host := processor.host()))
+        object_file = cached(f"{host}\n{source}", lambda: native_code.compile_object(source, host))
+        self._code = native_code.NativeCode(object_file, ["replay", "worker"])
+        self._state = aligned_bytes(8 * (PoolWord.SEATS + SeatWord.LENGTH * (MOST_WORKERS + 1))).view(np.int64)
         self.address = self._state.ctypes.data
         self.replay = ctypes.CFUNCTYPE(ctypes.c_int64)(self._code.address("replay"))
         self._reset()
@@ -54,8 +57,8 @@ class ThreadPool:
             for number in range(self.workers + 1, min(threads, MOST_WORKERS + 1)):
                 lock = _allocate_lock()
                 _acquire_lock(lock, 0)
-                seat = self._state[Pool.SEATS + Seat.LENGTH * number :]
-                seat[[Seat.POOL, Seat.NUMBER, Seat.LOCK]] = self.address, number, lock
+                seat = self._state[PoolWord.SEATS + SeatWord.LENGTH * number :]
+                seat[[SeatWord.POOL, SeatWord.NUMBER, SeatWord.LOCK]] = self.address, number, lock
                 if _start_thread(self._code.address("worker"), seat.ctypes.data) == -1:
                     return
                 self.workers = number
@@ -67,5 +70,5 @@ def _create_pool() -> ThreadPool:
 
 
 def shared_pool() -> ThreadPool:
-    with machine.llvm_lock:
+    with processor.llvm_lock:
         return _create_pool()

@@ -10,20 +10,18 @@ from __future__ import annotations
 import enum
 
 from ..llvm_builder import BOOL, I32, I64, POINTER, Cell, Function, Module, Register, select
-from .abi import Frame, Header, Record
-from .llvm import Target
+from ..processor import Processor
+from .abi import FrameWord, HeaderWord, RecordWord
+from .object_layouts import ARRAY_DATA, LIST_ITEMS
 
 _CHUNK_CYCLES = 8192  # less work than this is not worth a claim
 _CHUNKS_PER_THREAD = 24
 _SPINS = 1 << 13  # a few hundred microseconds: long enough to bridge two runs, short enough not to use up a quota
 _RANGE_BITS = 20
 _RANGE_MASK = (1 << _RANGE_BITS) - 1
-# CPython's object layout: an array's data pointer follows the header, and a list's items follow its length.
-_ARRAY_DATA = object.__basicsize__ // 8
-_LIST_ITEMS = _ARRAY_DATA + 1
 
 
-class Pool(enum.IntEnum):
+class PoolWord(enum.IntEnum):
     """Positions in the pool's state. What different threads write is on different cache lines."""
 
     IS_TAKEN = 0
@@ -33,7 +31,7 @@ class Pool(enum.IntEnum):
     SEATS = 24  # the caller's is first
 
 
-class Seat(enum.IntEnum):
+class SeatWord(enum.IntEnum):
     """One thread's words."""
 
     TICKET = 0  # the number of threads in the job, the end of the unclaimed chunks, and their start
@@ -44,13 +42,13 @@ class Seat(enum.IntEnum):
     LENGTH = 8
 
 
-def runtime_module(target: Target) -> Module:
+def runtime_module(processor: Processor) -> Module:
     module = Module()
     _define_chunks(module)
     _define_claim(module)
     _define_help(module)
-    _define_worker(module, target)
-    _define_share(module, target)
+    _define_worker(module, processor)
+    _define_share(module, processor)
     _define_replay(module)
     return module
 
@@ -76,18 +74,18 @@ def _as_address(pointer: Register) -> Register:
     return pointer.function.emit(f"ptrtoint {pointer} to i64", I64)
 
 
-def _pause(function: Function, target: Target) -> None:
-    if target.is_x86:
+def _pause(function: Function, processor: Processor) -> None:
+    if processor.is_x86:
         function.call_void("llvm.x86.sse2.pause", [])
 
 
 def _next(record: Register) -> Register:
-    return record.offset(record.offset(Record.LENGTH).load())
+    return record.offset(record.offset(RecordWord.LENGTH).load())
 
 
 def _launch(record: Register, frame: Register, begin: Register, end: Register, worker: Register) -> None:
     with record.function.when(begin < end):
-        kernel, first = record.offset(Record.FUNCTION).load(POINTER), record.offset(Record.FIRST_UNIT).load()
+        kernel, first = record.offset(RecordWord.FUNCTION).load(POINTER), record.offset(RecordWord.FIRST_UNIT).load()
         record.function.call_void(kernel, [record, frame, first + begin, first + end, worker])
 
 
@@ -95,21 +93,21 @@ def _define_chunks(module: Module) -> None:
     """chunks(record, threads): how many pieces a record is cut into."""
     function = module.define("chunks", [POINTER, I64], I64)
     record, threads = function.parameters
-    count = record.offset(Record.WORK).load() / _CHUNK_CYCLES + 1
-    for limit in (record.offset(Record.UNITS).load(), threads * _CHUNKS_PER_THREAD):
+    count = record.offset(RecordWord.WORK).load() / _CHUNK_CYCLES + 1
+    for limit in (record.offset(RecordWord.UNITS).load(), threads * _CHUNKS_PER_THREAD):
         count = select(limit < count, limit, count)
     function.leave(count)
 
 
 def _seat(pool: Register, number: Register) -> Register:
-    return pool.offset(number * Seat.LENGTH + Pool.SEATS)
+    return pool.offset(number * SeatWord.LENGTH + PoolWord.SEATS)
 
 
 def _define_claim(module: Module) -> None:
     """claim(pool, worker, owner): run a chunk of the owner's ticket; gives the job's threads, or 0 if it has none."""
     function = module.define("claim", [POINTER, I64, I64], I64)
     pool, worker, owner = function.parameters
-    place = _seat(pool, owner).offset(Seat.TICKET)
+    place = _seat(pool, owner).offset(SeatWord.TICKET)
     ticket, is_own = _peek(place), owner.equal(worker)
     threads, back, front = ticket >> 2 * _RANGE_BITS, (ticket >> _RANGE_BITS) & _RANGE_MASK, ticket & _RANGE_MASK
     with function.when((front >= back) | (worker >= threads)):
@@ -117,14 +115,14 @@ def _define_claim(module: Module) -> None:
     with function.when(~_swap_if(place, ticket, select(is_own, ticket + 1, ticket - (1 << _RANGE_BITS)))):
         function.leave(threads)
     # The job cannot end before this chunk does, so from here on its description holds still.
-    chunk, current = Cell(select(is_own, front, back - 1)), Cell(pool.offset(Pool.RECORD).load(POINTER))
+    chunk, current = Cell(select(is_own, front, back - 1)), Cell(pool.offset(PoolWord.RECORD).load(POINTER))
     with function.forever():
         record, number = current.get(), chunk.get()
         count = function.call("chunks", [record, threads], I64)
         with function.when(number < count):
-            units, frame = record.offset(Record.UNITS).load(), pool.offset(Pool.FRAME).load(POINTER)
+            units, frame = record.offset(RecordWord.UNITS).load(), pool.offset(PoolWord.FRAME).load(POINTER)
             _launch(record, frame, units * number / count, units * (number + 1) / count, worker)
-            _update(pool.offset(Pool.DONE), "add", 1)
+            _update(pool.offset(PoolWord.DONE), "add", 1)
             function.leave(threads)
         chunk.set(number - count)
         current.set(_next(record))
@@ -145,41 +143,41 @@ def _define_help(module: Module) -> None:
             function.leave(threads.get())
 
 
-def _define_worker(module: Module, target: Target) -> None:
+def _define_worker(module: Module, processor: Processor) -> None:
     """worker(seat): a thread's whole life. If it falls asleep just as a job comes, that is done without it."""
     function = module.define("worker", [POINTER])
     (seat,) = function.parameters
-    pool, number = seat.offset(Seat.POOL).load(POINTER), seat.offset(Seat.NUMBER).load()
+    pool, number = seat.offset(SeatWord.POOL).load(POINTER), seat.offset(SeatWord.NUMBER).load()
     idle = Cell(function.constant(_SPINS, I64))
     with function.forever():
         idle.set(select(function.call("help", [pool, number, function.constant(0, I64)], I64) > 0, 0, idle.get() + 1))
-        _pause(function, target)
+        _pause(function, processor)
         with function.when(idle.get() > _SPINS):
-            _update(seat.offset(Seat.IS_ASLEEP), "xchg", 1)
-            lock, waits = seat.offset(Seat.LOCK).load(POINTER), function.constant(1, I32)
+            _update(seat.offset(SeatWord.IS_ASLEEP), "xchg", 1)
+            lock, waits = seat.offset(SeatWord.LOCK).load(POINTER), function.constant(1, I32)
             function.call("PyThread_acquire_lock", [lock, waits], I32)
             idle.set(function.constant(0, I64))
 
 
-def _define_share(module: Module, target: Target) -> None:
+def _define_share(module: Module, processor: Processor) -> None:
     """share(pool, first record, frame, chunks, threads): run a job on the pool, which the caller has taken."""
     function = module.define("share", [POINTER, POINTER, POINTER, I64, I64])
     pool, record, frame, chunks, threads = function.parameters
-    pool.offset(Pool.RECORD).store(record)
-    pool.offset(Pool.FRAME).store(frame)
-    _publish(pool.offset(Pool.DONE), function.constant(0, I64))
+    pool.offset(PoolWord.RECORD).store(record)
+    pool.offset(PoolWord.FRAME).store(frame)
+    _publish(pool.offset(PoolWord.DONE), function.constant(0, I64))
     with function.loop(0, threads) as number:
         seat, front, back = _seat(pool, number), chunks * number / threads, chunks * (number + 1) / threads
-        _publish(seat.offset(Seat.TICKET), (threads << 2 * _RANGE_BITS) | (back << _RANGE_BITS) | front)
-        with function.when(_peek(seat.offset(Seat.IS_ASLEEP)).equal(1)):
-            _publish(seat.offset(Seat.IS_ASLEEP), function.constant(0, I64))
-            function.call_void("PyThread_release_lock", [seat.offset(Seat.LOCK).load(POINTER)])
+        _publish(seat.offset(SeatWord.TICKET), (threads << 2 * _RANGE_BITS) | (back << _RANGE_BITS) | front)
+        with function.when(_peek(seat.offset(SeatWord.IS_ASLEEP)).equal(1)):
+            _publish(seat.offset(SeatWord.IS_ASLEEP), function.constant(0, I64))
+            function.call_void("PyThread_release_lock", [seat.offset(SeatWord.LOCK).load(POINTER)])
     function.call("help", [pool, function.constant(0, I64), threads], I64)
     waited = Cell(function.constant(0, I64))
     with function.forever():
-        with function.when(_peek(pool.offset(Pool.DONE)).equal(chunks)):
+        with function.when(_peek(pool.offset(PoolWord.DONE)).equal(chunks)):
             function.leave()
-        _pause(function, target)
+        _pause(function, processor)
         waited.set(waited.get() + 1)
         with function.when(waited.get() > _SPINS):  # the worker that we wait for may need this core
             function.call("sched_yield", [], I32)
@@ -189,25 +187,27 @@ def _define_replay(module: Module) -> None:
     """replay(tape, frame): the status, which is zero if all went well."""
     function = module.define("replay", [POINTER, POINTER], I64)
     tape, frame = function.parameters
-    pool, threads = tape.offset(Header.POOL).load(POINTER), tape.offset(Header.THREADS).load()
-    first, end = (tape.offset(field).load() for field in (Header.RECORDS, Header.END))
-    arrays = frame.offset(Frame.VALUES).load(POINTER).offset(_LIST_ITEMS).load(POINTER)
-    with function.loop(Header.REGISTERS, first) as position:
+    pool, threads = tape.offset(HeaderWord.POOL).load(POINTER), tape.offset(HeaderWord.THREADS).load()
+    first, end = (tape.offset(field).load() for field in (HeaderWord.RECORDS, HeaderWord.END))
+    arrays = frame.offset(FrameWord.VALUES).load(POINTER).offset(LIST_ITEMS).load(POINTER)
+    with function.loop(HeaderWord.REGISTERS, first) as position:
         register = tape.offset(position).load()
-        frame.offset(register + Frame.POINTERS).store(arrays.offset(register).load(POINTER).offset(_ARRAY_DATA).load())
+        frame.offset(register + FrameWord.POINTERS).store(
+            arrays.offset(register).load(POINTER).offset(ARRAY_DATA).load()
+        )
     zero = function.constant(0, I64)
-    frame.offset(Frame.STATUS).store(zero)
+    frame.offset(FrameWord.STATUS).store(zero)
     job, current = Cell(tape.offset(first)), Cell(tape.offset(first))
     records, chunks, work = Cell(zero), Cell(zero), Cell(zero)
     with function.forever():
-        record, status = current.get(), frame.offset(Frame.STATUS).load()
+        record, status = current.get(), frame.offset(FrameWord.STATUS).load()
         with function.when(status.not_equal(0) | (_as_address(record) >= _as_address(tape.offset(end)))):
             function.leave(status)
         records.set(records.get() + 1)
         chunks.set(chunks.get() + function.call("chunks", [record, threads], I64))
-        work.set(work.get() + record.offset(Record.WORK).load())
+        work.set(work.get() + record.offset(RecordWord.WORK).load())
         current.set(_next(record))
-        with function.when(record.offset(Record.JOINS_NEXT).load().equal(0)):
+        with function.when(record.offset(RecordWord.JOINS_NEXT).load().equal(0)):
             is_worth_sharing = (threads > 1) & (chunks.get() > 1) & (work.get() >= _CHUNK_CYCLES)
             _run_job(pool, job.get(), frame, records.get(), select(is_worth_sharing, chunks.get(), 0), threads)
             job.set(current.get())
@@ -221,11 +221,11 @@ def _run_job(
     """Alone, if it has no chunks to share or another caller has the pool."""
     function = pool.function
     zero, is_alone = function.constant(0, I64), Cell(function.constant(True, BOOL))
-    with function.when(chunks > 0), function.when(_swap_if(pool.offset(Pool.IS_TAKEN), zero, zero + 1)):
+    with function.when(chunks > 0), function.when(_swap_if(pool.offset(PoolWord.IS_TAKEN), zero, zero + 1)):
         function.call_void("share", [pool, first, frame, chunks, threads])
-        _publish(pool.offset(Pool.IS_TAKEN), zero)
+        _publish(pool.offset(PoolWord.IS_TAKEN), zero)
         is_alone.set(function.constant(False, BOOL))
     current = Cell(first)
     with function.loop(0, select(is_alone.get(), records, 0)):
-        _launch(current.get(), frame, zero, current.get().offset(Record.UNITS).load(), zero)
+        _launch(current.get(), frame, zero, current.get().offset(RecordWord.UNITS).load(), zero)
         current.set(_next(current.get()))

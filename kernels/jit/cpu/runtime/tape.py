@@ -13,8 +13,8 @@ from .....ir.core.operations import Operation
 from .....ir.dims import Dim, Expr
 from .....ir.errors import KernelError
 from ...failures import failure_in
-from .abi import CODE_BITS, Frame, Header, Record
-from .image import Variant
+from .abi import CODE_BITS, FrameWord, HeaderWord, RecordWord
+from .image import CpuVariant
 from .pool import shared_pool
 
 _LEG_CYCLES = 1 << 29  # a tenth of a second or so
@@ -31,8 +31,8 @@ class NativeFrame:
     """The runtime's view of a list of arrays, which it must not outlive."""
 
     def __init__(self, values: list[Any]) -> None:
-        self._words = np.zeros(Frame.POINTERS + len(values), np.int64)
-        self._words[Frame.VALUES] = id(values)
+        self._words = np.zeros(FrameWord.POINTERS + len(values), np.int64)
+        self._words[FrameWord.VALUES] = id(values)
         self.pointer = ctypes.c_void_p(self._words.ctypes.data)
 
 
@@ -59,29 +59,29 @@ class Tape:
         self._in_use: list[object] = []  # what the words point into
 
     def append(
-        self, variant: Variant, addresses: Mapping[tuple[str, int], Address], op: Operation, *, joins: bool
+        self, variant: CpuVariant, addresses: Mapping[tuple[str, int], Address], op: Operation, *, joins: bool
     ) -> None:
         """`addresses` are by each buffer's role and number. A kernel that `joins` may run beside the one before it."""
         if joins:
-            self._records[-1][Record.JOINS_NEXT] = 1
+            self._records[-1][RecordWord.JOINS_NEXT] = 1
         for launch in variant.launches:
             assert variant.code is not None
             places = [word for role, number in launch.buffers for word in self._words_of(addresses[role, number])]
             fields = [variant.code.address(launch.function), launch.units, launch.work, 0, len(self._ops), 0]
             arguments = [*places, *variant.parameters]
-            self._records.append([Record.ARGUMENTS + len(arguments), *fields, *arguments])
+            self._records.append([RecordWord.ARGUMENTS + len(arguments), *fields, *arguments])
         self._ops.append(op)
         self._in_use.append(variant)
 
     def _words_of(self, address: Address) -> tuple[Dim, Dim]:
         if isinstance(address.base, np.ndarray):
             self._in_use.append(address.base)
-            return Frame.ZERO, address.base.ctypes.data + address.offset
+            return FrameWord.ZERO, address.base.ctypes.data + address.offset
         self._registers[address.base] = None
-        return Frame.POINTERS + address.base, address.offset
+        return FrameWord.POINTERS + address.base, address.offset
 
     def finish(self) -> None:
-        start = Header.REGISTERS + len(self._registers)
+        start = HeaderWord.REGISTERS + len(self._registers)
         body = [word for record in self._records for word in record]
         words = [self._pool.address, self._threads, start, start + len(body), *self._registers, *body]
         self._starts = np.cumsum([start, *map(len, self._records)])
@@ -97,7 +97,7 @@ class Tape:
     def bind(self, evaluate: Callable[[Dim], int]) -> BoundTape:
         words = self._words.copy()
         words[self._holes] = np.array([evaluate(dim) for dim in self._dims], np.int64)[self._fillers]
-        is_short = words[self._starts[:-1] + Record.WORK].sum(dtype=float) <= _LEG_CYCLES
+        is_short = words[self._starts[:-1] + RecordWord.WORK].sum(dtype=float) <= _LEG_CYCLES
         legs = [words] if is_short else list(_legs(*np.split(words, self._starts[:-1])))
         return BoundTape(self._pool.replay, [ctypes.c_void_p(leg.ctypes.data) for leg in legs], legs)
 
@@ -109,22 +109,22 @@ class Tape:
 def _legs(header: np.ndarray, *records: np.ndarray) -> Iterator[np.ndarray]:
     """Tapes that each do about `_LEG_CYCLES` of the work."""
     leg, work = [], 0
-    pieces = [piece for record in records for piece in _pieces(record, int(header[Header.THREADS]))]
+    pieces = [piece for record in records for piece in _pieces(record, int(header[HeaderWord.THREADS]))]
     for number, piece in enumerate(pieces, 1):
         leg.append(piece)
-        if (work := work + int(piece[Record.WORK])) >= _LEG_CYCLES or number == len(pieces):
-            piece[Record.JOINS_NEXT] = 0
+        if (work := work + int(piece[RecordWord.WORK])) >= _LEG_CYCLES or number == len(pieces):
+            piece[RecordWord.JOINS_NEXT] = 0
             words = np.concatenate([header, *leg])
-            words[Header.END] = len(words)
+            words[HeaderWord.END] = len(words)
             yield words
             leg, work = [], 0
 
 
 def _pieces(record: np.ndarray, threads: int) -> Iterator[np.ndarray]:
     """A long launch is cut into ranges of its units, each with enough of them to keep the threads busy."""
-    units, work = int(record[Record.UNITS]), int(record[Record.WORK])
+    units, work = int(record[RecordWord.UNITS]), int(record[RecordWord.WORK])
     count = max(min(work // _LEG_CYCLES, units // (_UNITS_FOR_A_THREAD * threads), _MOST_PIECES), 1)
     for first, stop in itertools.pairwise(units * number // count for number in range(count + 1)):
         piece = record.copy()
-        piece[[Record.FIRST_UNIT, Record.UNITS, Record.WORK]] = first, stop - first, work // count
+        piece[[RecordWord.FIRST_UNIT, RecordWord.UNITS, RecordWord.WORK]] = first, stop - first, work // count
         yield piece

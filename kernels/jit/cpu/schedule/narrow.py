@@ -4,22 +4,24 @@ from __future__ import annotations
 
 from .....ir.analysis.indices import extent_of, trip_count
 from .....ir.dims import Symbol
-from ...loops import nodes as loops
-from ...loops.nodes import Kernel, Load, Nest, Reduce, substitute_in, walk
-from ...loops.reindexing import merged, stride_of, tidy
-from ..runtime.llvm import Target
-from .reductions import materialize, outer_reductions
+from ...loops.analysis import outer_reductions, stride_of
+from ...loops.nests import LoopKernel, Nest
+from ...loops.nodes import Load, Reduce
+from ...loops.reindexing import merged, tidy
+from ...loops.traversal import substitute_in, walk
+from ..processor import Processor
+from .reductions import materialize
 from .vectors import native_lanes
 
 _LONGEST_NARROW_LOOP, _SHORTEST_LONG_ONE = 32, 64
 
 
-def with_wide_rows(nest: Nest, target: Target) -> Nest:
+def with_wide_rows(nest: Nest, processor: Processor) -> Nest:
     """Joins such a loop with the one around it. What then is read at a quotient or a remainder takes one shuffle."""
-    if len(nest.loops) < 2 or any(isinstance(node, Reduce) for node in nest.nodes()):
+    if len(nest.loops) < 2 or nest.has_reductions:
         return nest
     outer, inner = nest.loops[-2:]
-    extent, lanes = extent_of(inner), native_lanes(nest.stores, target)
+    extent, lanes = extent_of(inner), native_lanes(nest.stores, processor)
     strides = {(stride_of(store.dims[0], outer), stride_of(store.dims[0], inner)) for store in nest.stores}
     if not isinstance(extent, int) or extent >= lanes or lanes % extent or strides != {(extent, 1)}:
         return nest
@@ -27,14 +29,14 @@ def with_wide_rows(nest: Nest, target: Target) -> Nest:
     return Nest(new_loops, substitute_in(nest.stores, replacements))
 
 
-def with_wide_reductions(nest: Nest, kernel: Kernel) -> list[Nest]:
+def with_wide_reductions(nest: Nest, kernel: LoopKernel) -> list[Nest]:
     """A reduction over many short pieces of rows becomes one down whole columns, and then a short one."""
     earlier: list[Nest] = []
     while found := next(filter(None, map(_with_narrow_loop, outer_reductions(nest))), None):
         node, narrow = found
         outer = tuple(loop for loop in nest.loops if loop in node.free)
-        columns = loops.reduce(node.function, (loop for loop in node.loops if loop != narrow), *node.operands)
-        total = loops.reduce(node.function, [narrow], *materialize([columns], (*outer, narrow), kernel, earlier))
+        columns = Reduce.of(node.combiner, (loop for loop in node.loops if loop != narrow), *node.operands)
+        total = Reduce.of(node.combiner, [narrow], *materialize([columns], (*outer, narrow), kernel, earlier))
         nest = nest.replacing({node: materialize([total], outer, kernel, earlier)[0]})
     return [*map(tidy, earlier), tidy(nest)] if earlier else [nest]
 

@@ -6,16 +6,17 @@ The panel is the operand that is read a vector at a time. The other is the strea
 from __future__ import annotations
 
 from .....ir import dims
-from .....ir.analysis.indices import extent_of, offset_of, trip_count
-from .....ir.core.types import size_of
+from .....ir.analysis.indices import extent_of, trip_count
+from .....ir.core.types import offset_of, size_of
 from .....ir.dims import Dim, Symbol, estimate
 from .....scope.buffers import ALIGNMENT
-from ...loops import nodes as loops
-from ...loops.nodes import Buffer, Kernel, Load, Nest, Node, Reduce, Store, substitute_in
-from ...loops.reindexing import Change, Loops, stride_of
+from ...loops.analysis import Loops, count_of, is_far, stride_of
+from ...loops.nests import LoopKernel, Nest
+from ...loops.nodes import Buffer, Load, Node, Reduce, Store
+from ...loops.reindexing import Change
+from ...loops.traversal import substitute_in
 from ..runtime.packing import Packing
 from .reductions import materialize
-from .transposition import is_far
 from .vectors import is_repackable, is_scattered
 
 _LARGE_SIZE = 1024  # what an unknown size is taken for, since the order that suits a large one does a small one no harm
@@ -29,12 +30,12 @@ def panel_and_stream(contraction: Reduce, vector: Symbol) -> list[Node]:
 
 
 def with_contiguous_stream(
-    nest: Nest, stream: Node, depth: Loops, vector: Symbol, kernel: Kernel
+    nest: Nest, stream: Node, depth: Loops, vector: Symbol, kernel: LoopKernel
 ) -> tuple[Nest, Node, list[Nest]]:
     """An operand that takes a new cache line at each step, and is read for many panels, is worth transposing first."""
     is_large = trip_count([vector]) >= 4 * _WORTH_COPYING and trip_count(depth[-1:]) >= _WORTH_COPYING
     is_reused = is_large and vector not in stream.free and is_repackable(stream)
-    if not is_reused or not is_far(stride_of(stream.dims[0], depth[-1])):
+    if not is_reused or not is_far(stream.dims[0], depth[-1]):
         return nest, stream, []
     copies: list[Nest] = []
     (copy,) = materialize(
@@ -50,7 +51,7 @@ def in_cache_order(
 
     Returns the nest, the panel and the vector loop as they then are, and the lanes in a turn, if there are turns.
     """
-    length = max(estimate(size_of(map(extent_of, depth)), _LARGE_SIZE), 1)
+    length = max(estimate(count_of(depth), _LARGE_SIZE), 1)
     cached_lanes = _CACHED_BYTES // (length * panel.dtype.itemsize)
     takes_turns = estimate(extent_of(vector), _LARGE_SIZE) > cached_lanes
     grouping = _in_groups(nest.loops, vector, lanes, cached_lanes // 2) if takes_turns else None
@@ -89,7 +90,7 @@ def packed_panel(
     vector: Symbol,
     lanes: int,
     reuse: int,
-    kernel: Kernel,
+    kernel: LoopKernel,
     packings: list[Packing],
 ) -> tuple[Node, list[Nest]]:
     if not isinstance(panel, Load) or not is_repackable(panel):
@@ -101,13 +102,13 @@ def packed_panel(
     offset = offset_of(shape, index)
     if packing := _weight_packing(panel, (*order, vector), lanes, len(batches)):
         packings.append(packing)
-        return loops.load(Buffer("packed", len(packings) - 1, panel.dtype, size_of(shape)), offset), []
+        return Load.of(Buffer("packed", len(packings) - 1, panel.dtype, size_of(shape)), offset), []
     step = stride_of(panel.dims[0], order[-1]) if order else 0
     is_narrow = step is not None and dims.at_most(step, 2 * lanes)
     if reuse < 2 or (not is_scattered(panel, vector) and (reuse < _WORTH_COPYING or is_narrow)):
         return panel, []
     buffer = kernel.new_scratch(panel.dtype, size_of(shape))
-    return loops.load(buffer, offset), [Nest((*order, vector), (loops.store(buffer, offset, panel),))]
+    return Load.of(buffer, offset), [Nest((*order, vector), (Store.of(buffer, offset, panel),))]
 
 
 def _weight_packing(panel: Load, order: tuple[Symbol, ...], lanes: int, batches: int) -> Packing | None:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from .....ir import dims
-from .....ir.analysis.indices import extent_of, offset_of
-from .....ir.core.types import size_of
+from .....ir.analysis.indices import extent_of
+from .....ir.core.types import offset_of, size_of
 from .....ir.dims import Dim, Symbol, estimate, loop_variables
 from .....scope.buffers import ALIGNMENT
-from ...loops.nodes import Load, Nest, Node, Prefetch, Store, substitute_in
-from ...loops.reindexing import Loops, stride_of
-from .vectors import own_nodes
+from ...loops.analysis import Loops, own_nodes, stride_of
+from ...loops.nests import Nest
+from ...loops.nodes import Load, Node, Prefetch, Store
+from ...loops.traversal import substitute_in
 
 UNROLLED_STEPS = 4  # a tile does so much at once that counting its steps singly would take a fifth of its time
 _SMALL_SIZE = 6  # what an unknown size is taken for: the fewer the rows, the more depends on fetching every line

@@ -5,31 +5,20 @@ Every cut is at a fixed block size, so a result never depends on the number of t
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
 from .....ir import dims
-from .....ir.analysis.indices import extent_of, offset_of, trip_count
+from .....ir.analysis.indices import trip_count
 from .....ir.core.types import FLOAT32, FLOAT64, size_of
+from .....ir.dialects.scalars import SUM
 from .....ir.dims import Symbol, estimate, loop_variables
-from ...loops import nodes as loops
-from ...loops.nodes import (
-    Kernel,
-    Load,
-    Nest,
-    Node,
-    Prefetch,
-    Reduce,
-    Store,
-    apply,
-    rewrite,
-    substitute_in,
-    unguarded,
-    walk,
-)
-from ...loops.reindexing import stride_of
-from .vectors import Choices, varying_lookups
+from ...loops.analysis import count_of, first_siblings, outer_reductions, stride_of
+from ...loops.nests import LoopKernel, Nest
+from ...loops.nodes import Load, Node, Prefetch, Reduce, Store, apply
+from ...loops.traversal import rewrite, substitute_in, walk
+from .vectors import VectorChoices, varying_lookups
 
 _ROW_BLOCK, _COLUMN_BLOCK = 8192, 64  # elements in each part of a reduction that threads share
 _ENOUGH_ROWS = 16  # results, to keep the threads busy without such parts
@@ -38,22 +27,17 @@ _WORTH_SHARING = 1 << 15  # elements
 _LONGEST_CHAIN = 256  # float32 additions into one accumulator
 
 
-def outer_reductions(nest: Nest) -> list[Reduce]:
-    """Those that can stand directly in the nest's loops, each after those that it reads."""
-    return [node for node in unguarded(nest.stores) if isinstance(node, Reduce) and node.free <= set(nest.loops)]
-
-
 def rows_of(nest: Nest) -> set[frozenset[Symbol]]:
     """The sets of loops that must be outermost, for a reduction to be computed once for each of their trips."""
     return {node.free for node in outer_reductions(nest) if node.free and node.free != set(nest.loops)}
 
 
-def spread_reductions(nest: Nest, vector: Symbol | None, kernel: Kernel) -> list[Nest]:
+def spread_reductions(nest: Nest, vector: Symbol | None, kernel: LoopKernel) -> list[Nest]:
     """Move into earlier nests the reductions that would starve the threads, or that need another order of loops."""
     earlier: list[Nest] = []
     settled: set[Node] = set()
     rows: list[frozenset[Symbol]] = []
-    while siblings := _next_siblings(nest, settled):
+    while siblings := first_siblings([node for node in outer_reductions(nest) if node not in settled]):
         row = siblings[0].free
         outer = tuple(loop for loop in nest.loops if loop in row)
         nodes: Sequence[Node] = siblings
@@ -70,12 +54,6 @@ def spread_reductions(nest: Nest, vector: Symbol | None, kernel: Kernel) -> list
     return earlier + _apart_from_stray_stores(nest)
 
 
-def _next_siblings(nest: Nest, settled: set[Node]) -> list[Reduce]:
-    pending = [node for node in outer_reductions(nest) if node not in settled]
-    alike = [node for node in pending if (node.loops, node.free) == (pending[0].loops, pending[0].free)]
-    return [node for node in alike if set(pending).isdisjoint(walk(node.operands))]
-
-
 def _is_fixed(variables: Iterable[Symbol]) -> bool:
     return all(isinstance(variable.extent, int) for variable in variables)
 
@@ -84,7 +62,7 @@ def _block_to_share(node: Reduce, *, is_column: bool) -> int | None:
     """Unknown sizes are guessed unfavourably: few results, and where their number is fixed, a long way to each."""
     if node.is_contraction and is_column:
         return None
-    results = estimate(size_of(map(extent_of, node.free)), 4)
+    results = estimate(count_of(node.free), 4)
     length = estimate(size_of(node.dims), 1 << 20) if _is_fixed(node.free) else trip_count(node.loops)
     if length * results < _WORTH_SHARING:
         return None
@@ -113,14 +91,14 @@ def _through_parts(
     elements: int,
     outer: tuple[Symbol, ...],
     vector: Symbol | None,
-    kernel: Kernel,
+    kernel: LoopKernel,
     earlier: list[Nest],
 ) -> list[Node]:
     blocks, parts = zip(*(_in_blocks(node, elements) for node in siblings), strict=True)
     if vector and vector in outer:
         parts = rewrite(parts, lambda node: _fetching_next_block(node, blocks[0], vector))
     loads = materialize(parts, (blocks[0], *outer), kernel, earlier)
-    return [loops.reduce(node.function, blocks[:1], part) for node, part in zip(siblings, loads, strict=True)]
+    return [Reduce.of(node.combiner, blocks[:1], part) for node, part in zip(siblings, loads, strict=True)]
 
 
 def _fetching_next_block(node: Node, block: Symbol, vector: Symbol) -> Node | None:
@@ -131,27 +109,26 @@ def _fetching_next_block(node: Node, block: Symbol, vector: Symbol) -> Node | No
     return Prefetch(node.dtype, (node,), (ahead * node.dtype.itemsize,), node.buffer)
 
 
-def materialize(nodes: Sequence[Node], over: tuple[Symbol, ...], kernel: Kernel, earlier: list[Nest]) -> list[Node]:
-    extents = tuple(map(extent_of, over))
-    offset = offset_of(extents, tuple(loop.dim for loop in over))
-    stores = tuple(loops.store(kernel.new_scratch(node.dtype, size_of(extents)), offset, node) for node in nodes)
-    earlier.append(Nest(over, stores))
-    return [loops.load(store.buffer, offset) for store in stores]
+def materialize(nodes: Sequence[Node], over: tuple[Symbol, ...], kernel: LoopKernel, earlier: list[Nest]) -> list[Node]:
+    """Returns loads in place of `nodes`, and appends the nest that computes them to `earlier`."""
+    producer, loads = kernel.through_scratch(nodes, over)
+    earlier.append(producer)
+    return loads
 
 
 def _apart_from_stray_stores(nest: Nest) -> list[Nest]:
     """A smaller result stays only where it is stored once for each row: in an inner loop it might never be."""
     homes = {frozenset(nest.loops), *rows_of(nest)}
-    by_loops: dict[tuple[Symbol, ...], list[Store]] = {}
     is_chain = all(one <= other or other <= one for one in homes for other in homes)
-    for store in nest.stores:
+
+    def loops_of(store: Store) -> Collection[Symbol]:
         own = loop_variables(store.dims)
-        is_at_home = own in homes and is_chain
-        by_loops.setdefault(tuple(loop for loop in nest.loops if is_at_home or loop in own), []).append(store)
-    return [Nest(own, tuple(stores)) for own, stores in by_loops.items()]
+        return nest.loops if is_chain and own in homes else own
+
+    return nest.split_by(loops_of)
 
 
-def put_on_lanes(nest: Nest, choices: Choices, lanes: int) -> Nest:
+def put_on_lanes(nest: Nest, choices: VectorChoices, lanes: int) -> Nest:
     """Carry out the choice of vectors for each reduction, and block the sums that are too long for float32."""
     # Two loops may share a reduction. If either varies it across the lanes, it cannot have them for a loop of its own.
     vectors = {choice.vector for choice in choices.values() if choice.vector}
@@ -173,15 +150,15 @@ def put_on_lanes(nest: Nest, choices: Choices, lanes: int) -> Nest:
 
 def summed_in_blocks(node: Node, total_type: np.dtype) -> Node:
     """A long float32 sum as short ones, which are added up in `total_type`."""
-    if not isinstance(node, Reduce) or node.function != "add" or node.dtype != FLOAT32:
+    if not isinstance(node, Reduce) or node.combiner != SUM or node.dtype != FLOAT32:
         return node
     longest = _LONGEST_CHAIN * node.lanes
-    if dims.at_most(size_of(map(extent_of, node.loops)), longest * 3 // 2):
+    if dims.at_most(count_of(node.loops), longest * 3 // 2):
         return node
     first, *others = node.loops
     if _is_fixed(others):
         block, part = _in_blocks(node, longest)
     else:
         block, part = first, node.changed(loops=tuple(others), dims=node.dims[1:])
-    total = loops.reduce("add", [block], apply("cast", summed_in_blocks(part, total_type), dtype=total_type))
+    total = Reduce.of(SUM, [block], apply("cast", summed_in_blocks(part, total_type), dtype=total_type))
     return apply("cast", total.changed(dims=node.dims[:1]) if block is first else total, dtype=FLOAT32)

@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .....ir import dims
-from .....ir.analysis.indices import extent_of, offset_of
-from .....ir.core.types import size_of
+from .....ir.analysis.indices import extent_of
+from .....ir.core.types import offset_of, size_of
 from .....ir.dims import Dim, Symbol, estimate, loop_variables
-from ...loops import nodes as loops
-from ...loops.nodes import THREADS, WORKER, Kernel, Load, Nest, Node, Reduce, Store
-from ...loops.reindexing import stride_of
+from ...loops.analysis import outer_reductions, own_nodes, stride_of
+from ...loops.nests import LoopKernel, Nest
+from ...loops.nodes import THREADS, WORKER, Load, Node, Reduce, Store
+from ...loops.traversal import rewrite, substitute_in, unguarded, walk
 from .prefetching import prefetching
-from .reductions import outer_reductions
-from .vectors import cycles_of, own_nodes
+from .vectors import cycles_of
 
 _WORTH_KEEPING = 6.0  # cycles
 _LONGEST_KEPT_ROW, _SHORTEST_FETCHED_ROW = 1 << 16, 128
 
 
-def keep_costly_rows(nest: Nest, vector: Symbol | None, kernel: Kernel) -> Nest:
+def keep_costly_rows(nest: Nest, vector: Symbol | None, kernel: LoopKernel) -> Nest:
     """What a row's reduction computes, and a later pass over the row needs again, goes to the thread's scratch row."""
     settled: set[Node] = set()
     while pending := [node for node in outer_reductions(nest) if node not in settled]:
@@ -30,22 +30,22 @@ def keep_costly_rows(nest: Nest, vector: Symbol | None, kernel: Kernel) -> Nest:
     return nest
 
 
-def _keep_from(reduction: Reduce, nest: Nest, kernel: Kernel) -> tuple[Nest, Reduce]:
+def _keep_from(reduction: Reduce, nest: Nest, kernel: LoopKernel) -> tuple[Nest, Reduce]:
     inner = [loop for loop in nest.loops if loop not in reduction.free]
     renamings: list[dict[Symbol, Dim]] = [{}]  # to a later reduction's variables, and to the nest's
     if tuple(map(extent_of, inner)) == reduction.dims:
         renamings.append({own: loop.dim for own, loop in zip(reduction.loops, inner, strict=True)})
-    elsewhere = set(loops.walk(nest.stores, lambda node: node is not reduction))
-    steady = set(loops.unguarded(reduction.operands))
+    elsewhere = set(walk(nest.stores, lambda node: node is not reduction))
+    steady = set(unguarded(reduction.operands))
     for node in reversed(own_nodes(reduction.operands)):
-        twins = [loops.substitute_in([node], renaming)[0] for renaming in renamings]
+        twins = [substitute_in([node], renaming)[0] for renaming in renamings]
         is_candidate = node in steady and node.free - reduction.free == set(reduction.loops)
         if is_candidate and not elsewhere.isdisjoint(twins) and _cycles_along(node, reduction.loops) >= _WORTH_KEEPING:
             stride = (size_of(reduction.dims) // 64 + 1) * 64  # threads must not share a cache line
             row = kernel.new_scratch(node.dtype, THREADS.dim * stride)
             offset = WORKER.dim * stride + offset_of(reduction.dims, tuple(loop.dim for loop in reduction.loops))
-            (keeper,) = loops.rewrite([reduction], {node: loops.store(row, offset, node)}.get)
-            reloads = [loops.load(row, dims.substitute(offset, renaming), keeper) for renaming in renamings]
+            (keeper,) = rewrite([reduction], {node: Store.of(row, offset, node)}.get)
+            reloads = [Load.of(row, dims.substitute(offset, renaming), keeper) for renaming in renamings]
             return nest.replacing({**dict(zip(twins, reloads, strict=True)), reduction: keeper}), keeper
     return nest, reduction
 

@@ -3,84 +3,67 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
-from .....ir import dims
 from .....ir.analysis.indices import extent_of
-from .....ir.core.types import size_of
 from .....ir.dims import Dim, Symbol, estimate
-from ...loops.nodes import Kernel, Nest, Reduce, walk
+from ...loops.analysis import own_nodes, whole_contraction
+from ...loops.nests import LoopKernel, Nest
+from ...loops.nodes import Reduce
 from ...loops.reindexing import tidy
-from ..runtime.llvm import Target
+from ...loops.traversal import walk
+from ..processor import Processor
 from ..runtime.packing import Packing
 from .narrow import with_wide_reductions, with_wide_rows
 from .reductions import put_on_lanes, rows_of, spread_reductions
 from .rows import fetching_ahead, keep_costly_rows
-from .tiling import tile, tileable_contraction
+from .schedule import Schedule
+from .tiling import tile
 from .transposition import in_blocks
-from .vectors import choose_vectors, cycles_of, is_scattered, native_lanes, own_nodes, varying_lookups, work_of
+from .vectors import choose_vectors, cycles_of, is_scattered, native_lanes, varying_lookups, work_of
 
 _SMALLEST_UNIT = 1000  # cycles; threads are handed whole units
 _LONG_BODY = 24.0  # cycles for each vector; such a body has enough to overlap with less unrolling
 
 
-@dataclass(frozen=True)
-class Schedule:
-    nest: Nest
-    vector: Symbol | None
-    lanes: int
-    parallel: int  # how many of the outermost loops are shared among threads
-    work: Dim
-
-    def trips(self, loop: Symbol) -> Dim:
-        return dims.ceil_divide(extent_of(loop), self.lanes) if loop == self.vector else extent_of(loop)
-
-    @property
-    def units(self) -> Dim:
-        return size_of(map(self.trips, self.nest.loops[: self.parallel]))
-
-    def __str__(self) -> str:
-        return f"# {self.parallel} parallel loops, {self.vector} on {self.lanes} lanes\n{self.nest}"
-
-
 class Scheduler:
-    def __init__(self, kernel: Kernel, target: Target) -> None:
-        self.kernel, self.target = kernel, target
+    def __init__(self, kernel: LoopKernel, processor: Processor) -> None:
+        self.kernel, self.processor = kernel, processor
         self.packings: list[Packing] = []
 
     def schedules(self) -> Iterator[Schedule]:
         for nest in (part for whole in self.kernel.nests for part in with_wide_reductions(tidy(whole), self.kernel)):
-            parts = spread_reductions(nest, choose_vectors(nest, self.target)[None].vector, self.kernel)
+            parts = spread_reductions(nest, choose_vectors(nest, self.processor)[None].vector, self.kernel)
             for part in parts:
-                yield from self._schedule(with_wide_rows(part if part == nest else tidy(part), self.target))
+                yield from self._schedule(with_wide_rows(part if part == nest else tidy(part), self.processor))
 
     def _schedule(self, nest: Nest) -> Iterator[Schedule]:
-        choices = choose_vectors(nest, self.target)
-        vector, work, width = choices[None].vector, work_of(choices), native_lanes(nest.stores, self.target)
-        if vector and (contraction := tileable_contraction(nest, vector)):
-            tiled = tile(nest, contraction, vector, self.kernel, self.packings, self.target)
+        choices = choose_vectors(nest, self.processor)
+        vector, work, width = choices[None].vector, work_of(choices), native_lanes(nest.stores, self.processor)
+        if vector and (contraction := whole_contraction(nest)) and vector in contraction.free:
+            tiled = tile(nest, contraction, vector, self.kernel, self.packings, self.processor)
             yield from map(self._copy, tiled.copies)
-            yield _shared(tiled.nest, tiled.vector, tiled.lanes, tiled.parallel, work)
+            yield self._shared(tiled.nest, tiled.vector, tiled.lanes, tiled.parallel, work)
         elif vector and (blocked := in_blocks(nest, vector)):
-            yield _shared(blocked, vector, 2 * width, len(nest.loops), work)
+            yield self._shared(blocked, vector, 2 * width, len(nest.loops), work)
         else:
             yield self._by_rows(nest, vector, work)
 
     def _by_rows(self, nest: Nest, vector: Symbol | None, work: Dim) -> Schedule:
         """With the loops that its reductions depend on outermost."""
-        rows, width = rows_of(nest), native_lanes(nest.stores, self.target)
+        rows, width = rows_of(nest), native_lanes(nest.stores, self.processor)
         order = sorted(nest.loops, key=lambda loop: -sum(loop in row for row in rows))
         nest = fetching_ahead(keep_costly_rows(Nest(tuple(order), nest.stores), vector, self.kernel), vector)
-        choices = choose_vectors(nest, self.target, only=[vector])
+        choices = choose_vectors(nest, self.processor, only=[vector])
         lanes = width * self._unrolling(nest, vector) if vector else 1
         parallel = min(map(len, rows), default=len(order))
-        return _shared(put_on_lanes(nest, choices, 4 * width), vector, lanes, parallel, work)
+        return self._shared(put_on_lanes(nest, choices, 4 * width), vector, lanes, parallel, work)
 
     def _copy(self, nest: Nest) -> Schedule:
         """One native vector at a time, which never straddles two panels."""
-        vector, work = nest.loops[-1], work_of(choose_vectors(nest, self.target))
-        lanes = native_lanes(nest.stores, self.target)
-        return _shared(in_blocks(nest, vector) or nest, vector, lanes, len(nest.loops), work)
+        vector, work = nest.loops[-1], work_of(choose_vectors(nest, self.processor))
+        lanes = native_lanes(nest.stores, self.processor)
+        return self._shared(in_blocks(nest, vector) or nest, vector, lanes, len(nest.loops), work)
 
     def _unrolling(self, nest: Nest, vector: Symbol) -> int:
         """How many native vectors are worked on together, to hide latency."""
@@ -91,12 +74,12 @@ class Scheduler:
         accumulators = sum(isinstance(node, Reduce) for node in nodes)
         return 2 if accumulators > 2 or sum(map(cycles_of, own_nodes(nest.stores))) > _LONG_BODY else 4
 
-
-def _shared(nest: Nest, vector: Symbol | None, lanes: int, parallel: int, work: Dim) -> Schedule:
-    """Short inner loops stay within a unit, since finding a unit's place costs a division."""
-    schedule = Schedule(nest, vector, lanes, parallel, work)
-    if parallel < 2 or not isinstance(extent_of(nest.loops[parallel - 1]), int):
+    def _shared(self, nest: Nest, vector: Symbol | None, lanes: int, parallel: int, work: Dim) -> Schedule:
+        """Short inner loops stay within a unit, since finding a unit's place costs a division."""
+        schedule = Schedule(nest, vector, lanes, parallel, work, native_lanes(nest.stores, self.processor))
+        while schedule.parallel > 1 and isinstance(extent_of(nest.loops[schedule.parallel - 1]), int):
+            coarser = replace(schedule, parallel=schedule.parallel - 1)
+            if estimate(work) >= _SMALLEST_UNIT * estimate(coarser.units):
+                break
+            schedule = coarser
         return schedule
-    coarser = Schedule(nest, vector, lanes, parallel - 1, work)
-    is_small = estimate(work) < _SMALLEST_UNIT * estimate(coarser.units)
-    return _shared(nest, vector, lanes, parallel - 1, work) if is_small else schedule

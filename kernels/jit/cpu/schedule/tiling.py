@@ -14,22 +14,24 @@ from typing import Any, NamedTuple
 from .....ir import dims
 from .....ir.analysis.indices import extent_of, trip_count
 from .....ir.dims import Dim, FloorDivision, Symbol, atoms_in, estimate
-from ...loops import nodes as loops
-from ...loops.nodes import Buffer, Kernel, Load, Nest, Reduce, Store, substitute_in
-from ...loops.reindexing import Loops, by_stride, change_reductions, merged, tidy_reductions
-from ..runtime.llvm import Target
+from ...loops.analysis import Loops, by_stride, own_nodes
+from ...loops.nests import LoopKernel, Nest
+from ...loops.nodes import Buffer, Load, Reduce, Store
+from ...loops.reindexing import change_reductions, merged, tidy_reductions
+from ...loops.traversal import rewrite, substitute_in
+from ..processor import Processor
 from ..runtime.packing import Packing
 from .panels import in_cache_order, packed_panel, panel_and_stream, with_contiguous_stream
 from .prefetching import fetching_next_panel, fetching_next_tile, newest_elements, number_of
-from .reductions import outer_reductions, summed_in_blocks
-from .vectors import native_lanes, own_nodes
+from .reductions import summed_in_blocks
+from .vectors import native_lanes
 
 _MOST_ROWS = 8  # each takes a general register for its address
 _LONG_ENOUGH_TO_DIVIDE = 96  # multiply-adds for each element, beside which finding a row by division is cheap
 
 
 @dataclass
-class Tiled:
+class TiledNest:
     nest: Nest
     vector: Symbol
     lanes: int
@@ -42,25 +44,18 @@ class Rows(NamedTuple):
     wanted: Dim  # of its trips
 
 
-def tileable_contraction(nest: Nest, vector: Symbol | None) -> Reduce | None:
-    """Not one that is cut into blocks: packing copies whole loops, and would read past the last block's end."""
-    reductions = outer_reductions(nest)
-    if len(reductions) != 1 or not reductions[0].is_contraction or vector not in reductions[0].free:
-        return None
-    is_whole = reductions[0].dims == tuple(map(extent_of, reductions[0].loops))
-    return reductions[0] if is_whole and all(store.free == set(nest.loops) for store in nest.stores) else None
-
-
 def tile(
-    nest: Nest, contraction: Reduce, vector: Symbol, kernel: Kernel, packings: list[Packing], target: Target
-) -> Tiled:
+    nest: Nest, contraction: Reduce, vector: Symbol, kernel: LoopKernel, packings: list[Packing], processor: Processor
+) -> TiledNest:
     nest, contraction, ragged = _with_rows_that_share_a_panel(nest, contraction, vector)
     panel, stream = panel_and_stream(contraction, vector)
     depth = by_stride(contraction.loops, stream.dims[0]) if isinstance(stream, Load) else contraction.loops
     nest, stream, copies = with_contiguous_stream(nest, stream, depth, vector, kernel)
     row_loops = [loop for loop in nest.loops if loop not in panel.free]
     nest, row_loop = (nest, ragged.loop) if ragged else _with_one_row_loop(nest, row_loops, contraction)
-    rows, lanes = _tile_shape(row_loop, vector, native_lanes([contraction], target), vector in stream.free, target)
+    rows, lanes = _tile_shape(
+        row_loop, vector, native_lanes([contraction], processor), vector in stream.free, processor
+    )
     tiles = Symbol(f"{row_loop}t", extent=dims.ceil_divide(extent_of(row_loop), rows) if row_loop else 1)
     nest, panel, vector, turn = in_cache_order(nest, panel, stream, vector, lanes, depth)
 
@@ -74,7 +69,7 @@ def tile(
         nest = fetching_next_tile(nest, row_loop, rows, vector, upcoming)
     if row_loop:
         nest = _in_tiles(nest, ragged or Rows(row_loop, extent_of(row_loop)), tiles, rows, vector, lanes)
-    return Tiled(nest, vector, lanes, len(nest.loops) - bool(row_loop), copies + panel_copies)
+    return TiledNest(nest, vector, lanes, len(nest.loops) - bool(row_loop), copies + panel_copies)
 
 
 def _with_rows_that_share_a_panel(nest: Nest, contraction: Reduce, vector: Symbol) -> tuple[Nest, Reduce, Rows | None]:
@@ -104,7 +99,7 @@ def _split_with_remainder(
 
 def _summed_along(depth: Loops, contraction: Reduce, stores: tuple[Store, ...]) -> tuple[Store, ...]:
     stores = tidy_reductions(change_reductions(stores, contraction.loops, (depth, {})))
-    return loops.rewrite(stores, lambda node: summed_in_blocks(node, node.dtype) if isinstance(node, Reduce) else None)
+    return rewrite(stores, lambda node: summed_in_blocks(node, node.dtype) if isinstance(node, Reduce) else None)
 
 
 def _with_one_row_loop(nest: Nest, row_loops: list[Symbol], contraction: Reduce) -> tuple[Nest, Symbol | None]:
@@ -122,7 +117,7 @@ def _with_one_row_loop(nest: Nest, row_loops: list[Symbol], contraction: Reduce)
 
 
 def _tile_shape(
-    row_loop: Symbol | None, vector: Symbol, width: int, streams_vectors: bool, target: Target
+    row_loop: Symbol | None, vector: Symbol, width: int, streams_vectors: bool, processor: Processor
 ) -> tuple[int, int]:
     """The rows and lanes that take the fewest cycles, on a core that starts two loads and two multiply-adds in each."""
     height = 1 if row_loop is None else max(estimate(extent_of(row_loop), 840), 1)
@@ -141,7 +136,7 @@ def _tile_shape(
     fitting = [
         (rows, vectors)
         for rows, vectors in shapes
-        if rows * vectors + min(rows - 1, 1) * vectors < target.vector_registers
+        if rows * vectors + min(rows - 1, 1) * vectors < processor.vector_registers
     ]
     rows, vectors = min(fitting, key=cycles)
     return rows, vectors * width
@@ -158,10 +153,10 @@ def _in_tiles(nest: Nest, all_rows: Rows, tiles: Symbol, rows: int, vector: Symb
     sums, lane = Buffer("local", 0, total.dtype, rows * lanes), vector.dim % lanes
     positions = [first, *(dims.minimum(first + number, extent - 1) for number in range(1, rows))]
     kept = [
-        loops.store(sums, number * lanes + lane, *substitute_in([total], {loop: position}))
+        Store.of(sums, number * lanes + lane, *substitute_in([total], {loop: position}))
         for number, position in enumerate(positions)
     ]
-    reloaded = loops.load(sums, row.dim * lanes + lane, *kept)
+    reloaded = Load.of(sums, row.dim * lanes + lane, *kept)
     stores = nest.replacing({total: reloaded}).stores
     outer = (tiles if each == loop else each for each in nest.loops if each != loop or tiles.extent != 1)
     return Nest(

@@ -9,16 +9,19 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 from .....ir.analysis.indices import extent_of, trip_count
-from .....ir.core.types import kind_of, size_of
+from .....ir.core.types import kind_of
+from .....ir.dialects.scalars import Transcendental
 from .....ir.dims import Dim, Symbol, estimate, loop_variables, substitute
-from ...loops.nodes import Apply, Constant, Let, Load, Nest, Node, Reduce, Store, walk
-from ...loops.reindexing import stride_of
-from ..maths import FUNCTIONS
-from ..runtime.llvm import Target
+from ...loops.analysis import count_of, own_nodes, stride_of
+from ...loops.nests import Nest
+from ...loops.nodes import Apply, Constant, Let, Load, Node, Reduce, Store
+from ...loops.traversal import walk
+from ..processor import Processor
 
-_CYCLES = dict.fromkeys(FUNCTIONS, 10.0) | {"divide": 3.0, "sqrt": 4.0, "elementwise_pow": 60.0}
+_CYCLES = dict.fromkeys(get_args(Transcendental), 10.0) | {"divide": 3.0, "sqrt": 4.0, "elementwise_pow": 60.0}
 _PLAIN, _COMBINE, _SCATTERED, _LANE_SUM = 0.5, 1.0, 1.5, 8.0
 _USUAL_LANES = 8
 _TILE_GAIN = 0.25  # in a register tile, a contraction's loads are shared and hidden
@@ -31,16 +34,11 @@ def cycles_of(node: Node) -> float:
     return _CYCLES.get(node.function, _PLAIN) if isinstance(node, Apply) else _PLAIN
 
 
-def own_nodes(roots: Iterable[Node]) -> list[Node]:
-    """Those that are computed in the same loops as the roots, with the reductions that they read."""
-    return walk(roots, lambda node: not isinstance(node, Reduce))
-
-
-def native_lanes(roots: Iterable[Node], target: Target) -> int:
+def native_lanes(roots: Iterable[Node], processor: Processor) -> int:
     """By the widest float, or else the widest element. Indices and masks may take more or fewer registers."""
     dtypes = {node.dtype for node in walk(roots)}
     widest = max(dtype.itemsize for dtype in {dtype for dtype in dtypes if kind_of(dtype) == "f"} or dtypes)
-    return target.vector_bytes // max(widest, 2)
+    return processor.vector_bytes // max(widest, 2)
 
 
 def is_scattered(node: Node, vector: Symbol, looked_up: Iterable[Symbol] = ()) -> bool:
@@ -82,31 +80,31 @@ def is_repackable(operand: Node) -> bool:
 
 
 @dataclass(frozen=True)
-class Choice:
+class VectorChoice:
     vector: Symbol | None
     loops: frozenset[Symbol]
     cycles: float  # for each trip of all those loops
 
 
-Choices = dict[Reduce | None, Choice]  # None stands for the nest itself
+VectorChoices = dict[Reduce | None, VectorChoice]  # None stands for the nest itself
 
 
-def choose_vectors(nest: Nest, target: Target, only: Sequence[Symbol | None] = ()) -> Choices:
+def choose_vectors(nest: Nest, processor: Processor, only: Sequence[Symbol | None] = ()) -> VectorChoices:
     """`only` limits the choice for the nest itself."""
     # All lanes go round a loop together, so they cannot differ in how often.
     counts = loop_variables(count for node in nest.nodes() if isinstance(node, Reduce) for count in node.dims)
     candidates = only or [*(loop for loop in reversed(nest.loops) if loop not in counts), None]
-    chooser, loops = _Chooser(native_lanes(nest.stores, target)), frozenset(nest.loops)
+    chooser, loops = _Chooser(native_lanes(nest.stores, processor)), frozenset(nest.loops)
     return min((chooser.body(None, nest.stores, loops, vector) for vector in candidates), key=_total)
 
 
-def work_of(choices: Choices) -> Dim:
+def work_of(choices: VectorChoices) -> Dim:
     """In cycles, roughly."""
-    sixteenths = (size_of(map(extent_of, c.loops)) * max(round(c.cycles * 16), 1) for c in choices.values())
+    sixteenths = (count_of(c.loops) * max(round(c.cycles * 16), 1) for c in choices.values())
     return sum(sixteenths) // 16
 
 
-def _total(choices: Choices) -> float:
+def _total(choices: VectorChoices) -> float:
     return sum(trip_count(choice.loops) * choice.cycles for choice in choices.values())
 
 
@@ -115,14 +113,14 @@ class _Chooser:
         self.lanes = lanes
         self.reduction = functools.cache(self._reduction)
 
-    def _reduction(self, node: Reduce, outer_vector: Symbol | None) -> Choices:
+    def _reduction(self, node: Reduce, outer_vector: Symbol | None) -> VectorChoices:
         candidates = [outer_vector] if outer_vector else [*reversed(node.loops), None]
         loops = node.free.union(node.loops)
         return min((self.body(node, node.operands, loops, vector) for vector in candidates), key=_total)
 
     def body(
         self, owner: Reduce | None, roots: Sequence[Node], loops: frozenset[Symbol], vector: Symbol | None
-    ) -> Choices:
+    ) -> VectorChoices:
         nodes, choices = own_nodes(roots), {}
         looked_up = varying_lookups(nodes, vector) if vector else set()
         for node in nodes:
@@ -137,7 +135,7 @@ class _Chooser:
                 cycles += _SCATTERED * (self._packing_share(node, loops) if is_tiled else 1)
         if owner and vector in owner.loops:
             cycles += _LANE_SUM / trip_count(owner.loops)
-        return choices | {owner: Choice(vector, loops, cycles)}
+        return choices | {owner: VectorChoice(vector, loops, cycles)}
 
     def _filled_lanes(self, vector: Symbol | None) -> float:
         if vector is None:

@@ -11,7 +11,7 @@ from .....ir.analysis.indices import extent_of
 from .....ir.core.types import size_of
 from .....ir.dims import Dim
 from ..schedule.packs import PACK_BYTES
-from ..schedule.panels import Panel, Tiled
+from ..schedule.panels import Panel, TiledProduct
 from ..schedule.teams import Sweep
 from . import scalars
 from .points import Point
@@ -30,12 +30,12 @@ class _Copy(NamedTuple):
     target: Dim  # the offset in the panel
 
 
-def write_product(schedule: Tiled, values: Values) -> None:
+def write_product(schedule: TiledProduct, values: Values) -> None:
     _Block(schedule, values).write()
 
 
 class _Block:
-    def __init__(self, schedule: Tiled, values: Values) -> None:
+    def __init__(self, schedule: TiledProduct, values: Values) -> None:
         self._schedule, self._product, self._tiling = schedule, schedule.product, schedule.tiling
         self._values, self._writer = values, values.writer
         self._depth = self._tiling.depth(self._product.stored_type)

@@ -4,20 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from .....ir import dims
 from .....ir.core.types import FLOAT32, FLOAT64, kind_of
-from ...loops.lowering import identity_of
-from ...loops.nodes import Reduce, unguarded
+from .....ir.dialects.scalars import SUM
+from ...loops.nodes import Node, Reduce
+from ...loops.traversal import unguarded
 from ..schedule.teams import Sweep
 from . import scalars
 from .points import Point
 from .scalars import type_name
 from .sweeps import Share, run_through
+from .writer import SourceWriter
 
-if TYPE_CHECKING:
-    from .values import Values
+
+class Speller(Protocol):
+    """What spells the terms of a reduction. Those may be reductions in their turn."""
+
+    writer: SourceWriter
+
+    def of(self, root: Node, points: Sequence[Point]) -> list[str]: ...
+
 
 Totals = Mapping[Reduce, list[str]]  # a variable for each point
 
@@ -25,12 +33,12 @@ _LONGEST_CHAIN = 128  # float32 additions into one accumulator
 _LOADS_IN_FLIGHT = 4
 
 
-def reduce_alone(values: Values, siblings: Sequence[Reduce], points: Sequence[Point]) -> Totals:
+def reduce_alone(values: Speller, siblings: Sequence[Reduce], points: Sequence[Point]) -> Totals:
     return reduce_shares(values, siblings, points, [Share(Sweep((loop,))) for loop in siblings[0].loops])
 
 
 def reduce_shares(
-    values: Values, siblings: Sequence[Reduce], points: Sequence[Point], shares: Sequence[Share]
+    values: Speller, siblings: Sequence[Reduce], points: Sequence[Point], shares: Sequence[Share]
 ) -> Totals:
     """`shares` are nested, the first outermost. A long float32 sum is done as short ones, added up in float64."""
     return _Accumulation(values, siblings, points, shares).run()
@@ -38,12 +46,12 @@ def reduce_shares(
 
 class _Accumulation:
     def __init__(
-        self, values: Values, siblings: Sequence[Reduce], points: Sequence[Point], shares: Sequence[Share]
+        self, values: Speller, siblings: Sequence[Reduce], points: Sequence[Point], shares: Sequence[Share]
     ) -> None:
         self._values, self._writer = values, values.writer
         self._siblings, self._points, self._shares = siblings, points, shares
         self._blocked, self._block_trips = _where_to_block(shares)
-        sums = [node for node in siblings if (node.function, node.dtype) == ("add", FLOAT32)]
+        sums = [node for node in siblings if (node.combiner, node.dtype) == (SUM, FLOAT32)]
         self._long_sums = [] if self._blocked is None else sums
 
     def run(self) -> Totals:
@@ -56,7 +64,7 @@ class _Accumulation:
 
     def _start(self, node: Reduce, *, is_wide: bool = False) -> list[str]:
         dtype = FLOAT64 if is_wide else node.dtype
-        identity = scalars.literal(identity_of(node.function, dtype), dtype)
+        identity = scalars.literal(node.combiner.identity(dtype), dtype)
         return [self._writer.variable(type_name(dtype), identity) for _ in self._points]
 
     def _enter(self, depth: int, totals: Totals, points: Sequence[Point]) -> None:

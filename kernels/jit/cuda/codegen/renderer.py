@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 from .....ir.analysis.indices import extent_of
 from .....ir.core.types import size_of
 from .....ir.dims import Dim, Symbol
+from ...loops.analysis import first_siblings, outer_reductions
 from ...loops.nodes import Buffer, Reduce
-from ..schedule.panels import Tiled
-from ..schedule.separation import first_siblings, outer_reductions
-from ..schedule.teams import MOST_BLOCKS, TILE, Teams, Tiles
+from ..schedule.panels import TiledProduct
+from ..schedule.teams import MOST_BLOCKS, TILE, Teams, TiledTranspose
 from . import scalars
 from .points import Point
 from .products import write_product
@@ -19,14 +19,14 @@ from .reductions import reduce_alone, reduce_shares
 from .scalars import type_name
 from .sweeps import Share, clamped, points_at, run_through, unflatten
 from .values import Values
-from .writer import Writer
+from .writer import SourceWriter
 
-Scheduled = Teams | Tiles | Tiled
+Scheduled = Teams | TiledTranspose | TiledProduct
 
 NAME = "@"  # stands for the kernel's name in its text
 
 
-class Function(NamedTuple):
+class KernelSource(NamedTuple):
     """Its arguments are the buffers, the parameters, and if it may fail the status and a code. Each has 64 bits."""
 
     text: str
@@ -38,18 +38,20 @@ class Function(NamedTuple):
     shared_bytes: int  # that a launch must ask for
 
 
-def render(schedule: Scheduled, *, may_assume: bool) -> Function:
-    writer = Writer()
+def render(schedule: Scheduled, *, may_assume: bool) -> KernelSource:
+    writer = SourceWriter()
     values = Values(writer, may_assume=may_assume)
     bounds, shared_bytes = str(schedule.threads), 0
     match schedule:
         case Teams():
             _TeamWork(schedule, values).write()
-        case Tiles():
+        case TiledTranspose():
             _write_tiles(schedule, values)
-        case Tiled():
+        case TiledProduct():
             write_product(schedule, values)
             bounds, shared_bytes = f"{bounds}, 1", schedule.shared_bytes  # one block may take every register
+        case _:
+            assert_never(schedule)
     # No pointer is `__restrict__`: a result may lie where an operand does, and loads come before stores anyway.
     read = writer.buffers.keys() - {store.buffer for store in schedule.nest.stores}
     arguments = [
@@ -64,10 +66,12 @@ def render(schedule: Scheduled, *, may_assume: bool) -> Function:
         "}\n",
     ]
     buffers, parameters, assumptions = list(writer.buffers), list(writer.parameters), list(values.assumptions)
-    return Function("\n".join(lines), buffers, parameters, values.may_fail, assumptions, writer.reaches(), shared_bytes)
+    return KernelSource(
+        "\n".join(lines), buffers, parameters, values.may_fail, assumptions, writer.reaches(), shared_bytes
+    )
 
 
-def _grid(writer: Writer) -> tuple[Dim, Dim]:
+def _grid(writer: SourceWriter) -> tuple[Dim, Dim]:
     """The number of this block, and how many there are."""
     return writer.below(MOST_BLOCKS + 1, "blockIdx.x"), writer.below(MOST_BLOCKS + 1, "gridDim.x")
 
@@ -134,7 +138,7 @@ class _TeamWork:
         return self._writer.define(type, f"combine<{self._schedule.threads}>({', '.join(arguments)})")
 
 
-def _write_tiles(schedule: Tiles, values: Values) -> None:
+def _write_tiles(schedule: TiledTranspose, values: Values) -> None:
     writer, height = values.writer, schedule.threads // TILE
     x, y = writer.below(TILE, "threadIdx.x"), writer.below(height, "threadIdx.y")
     lines = [y + line for line in range(0, TILE, height)]
@@ -164,6 +168,6 @@ def _write_tiles(schedule: Tiles, values: Values) -> None:
         writer.line("__syncthreads();")
 
 
-def _at(writer: Writer, loop: Symbol, position: Dim) -> Point:
+def _at(writer: SourceWriter, loop: Symbol, position: Dim) -> Point:
     position, guards = clamped(writer, position, extent_of(loop))
     return Point({loop: position}, guards)

@@ -11,7 +11,7 @@ from .....ir.core.types import size_of
 from .....ir.dims import Dim, Symbol
 from ..schedule.teams import Sweep
 from .points import Point
-from .writer import Writer
+from .writer import SourceWriter
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Share:
 
 
 @contextlib.contextmanager
-def run_through(writer: Writer, share: Share, unrolling: int | None = None) -> Iterator[list[Point]]:
+def run_through(writer: SourceWriter, share: Share, unrolling: int | None = None) -> Iterator[list[Point]]:
     """Gives the points of one trip, or of all trips if they are written out."""
     count = share.sweep.count
     if share.is_unrolled or count == 1 == share.step:
@@ -43,7 +43,7 @@ def run_through(writer: Writer, share: Share, unrolling: int | None = None) -> I
             yield points_at(writer, share.sweep, position)
 
 
-def points_at(writer: Writer, sweep: Sweep, position: Dim) -> list[Point]:
+def points_at(writer: SourceWriter, sweep: Sweep, position: Dim) -> list[Point]:
     """One for each lane."""
     position, guards = clamped(writer, position, sweep.count)
     variables: dict[Symbol, Dim] = dict(zip(sweep.loops, unflatten(writer, position, sweep.extents), strict=True))
@@ -53,7 +53,7 @@ def points_at(writer: Writer, sweep: Sweep, position: Dim) -> list[Point]:
     return [Point({**variables, last: variables[last] * sweep.lanes + lane}, guards) for lane in range(sweep.lanes)]
 
 
-def clamped(writer: Writer, position: Dim, count: Dim) -> tuple[Dim, tuple[str, ...]]:
+def clamped(writer: SourceWriter, position: Dim, count: Dim) -> tuple[Dim, tuple[str, ...]]:
     """A position below `count`, which is not zero, and the guards under which it is the one asked for."""
     if dims.at_most(position + 1, count):
         return position, ()
@@ -61,7 +61,7 @@ def clamped(writer: Writer, position: Dim, count: Dim) -> tuple[Dim, tuple[str, 
     return writer.below(count, f"least({wanted}, {last})"), (f"{wanted} <= {last}",)
 
 
-def unflatten(writer: Writer, position: Dim, extents: Sequence[Dim]) -> list[Dim]:
+def unflatten(writer: SourceWriter, position: Dim, extents: Sequence[Dim]) -> list[Dim]:
     index: list[Dim] = []
     for axis in reversed(range(1, len(extents))):
         if isinstance(position, int) and isinstance(extents[axis], int):

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import assert_never
 
 from .....ir.analysis.indices import extent_of
 from .....ir.dims import Dim
 from .....ir.dims.polynomial import terms_of, total
-from ...loops.nodes import Apply, Checked, Choose, Constant, IndexValue, Let, Load, Node, Reduce, Store, walk
+from .....ir.errors import CompilerError
+from ...loops.nodes import Apply, Checked, Choose, Constant, IndexValue, Let, Load, Node, Prefetch, Reduce, Store
+from ...loops.traversal import walk
 from ..schedule.packs import PACK_BYTES, alignment_needs
 from . import scalars
 from .points import Point
 from .reductions import reduce_alone
 from .scalars import type_name
-from .writer import Writer
+from .writer import SourceWriter
 
 
 class Values:
-    def __init__(self, writer: Writer, *, may_assume: bool) -> None:
+    def __init__(self, writer: SourceWriter, *, may_assume: bool) -> None:
         """If it `may_assume` that sizes are multiples of a pack, it notes those that it has."""
         self.writer, self._may_assume = writer, may_assume
         self.assumptions: dict[tuple[Dim, int], None] = {}
@@ -60,31 +64,40 @@ class Values:
         match node:
             case Constant():
                 return [scalars.literal(node.value, node.dtype)]
+            case IndexValue():
+                return self._each(node, points, lambda point: f"(i64)({self._index(node.dims[0], point)})")
             case Load():
                 return self._load(node, points)
+            case Store():
+                raise CompilerError("a CUDA kernel stores nothing but the results of its nest")
+            case Prefetch():  # other warps hide the latency
+                return self._recall(node.operands[0], points)
+            case Apply():
+                return self._each(node, points, lambda _, *operands: _applied(node, operands))
             case Choose():
                 return self._choose(node, points)
+            case Checked():
+                return self._each(node, points, functools.partial(self._checked, node))
             case Let():
                 return self._let(node, points)
             case Reduce():
                 return reduce_alone(self, [node], points)[node]
-        operands = zip(points, *(self._recall(operand, points) for operand in node.operands), strict=True)
-        return [self.writer.define(type_name(node.dtype), self._expression(node, *each)) for each in operands]
+            case _:
+                assert_never(node)
 
-    def _expression(self, node: Node, point: Point, *operands: str) -> str:
-        match node:
-            case Apply(function="cast"):
-                return scalars.cast(operands[0], node.operands[0].dtype, node.dtype)
-            case Apply():
-                return scalars.call(node.function, node.operands[-1].dtype, operands)
-            case IndexValue():
-                return f"(i64)({self.writer.index(point.resolve(node.dims[0]))})"
-            case Checked():
-                self.may_fail = True
-                size = [self.writer.index(point.resolve(dim)) for dim in node.dims]
-                arguments = [*operands, *size, point.condition, "status", f"code + {node.code}"]
-                return f"checked_{'index' if size else 'divisor'}({', '.join(arguments)})"
-        return operands[0]  # a prefetch: other warps hide the latency
+    def _each(self, node: Node, points: Sequence[Point], spell: Callable[..., str]) -> list[str]:
+        """`spell(point, *operands)` gives the node's expression at one point."""
+        operands = zip(points, *(self._recall(operand, points) for operand in node.operands), strict=True)
+        return [self.writer.define(type_name(node.dtype), spell(*each)) for each in operands]
+
+    def _index(self, dim: Dim, point: Point) -> str:
+        return self.writer.index(point.resolve(dim))
+
+    def _checked(self, node: Checked, point: Point, value: str) -> str:
+        self.may_fail = True
+        size = [self._index(dim, point) for dim in node.dims]
+        arguments = [value, *size, point.condition, "status", f"code + {node.code}"]
+        return f"checked_{'index' if size else 'divisor'}({', '.join(arguments)})"
 
     def _let(self, node: Let, points: Sequence[Point]) -> list[str]:
         bound = []
@@ -138,6 +151,12 @@ class Values:
                     left = {offset: None for offset in left if offset not in pack}
                     yield pack
             count //= 2
+
+
+def _applied(node: Apply, operands: Sequence[str]) -> str:
+    if node.function == "cast":
+        return scalars.cast(operands[0], node.operands[0].dtype, node.dtype)
+    return scalars.call(node.function, node.operands[-1].dtype, operands)
 
 
 def _coarsened(test: Dim) -> Dim:

@@ -16,7 +16,7 @@ from .....ir.dims.polynomial import terms_of
 from ...loops.nodes import Buffer
 
 
-class Writer:
+class SourceWriter:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.known: ChainMap[Hashable, str] = ChainMap()  # the names of what has been computed, scope by scope

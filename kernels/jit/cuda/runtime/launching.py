@@ -10,11 +10,11 @@ from .....ir import dims
 from .....ir.dims import Atom, Dim, Symbol
 from .....ir.errors import UnsupportedError
 from ...loops.nodes import Buffer
-from ..codegen.renderer import Function
+from ..codegen.renderer import KernelSource
 from ..schedule.teams import Evaluate
 from ..schedule.tilings import Card
-from .candidates import Candidate, Step
-from .nvrtc import Library, compile_together
+from .candidates import Candidate, NestKernels
+from .nvrtc import SourceFile, compile_together
 
 LARGEST_NARROW_INDEX = 2**31 - 1
 _SCRATCH_ALIGNMENT = 256
@@ -36,7 +36,7 @@ class Launch(NamedTuple):
     parameters: Sequence[int]
 
 
-class Bound:
+class SizedKernel:
     """A fusion at given sizes. It can be launched once `load_all` has seen it."""
 
     def __init__(self, launches: Sequence[Launch], scratch_bytes: int) -> None:
@@ -56,13 +56,13 @@ class Bound:
             loaded(grid, block, (*addresses, *parameters, *reporting), candidate.function.shared_bytes)
 
 
-def load_all(fusions: Sequence[Bound], device: Any) -> None:
+def load_all(fusions: Sequence[SizedKernel], device: Any) -> None:
     launches = [launch for fusion in fusions for launch in fusion.launches]
-    compile_together({(each.candidate.library, each.is_wide) for each in launches}, int(device.compute_capability))
+    compile_together({(each.candidate.file, each.is_wide) for each in launches}, int(device.compute_capability))
     for fusion in fusions:
         fusion.loaded = [
-            library.function(name, device, function.shared_bytes, is_wide=is_wide)
-            for (library, name, function, _), is_wide, *_ in fusion.launches
+            file.function(name, device, function.shared_bytes, is_wide=is_wide)
+            for (file, name, function, _), is_wide, *_ in fusion.launches
         ]
 
 
@@ -78,29 +78,34 @@ def decode_status(status: int) -> tuple[int, int]:
 
 
 @dataclass(frozen=True)
-class Variant:
+class CudaVariant:
     """A fusion, rendered for one broadcast pattern."""
 
-    library: Library
-    steps: Sequence[Step]
+    file: SourceFile
+    nests: Sequence[NestKernels]
     parameters: Mapping[Symbol, Dim]  # each as a dim of the program
     result_sizes: Sequence[Dim]
     overwritable: Sequence[tuple[int, int]]  # a result, and an operand whose memory it may take over
 
     def candidates(self, architecture: int) -> Iterator[Candidate]:
-        return (candidate for step in self.steps for stage in step.every_stage(architecture) for candidate in stage)
+        return (
+            candidate
+            for kernels in self.nests
+            for alternatives in kernels.every_launch(architecture)
+            for candidate in alternatives
+        )
 
-    def bind(self, evaluate: Evaluate, card: Card) -> Bound:
+    def bind(self, evaluate: Evaluate, card: Card) -> SizedKernel:
         binding = _Binding({symbol: evaluate(dim) for symbol, dim in self.parameters.items()})
-        steps = self.steps if any(map(binding.evaluate, self.result_sizes)) else ()
+        nests = self.nests if any(map(binding.evaluate, self.result_sizes)) else ()
         launches = []
-        for candidate in binding.choose(steps, card):
+        for candidate in binding.choose(nests, card):
             function, (blocks, block) = candidate.function, candidate.schedule.geometry(binding.evaluate)
             if blocks:
                 is_wide = _needs_wide_indices(max(map(binding.evaluate, function.reaches)))
                 buffers, sizes = list(map(binding.place, function.buffers)), binding.values_of(function.parameters)
                 launches.append(Launch(candidate, is_wide, (blocks,), block, buffers, sizes))
-        return Bound(launches, binding.scratch_bytes)
+        return SizedKernel(launches, binding.scratch_bytes)
 
 
 def _needs_wide_indices(reach: int) -> bool:
@@ -120,14 +125,14 @@ class _Binding:
     def values_of(self, parameters: Sequence[Symbol]) -> list[int]:
         return [int(self._values[parameter]) for parameter in parameters]
 
-    def choose(self, steps: Sequence[Step], card: Card) -> Iterator[Candidate]:
-        for step in steps:
-            stages, parameters = step.choose(self.evaluate, card)
+    def choose(self, nests: Sequence[NestKernels], card: Card) -> Iterator[Candidate]:
+        for kernels in nests:
+            launches, parameters = kernels.choose(self.evaluate, card)
             self._values.update(parameters.items())
-            for stage in stages:
-                yield next(candidate for candidate in stage if self._fits(candidate.function))
+            for alternatives in launches:
+                yield next(candidate for candidate in alternatives if self._fits(candidate.function))
 
-    def _fits(self, function: Function) -> bool:
+    def _fits(self, function: KernelSource) -> bool:
         return all(self.evaluate(dim) % factor == 0 for dim, factor in function.assumptions)
 
     def place(self, buffer: Buffer) -> tuple[str, int]:

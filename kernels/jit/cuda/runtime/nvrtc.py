@@ -22,7 +22,7 @@ from ..codegen.template import TEMPLATE
 _OPTIONS = ("--std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true")
 
 
-class Library:
+class SourceFile:
     """One source file. Few programs ever need 64-bit indices, so it is compiled with those only when one does."""
 
     def __init__(self, template: str = "") -> None:
@@ -74,19 +74,17 @@ class Library:
         return self._modules[device.id, is_wide]
 
 
-_OF_PRODUCTS: weakref.WeakValueDictionary[str, Library] = weakref.WeakValueDictionary()
+_OF_PRODUCTS: weakref.WeakValueDictionary[str, SourceFile] = weakref.WeakValueDictionary()
 
 
-def library_of_product(text: str) -> Library:
+def file_of_product(text: str) -> SourceFile:
     """A file for this function alone, so that it is compiled only if it is launched, and cached for any program."""
-    return _OF_PRODUCTS.setdefault(text, Library(TEMPLATE))
+    return _OF_PRODUCTS.setdefault(text, SourceFile(TEMPLATE))
 
 
-def compile_together(libraries: Collection[tuple[Library, bool]], architecture: int) -> None:
+def compile_together(files: Collection[tuple[SourceFile, bool]], architecture: int) -> None:
     """Each comes with whether its indices are wide. NVRTC releases the GIL, so threads compile side by side."""
-    if missing := [
-        (library, is_wide) for library, is_wide in libraries if not library.is_compiled(architecture, is_wide)
-    ]:
+    if missing := [(file, is_wide) for file, is_wide in files if not file.is_compiled(architecture, is_wide)]:
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             list(pool.map(lambda each: each[0].image(architecture, each[1]), missing))
 

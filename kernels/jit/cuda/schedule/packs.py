@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from .....ir.analysis.indices import extent_of, trip_count
 from .....ir.dims import Dim, Symbol, loop_variables, substitute
 from .....ir.dims.polynomial import terms_of, total
-from ...loops.nodes import Load, Node, Store, walk
+from ...loops.analysis import accesses
+from ...loops.nodes import Load, Node, Store
 
 PACK_BYTES = 16
 _MOST_LANE_BYTES = 32  # of the widest type that a thread takes side by side
-
-
-def accesses(roots: Iterable[Node]) -> list[Load | Store]:
-    return [node for node in walk(roots) if isinstance(node, Load | Store)]
 
 
 def traffic(access: Load | Store) -> int:

@@ -10,9 +10,10 @@ from .....ir import dims
 from .....ir.analysis.indices import extent_of
 from .....ir.core.types import size_of
 from .....ir.dims import Dim, Symbol
-from ...loops.nodes import Nest, constant
+from ...loops.nests import Nest
+from ...loops.nodes import constant
 from .packs import alignment_needs, lanes_along
-from .product import Operand, Product
+from .product import Factor, Product
 from .teams import Geometry
 from .tilings import Tiling
 
@@ -20,7 +21,7 @@ from .tilings import Tiling
 class Panel(NamedTuple):
     """The part of an operand that a block holds in shared memory for one step."""
 
-    operand: Operand
+    operand: Factor
     lines: int
     runs: int
     pitch: int
@@ -29,7 +30,7 @@ class Panel(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tiled:
+class TiledProduct:
     product: Product
     tiling: Tiling
     part: Symbol | None  # the loop over the parts of a sum that is split
@@ -66,10 +67,10 @@ class Tiled:
         return f"{heading}, over {list(product.depth)}\n{self.nest}"
 
 
-def schedule_product(product: Product, tiling: Tiling, part: Symbol | None, *, in_packs: bool) -> Tiled:
+def schedule_product(product: Product, tiling: Tiling, part: Symbol | None, *, in_packs: bool) -> TiledProduct:
     """Without `in_packs`, elements move together only where their alignment is proved."""
 
-    def panel(operand: Operand, lines: int) -> Panel:
+    def panel(operand: Factor, lines: int) -> Panel:
         shape = tiling.panel_shape(lines, product.stored_type, is_along_depth=operand.is_along_depth)
         loop = (product.depth if operand.is_along_depth else operand.lines)[-1]
         return Panel(operand, lines, *shape, *operand.packs_along(loop, may_assume=in_packs))
@@ -78,4 +79,6 @@ def schedule_product(product: Product, tiling: Tiling, part: Symbol | None, *, i
     across = product.right.lines[-1]
     lanes = lanes_along(across, epilogue.stores)
     lanes = lanes if in_packs or alignment_needs(extent_of(across), lanes) == [] else 1
-    return Tiled(product, tiling, part, (panel(product.left, tiling.rows), panel(product.right, tiling.columns)), lanes)
+    return TiledProduct(
+        product, tiling, part, (panel(product.left, tiling.rows), panel(product.right, tiling.columns)), lanes
+    )

@@ -12,18 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from .....ir.analysis.indices import extent_of
-from .....ir.dialects.cinn_op import ACCUMULATORS
+from .....ir.dialects.cinn_op.contraction import ACCUMULATORS
 from .....ir.dims import Dim, Symbol, estimate, loop_variables
-from ...loops.nodes import Apply, Choose, Constant, Load, Nest, Node, Reduce, unguarded
-from ...loops.reindexing import Loops, by_stride, stride_of
+from ...loops.analysis import Loops, by_stride, count_of, stride_of, whole_contraction
+from ...loops.nests import Nest
+from ...loops.nodes import Apply, Choose, Constant, Load, Node, Reduce
 from .packs import PACK_BYTES, packing_needs
-from .separation import count_of
 
 _FEWEST_LINES = 8  # on either side; below this a tile would be mostly empty, and the product is bound by memory
 _LONG_RUN = 16  # elements
 
 
-class Operand(NamedTuple):
+class Factor(NamedTuple):
     load: Load
     tests: tuple[Dim, ...]  # it is zero, and is not read, where any of these is negative
     lines: Loops = ()  # the result's rows or columns
@@ -57,17 +57,17 @@ class Product:
     contraction: Reduce
     batch: Loops
     depth: Loops
-    left: Operand
-    right: Operand  # the result is written along its lines
+    left: Factor
+    right: Factor  # the result is written along its lines
 
     @staticmethod
     def of(nest: Nest) -> Product | None:
         """Returns None for a nest that the template does not fit."""
-        reductions = [node for node in nest.nodes() if isinstance(node, Reduce)]
-        if len(reductions) != 1 or not (contraction := reductions[0]).is_contraction:
+        contraction, reductions = whole_contraction(nest), sum(isinstance(node, Reduce) for node in nest.nodes())
+        if contraction is None or reductions > 1 or contraction.free != set(nest.loops):
             return None
         left, right = (_operand(node, contraction.dtype) for node in contraction.operands)
-        if left is None or right is None or left.load.dtype != right.load.dtype or not _is_whole(contraction, nest):
+        if left is None or right is None or left.load.dtype != right.load.dtype:
             return None
         if not set(contraction.loops) <= left.free & right.free:
             return None
@@ -98,16 +98,10 @@ class Product:
         return replace(self, nest=nest)
 
 
-def _is_whole(contraction: Reduce, nest: Nest) -> bool:
-    """Whether each trip of the nest has a sum of its own, which no test of an index stands in front of."""
-    is_everywhere = all(node.free == set(nest.loops) for node in (contraction, *nest.stores))
-    return is_everywhere and contraction in unguarded(nest.stores)
-
-
-def _operand(node: Node, total_type: np.dtype) -> Operand | None:
+def _operand(node: Node, total_type: np.dtype) -> Factor | None:
     match node:
         case Load():
-            return Operand(node, ())
+            return Factor(node, ())
         case Apply(function="cast", operands=(narrow,)) if ACCUMULATORS.get(narrow.dtype.name) == total_type.name:
             return _operand(narrow, narrow.dtype)
         case Choose(operands=(inside, Constant(value=0))) if operand := _operand(inside, total_type):
@@ -115,17 +109,17 @@ def _operand(node: Node, total_type: np.dtype) -> Operand | None:
     return None
 
 
-def _in_reading_order(depth: Loops, *operands: Operand) -> Loops:
+def _in_reading_order(depth: Loops, *operands: Factor) -> Loops:
     """As the operand with the longest contiguous run along one of these loops would walk them."""
 
-    def longest_run(operand: Operand) -> int:
+    def longest_run(operand: Factor) -> int:
         runs = (estimate(extent_of(loop)) for loop in depth if stride_of(operand.load.dims[0], loop) == 1)
         return max(runs, default=0)
 
     return by_stride(depth, max(operands, key=longest_run).load.dims[0])
 
 
-def _oriented(operand: Operand, lines: Loops, depth: Loops) -> Operand:
+def _oriented(operand: Factor, lines: Loops, depth: Loops) -> Factor:
     """It is fetched along the loop that gives the widest copies, or failing that, the fewest cache lines."""
 
     def merit(loop: Symbol) -> tuple[int, bool, int]:

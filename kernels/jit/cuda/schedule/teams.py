@@ -14,10 +14,12 @@ from typing import NamedTuple
 from .....ir import dims
 from .....ir.analysis.indices import extent_of
 from .....ir.dims import Dim, Symbol, estimate, substitute, symbols_in
-from ...loops.nodes import Load, Nest, Node, Reduce, unguarded
-from ...loops.reindexing import Loops, by_stride, stride_of
-from .packs import accesses, lanes_along, traffic
-from .separation import count_of, is_short, outer_reductions
+from ...loops.analysis import Loops, accesses, by_stride, count_of, is_contiguous, is_far, outer_reductions
+from ...loops.nests import Nest
+from ...loops.nodes import Load, Node, Reduce
+from ...loops.traversal import unguarded
+from .packs import lanes_along, traffic
+from .separation import is_short
 
 Evaluate = Callable[[Dim], int]
 
@@ -98,7 +100,7 @@ class Teams:
 
 
 @dataclass(frozen=True)
-class Tiles:
+class TiledTranspose:
     """`staged` are read along `down`, and wait in shared memory for the threads that write along `across`."""
 
     nest: Nest
@@ -134,7 +136,7 @@ class Splitting(NamedTuple):
 
     @staticmethod
     def of(nest: Nest) -> Splitting | None:
-        """None if they never are."""
+        """Returns None for a nest whose reductions are cut into parts at no size."""
         if not (reductions := outer_reductions(nest)):
             return None
         longest = _longest(reductions)
@@ -154,8 +156,8 @@ class Splitting(NamedTuple):
         return min(wanted, evaluate(self.length) // shortest, _MOST_PARTS) // PARTS_STEP * PARTS_STEP
 
 
-def schedule(nest: Nest, part: Symbol | None, *, in_packs: bool) -> Teams | Tiles:
-    """`nest` is one of those that `stages` gives."""
+def schedule(nest: Nest, part: Symbol | None, *, in_packs: bool) -> Teams | TiledTranspose:
+    """`nest` is one of those that `separation` gives."""
 
     def sweep(loops: Loops, roots: Sequence[Node]) -> Sweep:
         return Sweep(loops, lanes_along(loops[-1], roots) if loops and in_packs else 1)
@@ -183,8 +185,7 @@ def schedule(nest: Nest, part: Symbol | None, *, in_packs: bool) -> Teams | Tile
 
 
 def _takes_turns(nest: Nest, rows: Sweep) -> bool:
-    is_light = not any(isinstance(node, Reduce) for node in nest.nodes())
-    return rows.lanes == 1 and is_light and not dims.at_most(rows.count, _BUSY_THREADS)
+    return rows.lanes == 1 and not nest.has_reductions and not dims.at_most(rows.count, _BUSY_THREADS)
 
 
 def _fixed_team(sweeps: Sequence[Sweep]) -> tuple[int | None, bool]:
@@ -229,18 +230,14 @@ def _is_across_rows(node: Reduce) -> bool:
     return len(node.loops) > 1 and is_short(node) and estimate(extent_of(nearest)) < 8
 
 
-def _tiles(nest: Nest) -> Tiles | None:
+def _tiles(nest: Nest) -> TiledTranspose | None:
     """For a nest that reads along another axis than it writes along."""
     wide = [loop for loop in nest.loops if estimate(extent_of(loop)) >= TILE // 2]
     if len(wide) < 2 or (across := wide[-1]) != nest.loops[-1]:
         return None
     loads = [node for node in unguarded(nest.stores) if isinstance(node, Load) and node.free <= set(nest.loops)]
-    far = [load for load in loads if _is_far(stride_of(load.dims[0], across))]
+    far = [load for load in loads if is_far(load.dims[0], across)]
     for down in wide[:-1]:
-        if staged := [load for load in far if stride_of(load.dims[0], down) in (1, -1)]:
-            return Tiles(nest, down, across, staged[:_MOST_TILES])
+        if staged := [load for load in far if is_contiguous(load.dims[0], down)]:
+            return TiledTranspose(nest, down, across, staged[:_MOST_TILES])
     return None
-
-
-def _is_far(stride: Dim | None) -> bool:
-    return stride is not None and abs(estimate(stride)) >= TILE // 2

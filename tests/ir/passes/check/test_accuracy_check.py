@@ -5,20 +5,18 @@ import numpy as np
 import piragua as pg
 import pytest
 from hypothesis import given, settings
-from piragua.ir.core.definition import REGISTRY, Trait
+from piragua.executor.targets import target
 from piragua.ir.core.operations import Operation
 from piragua.ir.dialects.pd_op.nn.convolution import conv2d
-from piragua.ir.passes.check.error_bounds import ELEMENTWISE_RULES
-from piragua.kernels import jit
-from piragua.kernels.jit import usual_request
+from piragua.kernels.jit.variants import usual_request
 from random_programs import programs
-from support import build, compiled, feed_of, kernels, random, run
+from support import build, compiled, feed_of, kernels, library_calls, random, run
 
 
 @pytest.fixture
 def plant(monkeypatch):
     """`plant(spoil)` makes the compiler put `spoil(b, x)` in place of one element of the last kernel's last result."""
-    compile_all = jit.compile_all
+    compile_all = target.compile_all
 
     def spoiled(fusion, spoil, position):
         b, twin = fusion.results[0].builder, Operation(**vars(fusion))
@@ -32,7 +30,7 @@ def plant(monkeypatch):
 
     def plant(spoil, position=7):
         monkeypatch.setattr(
-            jit,
+            target,
             "compile_all",
             lambda ops, backend: compile_all([*ops[:-1], spoiled(ops[-1], spoil, position)], backend),
         )
@@ -104,7 +102,9 @@ def test_the_kernels_are_those_of_an_unchecked_run_and_the_rest_is_pd_op():
     np.testing.assert_array_equal(checked.run(feed), plain.run(feed))
     names = [each.name for each in checked.instructions if not each.is_jit]
     assert all(name.startswith("pd_op.") for name in names)
-    assert names.count("pd_op.accuracy_check") == sum(len(kernel.results) for kernel in kernels(checked))
+    assert (
+        names.count("pd_op.accuracy_check") == sum(len(kernel.results) for kernel in kernels(checked)) + 1
+    )  # the matmul
     own, every = ({usual_request(kernel).source.text for kernel in kernels(each)} for each in (plain, checked))
     assert own <= every
     assert str(pg.ir.parse(str(checked.kernel_program))) == str(checked.kernel_program)
@@ -167,11 +167,28 @@ def test_random_programs_raise_no_alarm(case):
     pg.Executor(case.program, accuracy_check=True).run(case.feed)
 
 
-def test_every_elementwise_primitive_has_its_bounds():
-    elementwise = {op.name for op in REGISTRY.values() if Trait.ELEMENTWISE in op.traits}
-    assert elementwise - {op.name for op in ELEMENTWISE_RULES} == {"cinn_op.logical_right_shift"}  # of integers only
-
-
 def test_it_cannot_be_combined_with_the_check_for_nan():
     with pytest.raises(pg.Error, match="one at a time"):
         compiled(lambda b, x: x + 1, random(2), accuracy_check=True, check_nan=True)
+
+
+OWN_FORMS = {
+    "pool2d": lambda b, x: b.pool2d(b.exp(x), [2, 3], [2, 1], pooling_type="avg"),
+    "isclose": lambda b, x: b.cast(b.isclose(x, b.floor(x), atol=0.5), "float32"),
+    "uniform": lambda b, x: b.uniform(x.shape, 1, 2),
+}
+
+
+@pytest.mark.parametrize("name", OWN_FORMS)
+def test_an_op_with_a_cinn_form_is_checked_against_its_own_library_kernel(name, plant):
+    x = random(2, 3, 8, 8)
+    executor = compiled(OWN_FORMS[name], x, accuracy_check=True, seed=1)
+    fused = {op.name for kernel in kernels(executor) for op in kernel.walk()}
+    assert f"cinn_op.{name}".replace("uniform", "uniform_random") in fused
+    assert f"pd_op.{name}" in library_calls(executor)
+    plain = compiled(OWN_FORMS[name], x, seed=1)
+    for _ in range(2):  # the check takes no draw of its own
+        np.testing.assert_array_equal(executor.run(feed_of(x)), plain.run(feed_of(x)))
+    plant(filled(5))
+    with pytest.raises(pg.Error, match="is wrong in 1 of"):
+        run(OWN_FORMS[name], x, accuracy_check=True)

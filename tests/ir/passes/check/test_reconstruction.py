@@ -5,13 +5,13 @@ import piragua as pg
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from piragua.executor.compile.pipeline import DECOMPOSE, lower
 from piragua.ir.core.builder import clone
-from piragua.ir.core.definition import PRIMITIVE, REGISTRY
+from piragua.ir.core.definition import REGISTRY
+from piragua.ir.dialects.primitive import BasePrimitive
 from piragua.ir.pass_manager import run_pipeline
 from piragua.ir.passes.check.reconstruction import convert_to_pd
 from random_programs import programs
-from support import build, feed_of
+from support import build, feed_of, lowered, stages_named
 
 
 class Maker:
@@ -94,6 +94,24 @@ class Maker:
 
     reduce_prod, reduce_min = reduce_sum, reduce_max
 
+    def isclose(self):
+        sizes, dtype = self.distinct(2), self.random.choice(["float32", "int32"])
+        operands = self.tensor(sizes, [dtype]), self.tensor(sizes[1:], [dtype])
+        return operands, {"rtol": 0.5, "atol": 1.25, "equal_nan": self.flag()}
+
+    def pool2d(self):
+        numbers, kinds = self.distinct(4), {"pooling_type": ["max", "avg"], "data_format": ["NCHW", "NHWC"]}
+        attributes = {name: self.random.choice(choices) for name, choices in kinds.items()}
+        return (self.tensor([2, 9, 10, 11], ["float64"]),), {
+            "kernel_size": numbers[:2],
+            "strides": numbers[2:],
+            **attributes,
+        }
+
+    def uniform_random(self):
+        dtype, shape = self.random.choice(["float16", "float32", "float64"]), self.tensor(self.distinct(2, 0)).shape
+        return (self.tensor([], ["int64"]),), {"shape": shape, "min": -2.5, "max": 7, "dtype": dtype}
+
     def contract(self):
         sizes = dict(zip("bikZ", self.distinct(4, 0), strict=True))
         left, right, result = ("".join(self.random.sample(labels, 3)) for labels in ("bik", "bkZ", "biZ"))
@@ -117,8 +135,8 @@ def assert_same_answers(program, other, feed):
         np.testing.assert_array_equal(actual, expected, strict=True)
 
 
-PRIMITIVES = [name for name, op in REGISTRY.items() if name.startswith("cinn_op.") and op.traits & set(PRIMITIVE)]
-ONE_TO_ONE = ["reshape", "broadcast", "reverse", "concat", "scale", "reduce_sum", "reduce_prod"]
+PRIMITIVES = [name for name, op in REGISTRY.items() if name.startswith("cinn_op.") and isinstance(op, BasePrimitive)]
+ONE_TO_ONE = ["reshape", "broadcast", "reverse", "concat", "scale", "reduce_sum", "reduce_prod", "isclose"]
 
 
 @pytest.mark.parametrize("name", [name.removeprefix("cinn_op.") for name in PRIMITIVES])
@@ -134,7 +152,7 @@ def test_every_primitive_round_trips(name, random):
     assert program.ops_named("pd_op.fetch")[0].input.type == result.type
     assert_same_answers(maker.b.program, program, maker.feed)
 
-    run_pipeline(program, [DECOMPOSE])
+    run_pipeline(program, stages_named("decompose"))
     assert_same_answers(maker.b.program, program, maker.feed)
     if name in ONE_TO_ONE:
         assert result.producer.attributes in [op.attributes for op in program.ops_named(f"cinn_op.{name}")]
@@ -144,7 +162,7 @@ def test_every_primitive_round_trips(name, random):
 @given(case=programs())
 def test_whole_programs_keep_their_answers(case):
     decomposed = clone(case.program)
-    run_pipeline(decomposed, [DECOMPOSE])
+    run_pipeline(decomposed, stages_named("decompose"))
     assert_same_answers(case.program, in_pd_ops(decomposed), case.feed)
 
 
@@ -159,7 +177,7 @@ def test_a_size_from_the_data_may_be_zero():
 
 
 def test_the_bodies_of_kernels_stay():
-    program = lower(build(lambda b, x: b.softmax(x), [None, 5]))
+    program = lowered(build(lambda b, x: b.softmax(x), [None, 5]))
     before = str(program)
     convert_to_pd(program)
     assert str(program) == before

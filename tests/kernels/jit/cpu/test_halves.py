@@ -8,8 +8,8 @@ import numpy as np
 import piragua as pg
 import pytest
 from piragua.ir.core.types import is_half
-from piragua.kernels.jit import usual_request
-from piragua.kernels.jit.loops import nodes as loops
+from piragua.kernels.jit.loops.nodes import Apply, Reduce
+from piragua.kernels.jit.variants import usual_request
 from processors import TARGETS
 from support import build, compiled, feed_of, kernels, library_calls, random, run
 
@@ -23,7 +23,7 @@ def half(request):
 
 @pytest.fixture(params=TARGETS)
 def target(request):
-    with mock.patch("piragua.kernels.jit.cpu.runtime.llvm.host", return_value=TARGETS[request.param]):
+    with mock.patch("piragua.kernels.jit.cpu.processor.host", return_value=TARGETS[request.param]):
         yield
 
 
@@ -163,6 +163,6 @@ def by_hand(b, x):
 def test_loops_compute_nothing_in_halves(half, function):
     nodes = nodes_of(compiled(function, random(5, 24, dtype=half)))
     touching = [node for node in nodes if any(is_half(each.dtype) for each in (node, *node.operands))]
-    computing = [node for node in touching if isinstance(node, loops.Apply | loops.Reduce)]
+    computing = [node for node in touching if isinstance(node, Apply | Reduce)]
     assert {node.function for node in computing} == {"cast"}
     assert all({node.dtype, node.operands[0].dtype} == {half, np.dtype(np.float32)} for node in computing)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from piragua.kernels.jit.cpu.llvm_builder import I64, POINTER, Module
 from piragua.kernels.jit.cpu.maths import FUNCTIONS
-from piragua.kernels.jit.cpu.runtime import llvm as machine
+from piragua.kernels.jit.cpu.runtime import native_code
 from processors import HOST, SSE
 
 TARGETS = {"host": HOST, "sse": SSE} if HOST.is_x86 else {"host": HOST}
@@ -31,7 +31,7 @@ def compiled(name, dtype, lanes, target):
     with function.loop(0, count) as step:
         operands = [pointer.offset(step * lanes, dtype).load(dtype, lanes) for pointer in inputs]
         output.offset(step * lanes, dtype).store(FUNCTIONS[name](*operands[: 2 if name in BINARY else 1]))
-    return machine.NativeCode(machine.compile_object(str(module), target), module.functions)
+    return native_code.NativeCode(native_code.compile_object(str(module), target), module.functions)
 
 
 def run(name, *operands, lanes=8, target=HOST):

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...ir.analysis.broadcasts import Aliases, doubtful_broadcasts, restated, values_in
-from ...ir.core.operations import Block, flatten
-from ...ir.dims import Dim, Expr, Symbol, atoms_in, is_nonnegative, substitute
+from ....ir.analysis.broadcasts import EqualSizes, dynamic_broadcasts, restated, values_in
+from ....ir.core.operations import Block, flatten
+from ....ir.dims import Dim, Expr, Symbol, atoms_in, is_nonnegative, substitute
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class Specialized:
 
 
 def specialize(body: Block, stretched: Sequence[bool]) -> Specialized:
-    pairs = list(zip(doubtful_broadcasts(body), stretched, strict=True))
-    alias = Aliases(body, [pair for pair, is_stretched in pairs if not is_stretched])
+    pairs = list(zip(dynamic_broadcasts(body), stretched, strict=True))
+    alias = EqualSizes(body, [pair for pair, is_stretched in pairs if not is_stretched])
     sizes = dict.fromkeys(alias(size) for value in values_in(body) for size in value.shape)
     attributes = (entry for op in body.ops for entry in flatten(tuple(op.attributes.values())))
     others = [alias(entry) for entry in attributes if isinstance(entry, Expr)]

@@ -1,0 +1,53 @@
+"""The host's processor. LLVM is loaded only for a program that needs it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ....ir.core.definition import OpDefinition
+from ....ir.core.locations import Location
+from ....ir.forking import no_fork
+from ....scope.buffers import in_native_order
+from ....scope.device import to_host
+from ..frame import Frame, FrameLayout, Step
+from ..kernel_step import KernelRun
+from ..target import Backend, Target
+from .frame import CpuFrame
+
+
+class CpuTarget(Target):
+    kind, language, gpus = "cpu", "llvm", 0
+    longest_chain = 512  # blocks have 256 terms, and a sum of up to half as many again is left whole
+    pads_are_free = False
+
+    def has_kernel(self, definition: OpDefinition) -> bool:
+        return True
+
+    def backend(self) -> Backend:
+        with no_fork:
+            from ....kernels.jit.cpu import backend
+
+        return backend
+
+    def open(self) -> Any:
+        return np
+
+    def working(self, location: Location | None = None) -> contextlib.nullcontext[None]:
+        return contextlib.nullcontext()
+
+    def adopt(self, array: Any) -> np.ndarray:
+        return in_native_order(to_host(array))
+
+    def frame_maker(self, layout: FrameLayout) -> Callable[[], Frame]:
+        return functools.partial(CpuFrame, layout)
+
+    def kernel_step(self, run: KernelRun) -> Step:
+        with no_fork:
+            from .tape_step import TapeStep
+
+        return TapeStep(run)
