@@ -12,6 +12,7 @@ import gc
 import multiprocessing
 import os
 import random
+import signal
 import statistics
 import sys
 import threading
@@ -34,7 +35,7 @@ from random_programs.numpy_functions import Function, make_function, reduced_fun
 from random_programs.reducer import reduced
 from random_programs.registry import DRAWABLE
 
-_MOST_SECONDS = 60  # for one program; after that it has hung
+_MOST_SECONDS, _MOST_IDLE_SECONDS = 60, 600  # for one check, of processor time and on the clock; after that it has hung
 _LENGTHS = [*range(10, 16)] * 8 + [*range(16, 61, 4)]  # in ops; the time goes to compiling
 _NUMPY_FUNCTIONS = 8  # one program in so many is a function under `to_static`
 _TARGETS = ["host", "host", "SSE", "AVX2 parameters", "AVX-512 parameters", "NEON parameters"]
@@ -69,12 +70,15 @@ def with_fences(case):
 def failure(case, check):
     """The type of the error and its traceback, or None."""
     name, *arguments = check
-    faulthandler.dump_traceback_later(_MOST_SECONDS, exit=True)
+    faulthandler.dump_traceback_later(_MOST_IDLE_SECONDS, exit=True)
+    faulthandler.register(signal.SIGPROF, chain=True)
+    signal.setitimer(signal.ITIMER_PROF, _MOST_SECONDS)
     try:
         getattr(properties, name)(with_fences(case), *arguments)
     except Exception as error:
         return type(error).__name__, traceback.format_exc(limit=-6)
     finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
         faulthandler.cancel_dump_traceback_later()
     return None
 

@@ -24,7 +24,9 @@ from .elements import some_part
 from .maker import seeded
 from .reference import assert_explained, estimates
 
-_MOST_NESTED_PRODUCTS = 2  # in one kernel, each multiplies the code and the work of those that it reads
+# Each product or selection multiplies the code of what it reads, and each view may lengthen every index. Past these
+# counts a kernel can take minutes to compile, which is why the planner never makes one.
+_MOST_IN_ONE_KERNEL = {Trait.CONTRACTION: 2, Trait.SELECTION: 8, Trait.VIEW: 40}
 _BEFORE_COMPILING = stages_named("clean_up", "decompose", "group", "split")
 
 
@@ -97,7 +99,7 @@ def any_primitives_compile_as_one_fusion(case):
     program = clone(case.program)
     run_pipeline(program, _BEFORE_COMPILING[:-1])
     for group in program.ops_named("cinn_op.group"):
-        if sum(op.has(Trait.CONTRACTION) for op in group.walk()) <= _MOST_NESTED_PRODUCTS:
+        if all(sum(op.has(trait) for op in group.walk()) <= most for trait, most in _MOST_IN_ONE_KERNEL.items()):
             group.definition = cinn_op.fusion
     Answers(case).check(pg.Executor(program), "as one fusion")
 

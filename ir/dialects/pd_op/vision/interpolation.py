@@ -145,13 +145,12 @@ def _resample(
             x = repeated(b, x, stretch.axis, times)
             continue
         position = _positions(b, stretch, x, align_corners, is_centred)
-        if interp_method == "nearest":
-            resized = _take(b, x, stretch, b.floor(position + 0.5) if align_corners else position)
-        else:
-            resized = (_cubic if interp_method == "bicubic" else _linear)(b, x, stretch, position)
         if is_kept != 0:
-            resized = b.where(b.full((), is_kept, BOOL), _take(b, x, stretch, b.cinn.iota([stretch.count])), resized)
-        x = resized
+            position = b.where(b.full((), is_kept, BOOL), b.cinn.iota([stretch.count], 0, position.dtype), position)
+        if interp_method == "nearest":
+            x = _take(b, x, stretch, b.floor(position + 0.5) if align_corners else position)
+        else:
+            x = _blend(b, x, stretch, *(_cubic if interp_method == "bicubic" else _linear)(b, position), is_kept)
     return x
 
 
@@ -188,27 +187,27 @@ def _take(b: Builder, x: Value, stretch: Stretch, position: Value) -> Value:
     return b.cinn.gather(x, [clamped(b, b.cast(position, INT64), 0, stretch.extent - 1)], stretch.axis)
 
 
-def _blend(b: Builder, x: Value, stretch: Stretch, first: Value, weights: list[Value]) -> Value:
-    terms = [
-        _take(b, x, stretch, first + number) * along_axis(b, weight, stretch.axis, x.rank)
-        for number, weight in enumerate(weights)
-    ]
-    return sum(terms[1:], terms[0])
+def _blend(b: Builder, x: Value, stretch: Stretch, left: Value, weights: dict[int, Value], is_kept: Dim) -> Value:
+    """`weights` are by the distance from `left`. A weight of zero would still pass on a neighbour's NaN to a copy."""
+    taps = {distance: _take(b, x, stretch, left + distance) for distance in weights}
+    first, *others = (taps[distance] * along_axis(b, weights[distance], stretch.axis, x.rank) for distance in weights)
+    total = sum(others, first)
+    return total if is_kept == 0 else b.where(b.full((), is_kept, BOOL), taps[0], total)
 
 
-def _linear(b: Builder, x: Value, stretch: Stretch, position: Value) -> Value:
+def _linear(b: Builder, position: Value) -> tuple[Value, dict[int, Value]]:
     position = b.maximum(position, 0)
     left = b.floor(position)
-    return _blend(b, x, stretch, left, [1 - (position - left), position - left])
+    return left, {0: 1 - (position - left), 1: position - left}
 
 
-def _cubic(b: Builder, x: Value, stretch: Stretch, position: Value) -> Value:
+def _cubic(b: Builder, position: Value) -> tuple[Value, dict[int, Value]]:
     """Keys' kernel has one polynomial for the two nearest neighbours, and another for the next two."""
     left, a = b.floor(position), CUBIC_SHARPNESS
     offset = position - left
     near = [((a + 2) * distance - (a + 3)) * distance * distance + 1 for distance in (offset, 1 - offset)]
     far = [((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a for distance in (offset + 1, 2 - offset)]
-    return _blend(b, x, stretch, left - 1, [far[0], *near, far[1]])
+    return left, dict(enumerate([far[0], *near, far[1]], -1))
 
 
 for _method in ("nearest", "linear", "bilinear", "trilinear", "bicubic"):
