@@ -45,7 +45,7 @@ def chosen_fetches(program: Program, names: Sequence[str] | None) -> list[str]:
 
 
 def check_destination(path: Path | None, *suffixes: str) -> None:
-    """Before the work, which may be long. With no `suffixes`, any name will do."""
+    """Refuse a bad output path before the work, which may be long. With no `suffixes`, any name will do."""
     if path is None:
         return
     if suffixes and path.suffix.lower() not in suffixes:

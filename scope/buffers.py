@@ -68,5 +68,5 @@ def is_whole(array: np.ndarray) -> bool:
 
 
 def in_native_order(array: np.ndarray) -> np.ndarray:
-    """With the machine's own byte order, and of an element type that we support."""
+    """The array in the machine's own byte order. Raises for an element type that we lack."""
     return array.astype(element_type(array.dtype), copy=False)

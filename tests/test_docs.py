@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
+import worked_example
 from paddle_files import write_model
 
 ROOT = Path(__file__).parents[1]
@@ -29,6 +30,21 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_worked_example_is_current():
+    assert worked_example.PAGE.read_text() == worked_example.current_page(), "run python tests/worked_example.py"
+
+
+def test_the_files_that_pages_name_exist():
+    folders = ("benchmarks", "cli", "examples", "executor", "frontend", "ir", "kernels", "scope", "tests")
+    paths = [
+        f"/{path.relative_to(ROOT)}{'/' * path.is_dir()}" for folder in folders for path in (ROOT / folder).rglob("*")
+    ]
+    paths += [f"/{folder}/" for folder in folders]
+    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
+        for name in re.findall(r"`([\w/]+(?:\.py|/))`", page.read_text()):
+            assert name.startswith("build/") or any(path.endswith(f"/{name}") for path in paths), f"{page.name}: {name}"

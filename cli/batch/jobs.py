@@ -132,7 +132,7 @@ def triage(jobs: list[Job], recipe: Recipe) -> Iterator[Job | Outcome]:
 
 
 def _stamp_of(result: Path) -> bytes | None:
-    """None if there is no whole archive."""
+    """The digest that a result file carries, or None if it is no whole archive."""
     try:
         with zipfile.ZipFile(result) as archive:
             return archive.comment

@@ -143,7 +143,7 @@ def _show_boundaries(boundaries: Sequence[Boundary]) -> None:
 
 
 def _brief(location: Location) -> str:
-    """Without the model's file, which is the same for all its ops."""
+    """The location without the model's file, which is the same for all its ops."""
     return f"{location.short_op} at {location.site}"
 
 

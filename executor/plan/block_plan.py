@@ -34,7 +34,7 @@ class BlockPlan:
 
     @cached_property
     def graph(self) -> nx.DiGraph:
-        """With the edges that sharing the arena's slots adds."""
+        """The dependency graph, with the edges that sharing the arena's slots adds."""
         return dependency_graph(self.instructions)
 
     def _mark_last_uses(self) -> None:

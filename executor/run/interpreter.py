@@ -68,7 +68,7 @@ class InterpreterCore:
 
     @property
     def instructions(self) -> list[Instruction]:
-        """In the order in which they run."""
+        """The instructions, in the order in which they run."""
         return self._plan.instructions
 
     @property

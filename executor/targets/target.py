@@ -88,5 +88,5 @@ class Target(ABC):
         raise CompilerError(f"nothing is copied to or from {self.place}, but the program has a {instruction.name}")
 
     def steps_before_reading(self, values: Iterable[Value], registers: RegisterNumbers) -> list[Step]:
-        """Those that wait for any of these values that may still be on their way."""
+        """The steps that wait for any of these values which may still be on their way."""
         return []

@@ -48,7 +48,7 @@ def reading(path: AnyPath) -> Iterator[None]:
 
 
 def read_text(path: Path) -> str:
-    """In UTF-8 or UTF-16, with or without a byte-order mark."""
+    """The text of a file in UTF-8 or UTF-16, with or without a byte-order mark."""
     limits.TEXT_BYTES.check(path.stat().st_size)
     with path.open("rb") as file:
         content = file.read(limits.TEXT_BYTES.most + 1)  # a pipe has no size to ask for

@@ -80,7 +80,7 @@ def storable(array: Any, subject: str) -> np.ndarray:
 
 
 def write_tensors(path: Path, arrays: Mapping[str, np.ndarray], metadata: dict[str, str] | None = None) -> None:
-    """Each array is `storable`."""
+    """Write arrays that have been through `storable`."""
     with no_fork:
         from safetensors import SafetensorError
         from safetensors.numpy import save_file

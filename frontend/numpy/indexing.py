@@ -75,7 +75,7 @@ class _Key:
         return apply("strided_slice", x, strides=bounds.pop("steps"), **bounds) if bounds["axes"] else x.copy()
 
     def arranged(self, window: Traced) -> Traced:
-        """With the new axes, and without those that an integer has chosen from."""
+        """The value with its new axes, and without those that an integer has chosen from."""
         sizes, shape = iter(dims_of(window)), []
         for entry in self.entries:
             size = 1 if entry is None else next(sizes)

@@ -59,7 +59,7 @@ def rounding_once(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 def without_bfloat16(x: Tensor, stand_in: np.dtype) -> Tensor:
-    """For the functions of NumPy's that have no loop for it."""
+    """The type to compute in, for those of NumPy's functions that have no loop for bfloat16."""
     return cast(x, stand_in) if x.dtype.name == "bfloat16" else x
 
 

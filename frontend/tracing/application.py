@@ -39,7 +39,7 @@ def apply(op: str, *operands: Any, **attributes: Any) -> Any:
 
 
 def on_host(given: Any) -> Any:
-    """For what may be a CuPy array, and decides a shape or an attribute."""
+    """Brings to the host an argument that decides a shape or an attribute, and may be a CuPy array."""
     return to_host(adopted(given)) if is_on_device(given) or is_foreign(given) else given
 
 

@@ -82,7 +82,7 @@ class Trace:
         return outcome
 
     def _symbols_behind(self, dim: Dim) -> set[Symbol]:
-        """With each that only shortens a dim replaced by the symbols of that dim."""
+        """The symbols of a dim, where any that only shortens another dim is replaced by the symbols of that one."""
         symbols = set(symbols_in(dim))
         for name, meaning in reversed(self.builder.named_dims.items()):
             if name in symbols:

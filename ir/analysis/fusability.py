@@ -21,7 +21,7 @@ def is_fusable(op: Operation) -> bool:
 
 
 def require_primitives(holder: Operation) -> None:
-    """For a group or a fusion, which may have been made by hand."""
+    """Raise unless a group or a fusion holds only what can be fused. It may have been made by hand."""
     for op in holder.body.ops_before_yield:
         if not is_fusable(op):
             raise UnsupportedError(f"{op.name} cannot be fused, but is inside a {holder.name}\n  in {op.location}")

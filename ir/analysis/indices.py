@@ -18,12 +18,12 @@ def extent_of(variable: Symbol) -> Dim:
 
 
 def trip_count(variables: Iterable[Symbol]) -> int:
-    """An estimate."""
+    """An estimate of how often loops over these variables run."""
     return math.prod(max(estimate(extent_of(variable)), 1) for variable in variables)
 
 
 def divisions_in(index: Iterable[Dim]) -> set[FloorDivision]:
-    """Those that a kernel would work out in its loops."""
+    """The divisions that depend on a loop variable, which a kernel would work out in its loops."""
     atoms = (atom for dim in index for atom in atoms_in(dim, nested=True))
     return {atom for atom in atoms if isinstance(atom, FloorDivision) and loop_variables([atom.dim])}
 
@@ -44,7 +44,7 @@ class LoopNamer:
         return self._at_depth(0, extents)
 
     def inner(self, extents: Shape, index: Index) -> Index:
-        """For a loop inside the element at `index`."""
+        """The variables of loops that run inside the element at `index`."""
         return self._at_depth(1 + self._depth_of(index), extents)
 
     def looked_up(self, extent: Dim, index: Index) -> Symbol:
@@ -78,7 +78,7 @@ class LoopNamer:
 
 
 def variables_of(index: Index) -> tuple[Symbol, ...]:
-    """Those that a `LoopNamer` handed out, in order."""
+    """The variables of an index that a `LoopNamer` handed out, in order."""
     return tuple(dim.atom for dim in index if isinstance(dim, Expr) and isinstance(dim.atom, Symbol))
 
 

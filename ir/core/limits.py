@@ -45,7 +45,7 @@ _LONG_LETTERS, _LONG_TERMS, _LONG_DEPTH, _LONG_NUMBER = 400, 64, 16, 1 << 48
 
 
 def overgrown_axes(shape: Sequence[Dim]) -> list[int]:
-    """Those whose dims are long, or are sums that would be long if they were multiplied out."""
+    """The axes whose dims are long, or are sums that would be long if they were multiplied out."""
     formulas = {
         axis: dim for axis, dim in enumerate(shape) if isinstance(dim, Expr) and not isinstance(dim.atom, Symbol)
     }

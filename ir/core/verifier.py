@@ -45,7 +45,7 @@ def _blaming(op: Operation) -> Iterator[None]:
 
 
 def _feed_symbols(program: Program) -> set[Symbol]:
-    """Those that are a feed's axis by themselves. The feeds' shapes are checked before a run, so they use no other."""
+    """The symbols that are a feed's axis by themselves. Feeds are checked before a run, so they use no other."""
     feeds = [op for op in program.block.walk() if op.has(Trait.FEED)]
     atoms = (dim.atom for op in feeds for dim in op["shape"] if isinstance(dim, Expr))
     symbols = {atom for atom in atoms if isinstance(atom, Symbol)}

@@ -84,7 +84,7 @@ def compile_all(fusions: Sequence[Operation], compiler: Compiler[AnyVariant]) ->
 
 
 def usual_request(fusion: Operation) -> Request:
-    """For the pattern in which no unknown size stretches."""
+    """The request for the broadcast pattern in which no unknown size stretches."""
     (body,), printer = fusion.regions, Printer()
     weights = tuple(number for number, value in enumerate(fusion.operands) if value.made_by(builtin.parameter))
     lines = [f"# weights: {weights}", printer.region_header(body), *printer.block(body, "  ")]

@@ -30,7 +30,7 @@ def _apply_to_real(name: str, xp: ArrayModule, x: Array) -> Array:
 
 
 def _whole_at_powers(name: str, xp: ArrayModule, x: Array) -> Array:
-    """In float64: on AVX-512, NumPy's float32 `log10(100)` is 2.0000002."""
+    """The logarithm is taken in float64: on AVX-512, NumPy's float32 `log10(100)` is 2.0000002."""
     return getattr(xp, name)(x.astype(xp.float64, copy=False)).astype(as_real(xp, x).dtype, copy=False)
 
 

@@ -33,7 +33,7 @@ def _words(xp: ArrayModule, key: Array, count: int) -> Array:
 
 
 def fractions(xp: ArrayModule, key: Array, seed: int, count: int, dtype: np.dtype) -> Array:
-    """From [0, 1), in the type that a result of `dtype` is computed in."""
+    """Random numbers from [0, 1), in the type that a result of `dtype` is computed in."""
     digits = digits_of(working_type(dtype))
     words = _words(xp, random_key(xp, key, seed=seed), count)
     return (words >> (64 - digits)).astype(working_type(dtype)) / 2.0**digits

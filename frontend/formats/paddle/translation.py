@@ -94,7 +94,7 @@ class _Translator:
         return values
 
     def read_all(self, ids: Iterable[int], kind: type[Value | tuple[Any, ...]]) -> list[Any]:
-        """Each must be one value, or each a list."""
+        """The values of these ids, which must all be of this kind: single values, or lists."""
         values = self.read(ids)
         if not all(isinstance(value, kind) for value in values):
             wanted = "a list of tensors" if kind is tuple else "one tensor"

@@ -38,7 +38,7 @@ class Scale(Elementwise):
 
 class LogicalRightShift(Elementwise):
     def shape_rule(self, check: Inference, x: TensorType, count: TensorType) -> TensorType:
-        """Of int64, with zeros shifted in. The count is taken modulo 64."""
+        """Shifts an int64 right, with zeros coming in. The count is taken modulo 64."""
         if common_dtype(x, count) != INT64:
             raise ShapeError(f"the input cannot be of type {x.dtype}")
         return x.with_shape(check.broadcast(x.shape, count.shape))

@@ -26,7 +26,7 @@ _SEEN_FROM_OUTSIDE = (print_, builtin.set_variable)
 
 
 def hoist_rank_guesses(program: Program) -> None:
-    """Those that the feeds decide are checked before all else, and even if only the shape of the result is used."""
+    """Guesses that the feeds decide are checked before all else, and even if only the shape of the result is used."""
     if guesses := _decided_by_feeds(program):
         first = program.feeds[0]
         first.constraints = tuple(dict.fromkeys([*first.constraints, *guesses]))

@@ -46,6 +46,6 @@ def _variant(request: Request, file: SourceFile) -> CudaVariant:
 
 
 def _writes_results_last(kernels: Sequence[NestKernels]) -> bool:
-    """Otherwise a later launch might read an operand that an earlier one has overwritten."""
+    """Whether only the last launch writes a result. Otherwise it might read an operand that is overwritten already."""
     earlier = [nest for each in kernels for nest in each.nests][:-1]
     return all(store.buffer.role == "scratch" for nest in earlier for store in nest.stores)

@@ -24,7 +24,7 @@ def stride_of(offset: Dim, variable: Symbol) -> Dim | None:
 
 
 def by_stride(loops: Iterable[Symbol], offset: Dim) -> Loops:
-    """In the order that walks through memory: the longest stride first."""
+    """The loops in the order that walks through memory: the longest stride first."""
 
     def distance(variable: Symbol) -> int:
         others = dict.fromkeys(loop_variables([offset]), 0)

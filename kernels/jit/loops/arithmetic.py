@@ -76,7 +76,7 @@ def _in_float64(x: Node) -> Node:
 
 
 def _rounded_to(half: np.dtype, x: Node) -> Node:
-    """Still a float64. Veltkamp's split keeps the leading digits, and subnormals have a fixed spacing."""
+    """`x` rounded to a half, as a float64. Veltkamp's split keeps the leading digits; subnormals are evenly spaced."""
     limits = float_limits(half)
     spread = _with("multiply", x, 2.0 ** (_DIGITS - limits.nmant - 1) + 1)
     normal = apply("subtract", spread, apply("subtract", spread, x))

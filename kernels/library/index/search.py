@@ -45,7 +45,7 @@ def masked_select(xp: ArrayModule, x: Array, mask: Array) -> Array:
 
 
 def _precedes(x: Array, y: Array) -> Array:
-    """In sorted order, where NaN is last."""
+    """Whether one element comes before another in sorted order, where NaN is last."""
     return (x < y) | ((y != y) & (x == x))
 
 

@@ -16,7 +16,7 @@ _MODES: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular":
 
 
 def padded_with(xp: ArrayModule, x: Array, widths: Sequence[tuple[int, int]], value: float) -> Array:
-    """Not by `cupy.pad`, which takes -0.0 for 0."""
+    """This does not call `cupy.pad`, which takes a filler of -0.0 for 0."""
     sides = list(zip(x.shape, widths, strict=True))
     grown = xp.empty([size + sum(margins) for size, margins in sides], x.dtype)
     grown[...] = xp.asarray(np.asarray(as_element(value, x.dtype), x.dtype))

@@ -63,7 +63,7 @@ def _(b: Builder, x: Value, y: Value) -> Value:
 
 @pd_op.define()
 def dot(check: Inference, x: TensorType, y: TensorType) -> TensorType:
-    """Of two vectors, or of each pair of rows."""
+    """The inner product of two vectors, or of each pair of rows."""
     if x.rank not in (1, 2):
         raise ShapeError("a dot product takes vectors or rows of them")
     shape = check.equal_shapes(x.shape, y.shape, "a dot product's operands have one shape")

@@ -64,7 +64,7 @@ def squeeze(check: Inference, x: TensorType, *, axis: Ints = ()) -> TensorType:
 
 
 def rank_guesses(x: TensorType, axis: Ints) -> dict[int, Constraint]:
-    """By axis. As in Paddle, an unknown size is taken for 1 if its axis is named. `ir/ranks.py` mends a wrong guess."""
+    """By axis. As in Paddle, an unknown size is taken for 1 if its axis is named. A rebuild mends a wrong guess."""
     named = {normal_axis(number, x.rank) for number in axis}
     unknown = {number: size for number, size in enumerate(x.shape) if isinstance(size, Expr)}
     if named:

@@ -44,7 +44,7 @@ class Context:
         return inner
 
     def meaning(self, variable: Symbol, dim: Dim) -> Context:
-        """For one of the unrolled steps of a loop."""
+        """The context of one unrolled trip of a loop, in which `variable` stands for `dim`."""
         inner = self.nested(variable)
         return replace(inner, meanings={**inner.meanings, variable: dim})
 

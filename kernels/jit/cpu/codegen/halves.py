@@ -31,7 +31,7 @@ def widen(bits: Register, half: np.dtype, has_instruction: bool) -> Register:
 
 
 def narrow(x: Register, half: np.dtype, has_instruction: bool) -> Register:
-    """To the nearest, and ties to even."""
+    """The bits of the nearest half. Ties go to the even one."""
     if half != _FLOAT16:
         word = x.reinterpret(_WORD)
         return select(x.not_equal(x), word >> 16 | 0x40, _rounded_shift(word, 16)).convert(_BITS)

@@ -77,7 +77,7 @@ def store(base: Register, offset: Dim, value: Register, context: Context) -> Non
 
 
 def prefetch(base: Register, byte: Dim, context: Context, *, to_write: bool) -> None:
-    """Into the second-level cache: a line for each line's worth of lanes."""
+    """Ask for memory to be brought into the second-level cache: a line for each line's worth of lanes."""
     options = [context.function.constant(option, I32) for option in (int(to_write), 2, 1)]
     byte = context.resolve(byte)
     first, last = (substitute(byte, {context.lane: lane}) for lane in (0, context.lanes - 1))

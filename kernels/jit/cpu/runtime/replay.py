@@ -218,7 +218,7 @@ def _define_replay(module: Module) -> None:
 def _run_job(
     pool: Register, first: Register, frame: Register, records: Register, chunks: Register, threads: Register
 ) -> None:
-    """Alone, if it has no chunks to share or another caller has the pool."""
+    """Run a job on the pool, or alone if it has no chunks to share or another caller has the pool."""
     function = pool.function
     zero, is_alone = function.constant(0, I64), Cell(function.constant(True, BOOL))
     with function.when(chunks > 0), function.when(_swap_if(pool.offset(PoolWord.IS_TAKEN), zero, zero + 1)):

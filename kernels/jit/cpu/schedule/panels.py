@@ -69,7 +69,7 @@ def in_cache_order(
 
 
 def _takes_short_steps(loop: Symbol, store: Store) -> bool:
-    """Like that over a convolution's small groups. Outside the rows it would use a part of each cache line."""
+    """Outside the rows, a loop such as that over a convolution's small groups would use a part of each cache line."""
     stride = stride_of(store.dims[0], loop)
     return isinstance(stride, int) and 0 < stride * store.dtype.itemsize <= ALIGNMENT
 

@@ -27,7 +27,7 @@ def prefetching(node: Node, wanted: Wanted) -> Node:
 
 
 def _with_prefetches(nest: Nest, wanted: Wanted) -> Nest:
-    """In the innermost loop."""
+    """The nest, with these prefetches in its innermost loop."""
     first, *others = nest.stores
     return Nest(nest.loops, (first.changed(operands=(prefetching(first.operands[0], wanted),)), *others))
 
@@ -49,7 +49,7 @@ def fetching_next_panel(packed: Load, vector: Symbol, lanes: int, depth: Loops, 
 
 
 def newest_elements(stream: Node, depth: Loops, vector: Symbol) -> list[Load]:
-    """Of those that a row reads, the ones that no earlier row has. The vector loop is made to run along them."""
+    """The elements that a row reads and no earlier row has. The vector loop is made to run along them."""
     if not isinstance(stream, Load):
         return []
     last: dict[Symbol, Dim] = {loop: extent_of(loop) - 1 for loop in depth}

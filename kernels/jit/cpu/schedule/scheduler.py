@@ -50,7 +50,7 @@ class Scheduler:
             yield self._by_rows(nest, vector, work)
 
     def _by_rows(self, nest: Nest, vector: Symbol | None, work: Dim) -> Schedule:
-        """With the loops that its reductions depend on outermost."""
+        """The usual schedule, which has outermost the loops that the reductions depend on."""
         rows, width = rows_of(nest), native_lanes(nest.stores, self.processor)
         order = sorted(nest.loops, key=lambda loop: -sum(loop in row for row in rows))
         nest = fetching_ahead(keep_costly_rows(Nest(tuple(order), nest.stores), vector, self.kernel), vector)
@@ -60,7 +60,7 @@ class Scheduler:
         return self._shared(put_on_lanes(nest, choices, 4 * width), vector, lanes, parallel, work)
 
     def _copy(self, nest: Nest) -> Schedule:
-        """One native vector at a time, which never straddles two panels."""
+        """The schedule of a packing copy: one native vector at a time, which never straddles two panels."""
         vector, work = nest.loops[-1], work_of(choose_vectors(nest, self.processor))
         lanes = native_lanes(nest.stores, self.processor)
         return self._shared(in_blocks(nest, vector) or nest, vector, lanes, len(nest.loops), work)

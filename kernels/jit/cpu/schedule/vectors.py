@@ -28,14 +28,14 @@ _TILE_GAIN = 0.25  # in a register tile, a contraction's loads are shared and hi
 
 
 def cycles_of(node: Node) -> float:
-    """For one vector."""
+    """A rough count of the cycles that the node takes for one vector."""
     if isinstance(node, Constant | Let):
         return 0.0
     return _CYCLES.get(node.function, _PLAIN) if isinstance(node, Apply) else _PLAIN
 
 
 def native_lanes(roots: Iterable[Node], processor: Processor) -> int:
-    """By the widest float, or else the widest element. Indices and masks may take more or fewer registers."""
+    """The lanes in a vector of the widest float, or else of the widest element. Indices may take more registers."""
     dtypes = {node.dtype for node in walk(roots)}
     widest = max(dtype.itemsize for dtype in {dtype for dtype in dtypes if kind_of(dtype) == "f"} or dtypes)
     return processor.vector_bytes // max(widest, 2)
@@ -57,7 +57,7 @@ def is_scattered(node: Node, vector: Symbol, looked_up: Iterable[Symbol] = ()) -
 
 
 def _distances(offset: Dim, vector: Symbol) -> list[Dim]:
-    """Of each lane from the first."""
+    """How far each lane's offset lies from that of the first."""
     first = Symbol(f"{vector} block", extent=extent_of(vector)).dim * _USUAL_LANES
     offsets = [substitute(offset, {vector: first + lane}) for lane in range(_USUAL_LANES)]
     return [each - offsets[0] for each in offsets]
@@ -99,7 +99,7 @@ def choose_vectors(nest: Nest, processor: Processor, only: Sequence[Symbol | Non
 
 
 def work_of(choices: VectorChoices) -> Dim:
-    """In cycles, roughly."""
+    """A rough count of the cycles that the whole nest takes."""
     sixteenths = (count_of(c.loops) * max(round(c.cycles * 16), 1) for c in choices.values())
     return sum(sixteenths) // 16
 

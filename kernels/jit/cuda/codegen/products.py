@@ -1,4 +1,4 @@
-"""Writes what is particular to one product: where its panels come from, and its epilogue. `template` has the rest."""
+"""Writes what is particular to one product: where its panels come from, and its epilogue. The template has the rest."""
 
 from __future__ import annotations
 

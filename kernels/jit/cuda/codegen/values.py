@@ -160,7 +160,7 @@ def _applied(node: Apply, operands: Sequence[str]) -> str:
 
 
 def _coarsened(test: Dim) -> Dim:
-    """With the same sign. Dividing often shows that a boundary never falls inside a pack."""
+    """A simpler test with the same sign. Dividing often shows that a boundary never falls inside a pack."""
     terms = terms_of(test)
     factor = math.gcd(*(coefficient for monomial, coefficient in terms.items() if monomial)) or 1
     return total((monomial, coefficient // factor) for monomial, coefficient in terms.items())

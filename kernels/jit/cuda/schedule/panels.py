@@ -51,7 +51,7 @@ class TiledProduct:
 
     @property
     def extents(self) -> tuple[Dim, ...]:
-        """Of the loops over blocks: parts, batches, tiles down and tiles across."""
+        """The extents of the loops over blocks: parts, batches, tiles down and tiles across."""
         batches, rows, columns, _ = self.product.counts
         tiles = dims.ceil_divide(rows, self.tiling.rows), dims.ceil_divide(columns, self.tiling.columns)
         return extent_of(self.part) if self.part else 1, batches, *tiles

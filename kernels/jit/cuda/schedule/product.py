@@ -86,7 +86,7 @@ class Product:
 
     @property
     def counts(self) -> list[Dim]:
-        """In the order of `Sides`."""
+        """The numbers of batches, rows, columns and terms, as `Sides` has them."""
         return list(map(count_of, (self.batch, self.left.lines, self.right.lines, self.depth)))
 
     @property

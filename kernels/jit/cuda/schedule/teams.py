@@ -115,7 +115,7 @@ class TiledTranspose:
 
     @property
     def extents(self) -> tuple[Dim, ...]:
-        """Of the loops over tiles."""
+        """The extents of the loops over tiles."""
         sides = (dims.ceil_divide(extent_of(loop), TILE) for loop in (self.down, self.across))
         return (*map(extent_of, self.outer), *sides)
 
@@ -195,7 +195,7 @@ def _fixed_team(sweeps: Sequence[Sweep]) -> tuple[int | None, bool]:
 
 
 def _members_along_row(count: int, lanes: int) -> int:
-    """Few, since combining costs instructions, but enough to read whole cache lines."""
+    """The size of a team: few, since combining costs instructions, but enough to read whole cache lines."""
     if count <= 4 and count * lanes <= _KEPT // 2:
         return 1
     return max(_power_of_two(-(-count * lanes // _KEPT)), min(_power_of_two(count), WARP // lanes))
@@ -210,7 +210,7 @@ def _longest(reductions: Sequence[Reduce]) -> Reduce:
 
 
 def _nearest_loop(node: Reduce, among: frozenset[Symbol]) -> Symbol | None:
-    """The one that takes the shortest steps through what the reduction reads most of."""
+    """The loop that takes the shortest steps through what the reduction reads most of."""
     loads = [access for access in accesses(node.operands) if access.free & among and access.free & {*node.loops}]
     if not loads:
         return None
@@ -231,7 +231,7 @@ def _is_across_rows(node: Reduce) -> bool:
 
 
 def _tiles(nest: Nest) -> TiledTranspose | None:
-    """For a nest that reads along another axis than it writes along."""
+    """The schedule for a nest that reads along another axis than it writes along, or None for any other."""
     wide = [loop for loop in nest.loops if estimate(extent_of(loop)) >= TILE // 2]
     if len(wide) < 2 or (across := wide[-1]) != nest.loops[-1]:
         return None
