@@ -46,26 +46,34 @@ class StepBuilder:
             instructions = [instruction for wave in run for instruction in wave]
             inputs, first = (value for instruction in instructions for value in instruction.inputs), instructions[0]
             yield from self.target.steps_before_reading(inputs, self.registers)
-            yield self._observed(self._jit_run(run, plan) if first.is_jit else self._python_step(first, plan), first)
+            yield self._observed(self._step(run, plan), first)
+
+    @property
+    def _is_watched(self) -> bool:
+        """Then instructions run one at a time, inside loops too."""
+        return self.profile is not None or self.check_nan
 
     def _runs(self, plan: BlockPlan) -> Iterator[list[Wave]]:
         """The instructions of each step."""
         # A fetch has nothing to do until the run ends, and must not break a run of kernels in two.
         waves = [wave for wave in plan.waves if not wave[0].op.has(Trait.INTERFACE)]
-        is_watched = self.profile is not None or self.check_nan
-        for is_one_step, group in itertools.groupby(waves, lambda wave: wave[0].is_jit and not is_watched):
+        for is_one_step, group in itertools.groupby(waves, lambda wave: wave[0].is_jit and not self._is_watched):
             run = list(group)
             yield from [run] if is_one_step else ([[instruction]] for wave in run for instruction in wave)
 
     def _observed(self, step: Step, instruction: Instruction) -> Step:
-        if self.profile is not None or self.check_nan:
+        if self._is_watched:
             step = _drained(step)
         step = step if self.profile is None else self.profile.timed(step, instruction)
         return checked_for_nan(step, instruction, self.registers) if self.check_nan else step
 
-    def _jit_run(self, waves: Sequence[Wave], plan: BlockPlan) -> Step:
-        run = KernelRun(waves, plan.arena, self.registers, self.parameters, self.threads, self.tags)
-        return self.target.kernel_step(run)
+    def _step(self, waves: Sequence[Wave], plan: BlockPlan) -> Step:
+        first, run = waves[0][0], KernelRun(waves, plan.arena, self.registers, self.parameters, self.threads, self.tags)
+        if first.is_jit:
+            return self.target.kernel_step(run)
+        step = self._python_step(first, plan)
+        is_native = not self._is_watched and self.target.follows_natively(first.op)
+        return self.target.loop_step(run, step) if is_native else step
 
     def _python_step(self, instruction: Instruction, plan: BlockPlan) -> Step:
         op, common = instruction.op, (instruction, self.registers, self.cache)

@@ -84,6 +84,14 @@ class Target(ABC):
     @abstractmethod
     def kernel_step(self, run: KernelRun) -> Step: ...
 
+    def follows_natively(self, op: Operation) -> bool:
+        """Whether this op is a loop that runs to its end with no return to Python."""
+        return False
+
+    def loop_step(self, run: KernelRun, stepwise: Step) -> Step:
+        """The step for a loop that it `follows_natively`. `stepwise` is the same loop as Python follows it."""
+        return stepwise
+
     def copy_step(self, instruction: Instruction, plan: BlockPlan, registers: RegisterNumbers) -> Step:
         raise CompilerError(f"nothing is copied to or from {self.place}, but the program has a {instruction.name}")
 

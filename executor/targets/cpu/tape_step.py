@@ -3,130 +3,88 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ....ir.core.operations import Value
-from ....ir.dialects import builtin
-from ....ir.dims import Dim, Symbol
-from ....kernels.jit.cpu.runtime.image import CpuVariant
-from ....kernels.jit.cpu.runtime.tape import Address, NativeFrame, Tape
+from ....kernels.jit.cpu.runtime.tape import BoundTape, NativeFrame
 from ....kernels.jit.variants import BroadcastPattern
-from ....scope.buffers import ALIGNMENT, Recycler, aligned_bytes
-from ...plan.instructions import Instruction
+from ....scope.buffers import Recycler, aligned_bytes
 from ...plan.sizes import Sizes
 from ..kernel_step import KernelRun, KernelStep
 from .frame import CpuFrame
-
-
-class _Template(NamedTuple):
-    """A tape with dims among its words, for one broadcast pattern of each kernel."""
-
-    tape: Tape
-    scratch_sizes: set[Dim]
+from .tape_writer import Patterns, TapeWriter
 
 
 class _Bound(NamedTuple):
-    replay: Callable[[Any, Any], int]
-    legs: list[Any]
-    words: list[np.ndarray]
-    outputs: list[tuple[int, Callable[[], np.ndarray]]]
+    tape: BoundTape
+    arrays: list[tuple[int, Callable[[], np.ndarray]]]  # the registers to fill for each run, and how
     areas: list[tuple[int, int]]  # register and bytes
-    tape: Tape
+    writer: TapeWriter
 
 
 class TapeStep(KernelStep):
     def __init__(self, run: KernelRun) -> None:
         super().__init__(run)
-        self._waves, self._weights, self._threads = run.waves, run.weights, run.threads
+        self.run = run
         self._outputs = [(value, self.registers[value], Recycler()) for value in self.results]
-        self._templates: dict[tuple[BroadcastPattern, ...], _Template] = {}
-        self._template(tuple(instruction.op.kernel.usual_pattern for instruction in self.instructions))
+        self._kernels = [op for each in self.instructions for op in each.op.walk() if op.kernel]
+        self._writers: dict[tuple[BroadcastPattern, ...], TapeWriter] = {}
+        self._writer_for(tuple(op.kernel.usual_pattern for op in self._kernels))
 
     def __call__(self, frame: CpuFrame) -> None:
-        replay, legs, _, outputs, areas, tape = frame.sizes.bound.get(self) or self._bind(frame.sizes)
-        values = frame.values
+        bound = frame.sizes.bound.get(self) or self.bind(frame.sizes)
         try:
-            for register in self.maybe_views:
-                flags = values[register].flags
-                if not (flags.c_contiguous and flags.aligned):
-                    values[register] = values[register].copy()
-            for register, make in outputs:
-                values[register] = make()
-            for register, size in areas:
-                if register not in frame.areas or len(frame.areas[register]) < size:
-                    frame.areas[register] = aligned_bytes(size)
-                values[register] = frame.areas[register]
+            self.prepare(frame, bound)
         except MemoryError as error:
             raise self.out_of_memory(frame.sizes, error) from None
-        if frame.native is None:
-            frame.native = NativeFrame(values)
-        for leg in legs:
-            if status := replay(leg, frame.native.pointer):
-                raise tape.failure(status)
-        for register in self.frees:
-            values[register] = None
+        self.replay(frame, bound)
 
-    def _bind(self, sizes: Sizes) -> _Bound:
+    def prepare(self, frame: CpuFrame, bound: _Bound) -> None:
+        values = frame.values
+        for register in self.maybe_views:
+            flags = values[register].flags
+            if not (flags.c_contiguous and flags.aligned):
+                values[register] = values[register].copy()
+        for register, make in bound.arrays:
+            values[register] = make()
+        for register, size in bound.areas:
+            if register not in frame.areas or len(frame.areas[register]) < size:
+                frame.areas[register] = aligned_bytes(size)
+            values[register] = frame.areas[register]
+
+    def replay(self, frame: CpuFrame, bound: _Bound) -> None:
+        if (native := frame.native) is None:
+            native = frame.native = NativeFrame(frame.values)
+        replay, pointer, _ = bound.tape
+        if status := replay(pointer, native.pointer):
+            bound.writer.tape.see_through(status, bound.tape, native)
+        for register in self.frees:
+            frame.values[register] = None
+
+    def bind(self, sizes: Sizes) -> _Bound:
         sizes.check(self.demands)
-        tape, scratch_sizes = self._template(
-            tuple(each.op.kernel.pattern(sizes.evaluate) for each in self.instructions)
-        )
-        *starts, arena_size = self.arena.offsets(sizes)
-        placed = sizes.with_symbols({_slot_start(slot): start for slot, start in enumerate(starts)})
-        outputs = [
-            (register, recycler.maker(sizes.concrete(value.shape), value.dtype))
-            for value, register, recycler in self._outputs
-        ]
-        needs = {self.arena_register: arena_size, self.scratch_register: max(map(sizes.evaluate, scratch_sizes))}
-        areas = [(register, size) for register, size in needs.items() if size]
-        bound = sizes.bound[self] = _Bound(*tape.bind(placed.evaluate), outputs, areas, tape)
+        writer = self._writer_for(tuple(op.kernel.pattern(sizes.evaluate) for op in self._kernels))
+        tape, areas = writer.bind(sizes)
+        bound = sizes.bound[self] = _Bound(tape, self.arrays_at(sizes), areas, writer)
         return bound
 
-    def _template(self, patterns: tuple[BroadcastPattern, ...]) -> _Template:
-        if patterns in self._templates:
-            return self._templates[patterns]
-        template, pattern_of = (
-            _Template(Tape(self._threads), set()),
-            dict(zip(self.instructions, patterns, strict=True)),
-        )
-        for wave in self._waves:
-            may_join = False
-            for instruction in wave:
-                variant: CpuVariant = instruction.op.kernel.variant(pattern_of[instruction])
-                is_simple = len(variant.launches) == 1 and not variant.scratch  # all kernels share one scratch area
-                addresses = self._addresses(instruction, variant, template.scratch_sizes)
-                template.tape.append(variant, addresses, instruction.op, joins=may_join and is_simple)
-                may_join = is_simple
-        template.tape.finish()
-        return self._templates.setdefault(patterns, template)
+    def arrays_at(self, sizes: Sizes) -> list[tuple[int, Callable[[], np.ndarray]]]:
+        outputs = self._outputs
+        return [
+            (register, recycler.maker(sizes.concrete(each.shape), each.dtype)) for each, register, recycler in outputs
+        ]
 
-    def _addresses(
-        self, instruction: Instruction, variant: CpuVariant, scratch_sizes: set[Dim]
-    ) -> dict[tuple[str, int], Address]:
-        op = instruction.op
-        addresses = {("output", number): self._address(value) for number, value in enumerate(op.results)}
-        for number, value in enumerate(op.operands):
-            addresses["input", number] = addresses["weight", number] = self._address(value)
-        for number, packing in enumerate(variant.packings):
-            addresses["packed", number] = Address(packing.shared(self._weight(op.operands[packing.source])), 0)
-        end: Dim = 0
-        for number, (fixed, for_each_thread) in enumerate(variant.scratch):
-            addresses["scratch", number] = Address(self.scratch_register, end)
-            end = end + ((fixed + for_each_thread * self._threads) // ALIGNMENT + 1) * ALIGNMENT
-        scratch_sizes.add(end)
-        return addresses
+    def written(self, patterns: Patterns) -> TapeWriter:
+        writer = TapeWriter(self.run, patterns)
+        writer.use_arena(self.arena, self.instructions)
+        for wave in self.run.waves:
+            writer.write_wave(wave)
+        return writer
 
-    def _address(self, value: Value) -> Address:
-        if value in self.arena.slot_of:
-            return Address(self.arena_register, _slot_start(self.arena.slot_of[value]).dim)
-        return Address(self._weight(value) if value.made_by(builtin.parameter) else self.registers[value], 0)
-
-    def _weight(self, value: Value) -> np.ndarray:
-        assert value.producer is not None
-        return self._weights[value.producer["name"]]
-
-
-def _slot_start(slot: int) -> Symbol:
-    return Symbol(f"slot {slot}")
+    def _writer_for(self, patterns: tuple[BroadcastPattern, ...]) -> TapeWriter:
+        if patterns not in self._writers:
+            writer = self.written(dict(zip(self._kernels, patterns, strict=True)))
+            writer.tape.finish()
+            self._writers.setdefault(patterns, writer)
+        return self._writers[patterns]

@@ -11,6 +11,7 @@ import numpy as np
 
 from ....ir.core.definition import OpDefinition
 from ....ir.core.locations import Location
+from ....ir.core.operations import Operation
 from ....ir.forking import no_fork
 from ....scope.buffers import in_native_order
 from ....scope.device import to_host
@@ -18,6 +19,7 @@ from ..frame import Frame, FrameLayout, Step
 from ..kernel_step import KernelRun
 from ..target import Backend, Target
 from .frame import CpuFrame
+from .native_ops import is_native_loop
 
 
 class CpuTarget(Target):
@@ -51,3 +53,12 @@ class CpuTarget(Target):
             from .tape_step import TapeStep
 
         return TapeStep(run)
+
+    def follows_natively(self, op: Operation) -> bool:
+        return is_native_loop(op)
+
+    def loop_step(self, run: KernelRun, stepwise: Step) -> Step:
+        with no_fork:
+            from .loop_step import LoopStep
+
+        return LoopStep(run, stepwise)

@@ -11,6 +11,7 @@ from ....ir.core.definition import OpDefinition
 from ....ir.core.locations import Location
 from ....ir.core.operations import Operation, Value
 from ....ir.dialects import pd_kernel
+from ....ir.dialects.pd_op.nn.recurrent import rnn
 from ....ir.dialects.pd_op.structure.interface import data
 from ....ir.passes.canonicalize.cleanup import drop_dead_ops
 from ....ir.passes.decompose.filters import transpose_filters
@@ -41,7 +42,8 @@ class GpuTarget(Target):
     passes_on_weights = (transpose_filters,)
 
     def keeps_whole(self, op: Operation) -> bool:
-        return goes_to_cublas(op)
+        """A recurrent layer gains from being a loop of kernels only where the loop itself is native."""
+        return op.definition is rnn or goes_to_cublas(op)
 
     def has_kernel(self, definition: OpDefinition) -> bool:
         return runs_on_cupy(definition)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -391,6 +391,15 @@ class Function:
         yield
         self.statement(f"br label %{top}")
         self._start(self._fresh("dead"))
+
+    @contextmanager
+    def repeat_while(self, condition: Callable[[], Register]) -> Iterator[None]:
+        """A loop that runs at least once. `condition` is emitted at the end of its body."""
+        top, after = self._fresh("repeat"), self._fresh("endrepeat")
+        self._fall_into(top)
+        yield
+        self.statement(f"br {condition()}, label %{top}, label %{after}")
+        self._start(after)
 
     @contextmanager
     def loop(self, start: Operand, stop: Operand) -> Iterator[Register]:

@@ -1,4 +1,4 @@
-"""Non-maximum suppression. Python loops over images, classes and kept boxes; each comparison is vectorised."""
+"""Non-maximum suppression. Boxes are compared a block at a time, and the work ends once enough have survived."""
 
 from __future__ import annotations
 
@@ -6,22 +6,25 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..index.sort import stable_order
 from ..registry import Array, ArrayModule, host_only, kernel
 from .boxes import decoded
 from .regions import areas, spans
 
 _MOST_GROWTH = math.log(1000 / 16)  # Paddle's limit on the logarithm of a proposal's size over its anchor's
+_BLOCK = 128  # boxes
 
 Found = tuple[Array, Array, Array]  # the classes, scores and numbers of some boxes
 
 
 def _overlap(xp: ArrayModule, first: Array, second: Array, pixel: int) -> Array:
     """Intersection over union."""
-    sides = xp.minimum(first[..., 2:], second[..., 2:]) - xp.maximum(first[..., :2], second[..., :2])
-    shared = (sides[..., 0] + pixel) * (sides[..., 1] + pixel)
-    is_apart = (first[..., :2] > second[..., 2:]) | (first[..., 2:] < second[..., :2])
-    return xp.where(is_apart.any(-1), 0, shared / (areas(xp, first, pixel) + areas(xp, second, pixel) - shared))
+    left, top, right, bottom = ((first[..., side], second[..., side]) for side in range(4))
+    shared = (xp.minimum(*right) - xp.maximum(*left) + pixel) * (xp.minimum(*bottom) - xp.maximum(*top) + pixel)
+    is_apart = (left[0] > right[1]) | (right[0] < left[1]) | (top[0] > bottom[1]) | (bottom[0] < top[1])
+    return xp.where(is_apart, 0, shared / (areas(xp, first, pixel) + areas(xp, second, pixel) - shared))
 
 
 def _best(xp: ArrayModule, scores: Array, count: int) -> Array:
@@ -34,12 +37,49 @@ def _candidates(xp: ArrayModule, scores: Array, attributes: dict[str, Any]) -> A
     return numbers[_best(xp, scores[numbers], attributes["nms_top_k"])]
 
 
-def _survivors(xp: ArrayModule, boxes: Array, threshold: float, eta: float, pixel: int, most: int) -> Array:
-    """The numbers of those boxes, given best first, that overlap no better survivor by more than the threshold."""
+def _survivors(boxes: Array, labels: Array, threshold: float, eta: float, pixel: int, most: int) -> Array:
+    """The numbers of those boxes, given best first, that overlap no better survivor of their label too much.
+
+    Only the first `most` are found, unless that is negative.
+    """
+    if eta < 1 and threshold > 0.5:
+        members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+        found = [own[_adaptive_survivors(np, boxes[own], threshold, eta, pixel, most)] for own in members]
+        return np.sort(np.concatenate([np.zeros(0, np.int64), *found]))[: most if most >= 0 else None]
+
+    def clashes(better: Array, worse: Array) -> tuple[Array, Array]:
+        """Positions in each of the two lists, of the pairs in which the first box would suppress the second."""
+        rows, columns = np.nonzero((labels[better, None] == labels[worse]) & (better[:, None] < worse))
+        is_clash = ~(_overlap(np, boxes[better[rows]], boxes[worse[columns]], pixel) <= threshold)
+        return rows[is_clash], columns[is_clash]
+
+    kept = np.zeros(0, np.int64)
+    for start in range(0, len(boxes), _BLOCK):
+        if 0 <= most <= len(kept):
+            break
+        block = np.arange(start, min(start + _BLOCK, len(boxes)))
+        block = np.delete(block, clashes(kept, block)[1])
+        kept = np.concatenate([kept, block[_unsuppressed(len(block), *clashes(block, block))]])
+    return kept[: most if most >= 0 else None]
+
+
+def _unsuppressed(count: int, better: Array, worse: Array) -> Array:
+    """A box that is suppressed itself suppresses no other. Each round settles at least one more link of such chains."""
+    is_kept = np.ones(count, bool)
+    while True:
+        following = np.ones(count, bool)
+        following[worse[is_kept[better]]] = False
+        if (following == is_kept).all():
+            return is_kept
+        is_kept = following
+
+
+def _adaptive_survivors(xp: ArrayModule, boxes: Array, threshold: float, eta: float, pixel: int, most: int) -> Array:
+    """As `_survivors` for one label, with a threshold that falls at each survivor, so that they go one at a time."""
     waiting, worst, kept = xp.arange(len(boxes)), xp.zeros(len(boxes), boxes.dtype), []
     while len(waiting) and len(kept) != most:
         kept.append(int(waiting[0]))
-        threshold *= eta if eta < 1 and threshold > 0.5 else 1
+        threshold *= eta if threshold > 0.5 else 1
         worst = xp.maximum(worst[1:], _overlap(xp, boxes[kept[-1]], boxes[waiting[1:]], pixel))
         waiting, worst = waiting[1:][worst <= threshold], worst[worst <= threshold]
     return xp.asarray(kept, xp.int64)
@@ -63,17 +103,28 @@ def _table(xp: ArrayModule, boxes: Array, images: Sequence[Found]) -> list[Array
 
 def _suppress_image(xp: ArrayModule, boxes: Array, scores: Array, attributes: dict[str, Any], is_ranked: bool) -> Found:
     """`boxes` and `scores` have a row for each class. A class's results are by score if ranked, else by number."""
-    found, most, pixel = {}, attributes["keep_top_k"], int(not attributes["normalized"])
-    for label, row in enumerate(scores):
-        if label != attributes["background_label"]:
-            numbers = _candidates(xp, row, attributes)
-            limits = (attributes["nms_threshold"], attributes["nms_eta"], pixel, most if is_ranked else -1)
-            numbers = numbers[_survivors(xp, boxes[label][numbers], *limits)]
-            numbers = numbers if is_ranked else xp.sort(numbers)
-            found[label] = row[numbers], numbers
-    labels, kept, numbers = _by_class(xp, scores, found)
-    chosen = xp.sort(_best(xp, kept, most))
-    return labels[chosen], kept[chosen], numbers[chosen]
+    labels, numbers = np.divmod(np.flatnonzero(scores > attributes["score_threshold"]), max(scores.shape[1], 1))
+    order = stable_order(xp, scores[labels, numbers], descending=True)
+    order = order[labels[order] != attributes["background_label"]]
+    if 0 <= (most := attributes["nms_top_k"]) < np.bincount(labels).max(initial=0):
+        order = order[_ranks_within_labels(labels[order]) < most]
+    labels, numbers = labels[order], numbers[order]
+    limits = (
+        attributes["nms_threshold"],
+        attributes["nms_eta"],
+        int(not attributes["normalized"]),
+        attributes["keep_top_k"],
+    )
+    kept = _survivors(boxes[labels, numbers], labels, *limits)
+    kept = kept[np.lexsort([kept if is_ranked else numbers[kept], labels[kept]])]
+    return labels[kept], scores[labels[kept], numbers[kept]], numbers[kept]
+
+
+def _ranks_within_labels(labels: Array) -> Array:
+    """For each element, how many before it have its label."""
+    order, ranks = stable_order(np, labels.astype(np.int32), descending=False), np.empty(len(labels), np.int64)
+    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return ranks
 
 
 @kernel()
@@ -84,7 +135,9 @@ def multiclass_nms3(
     images = []
     if scores.ndim == 3:
         for image, (own, rows) in enumerate(zip(boxes, scores, strict=True)):
-            labels, kept, numbers = _suppress_image(xp, [own] * len(rows), rows, attributes, True)
+            labels, kept, numbers = _suppress_image(
+                xp, xp.broadcast_to(own, (len(rows), *own.shape)), rows, attributes, True
+            )
             images.append((labels, kept, numbers + image * len(own)))
     else:
         for span in spans(rois_num, len(boxes)):
@@ -137,7 +190,7 @@ def _propose(
     if attributes["nms_thresh"] <= 0:
         return rows
     limits = (attributes["nms_thresh"], attributes["eta"], pixel, attributes["post_nms_top_n"] or -1)
-    return rows[_survivors(xp, rows[:, :4], *limits)]
+    return rows[_survivors(rows[:, :4], xp.zeros(len(rows), xp.int64), *limits)]
 
 
 @kernel()

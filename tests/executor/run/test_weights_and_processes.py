@@ -146,10 +146,10 @@ def test_a_pool_of_processes_calls_a_compiled_function():
         assert pool.map(plus, [np.zeros(1), np.ones(1)]) == [1, 2]
 
 
-def test_a_long_tape_gives_the_same_bits_in_short_legs(monkeypatch):
+def test_a_long_tape_gives_the_same_bits_with_many_pauses(monkeypatch):
     program = build(lambda b, x: [b.softmax(b.matmul(x, x)), b.sum(x), b.exp(x), b.sin(x)], [300, 300])
     expected = pg.Executor(program).run(feed := feed_of(random(300, 300)))
-    monkeypatch.setattr(tape, "_LEG_CYCLES", 5000)
+    monkeypatch.setattr(tape, "_CYCLES_TO_PAUSE", 5000)
     for actual, wanted in zip(pg.Executor(program).run(feed), expected, strict=True):
         np.testing.assert_array_equal(actual, wanted)
 

@@ -8,7 +8,7 @@ from ....core.builder import Builder
 from ....core.definition import pd_op
 from ....core.inference import Inference, common_dtype, require_kind, require_rank
 from ....core.operations import Value
-from ....core.types import TensorType, kind_of
+from ....core.types import INT64, TensorType, kind_of, size_of
 from ....errors import ShapeError
 from .gather import gather, gather_nd, take_along_axis
 
@@ -64,9 +64,31 @@ def index_put(
 
 @index_put.decomposition
 def _(b: Builder, x: Value, indices: tuple[Value, ...], value: Value, *, accumulate: bool) -> Value | None:
-    """One number put where a mask says is elementwise."""
-    if len(indices) != 1 or kind_of(indices[0].dtype) != "b" or value.tensor.size != 1:
+    if all(kind_of(index.dtype) != "b" for index in indices):
+        return _as_rows(b, x, indices, value, accumulate)
+    return _under_mask(b, x, indices, value, accumulate) if len(indices) == 1 and value.tensor.size == 1 else None
+
+
+def _as_rows(b: Builder, x: Value, indices: tuple[Value, ...], value: Value, accumulate: bool) -> Value | None:
+    """A `scatter` of rows, which a compiled loop does in place. Sums at an index that may repeat are not made so."""
+    if not indices:
         return None
+    rows = b.full((), 0, INT64)
+    for index, size in zip(indices, x.shape, strict=False):
+        rows = rows * size + b.cinn.gather(b.cinn.iota([size]), [index])  # which checks it, and counts from the front
+    rest, count = x.shape[len(indices) :], rows.tensor.size
+    if (accumulate and count != 1) or value.rank > rows.rank + len(rest):
+        return None
+    table = b.cinn.reshape(x, [size_of(x.shape[: len(indices)]), *rest])
+    updates = b.cinn.reshape(b.cinn.broadcast(value, [*rows.shape, *rest]), [count, *rest])
+    rows = b.cinn.reshape(rows, [count])
+    return b.cinn.reshape(
+        b.scatter(table, rows, b.cinn.gather(table, [rows]) + updates if accumulate else updates), x.shape
+    )
+
+
+def _under_mask(b: Builder, x: Value, indices: tuple[Value, ...], value: Value, accumulate: bool) -> Value:
+    """One number put where a mask says is elementwise."""
     mask = b.cinn.reshape(indices[0], indices[0].shape + (1,) * (x.rank - indices[0].rank))
     value = b.cinn.reshape(value, ())
     return b.where(mask, x + value if accumulate else value, x)

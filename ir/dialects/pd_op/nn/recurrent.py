@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
+from ....core.builder import Builder
 from ....core.definition import pd_op
 from ....core.inference import Inference, common_dtype, require_kind, require_rank
-from ....core.types import TensorType
+from ....core.operations import Value
+from ....core.types import INT64, TensorType
 from ....errors import ShapeError, UnsupportedError
+from ..shape.slice import sliced
+from ..structure.control_flow import build_while
 
 _GATES = {"LSTM": 4, "GRU": 3, "RNN_RELU": 1, "RNN_TANH": 1}
 
@@ -49,3 +54,82 @@ def rnn(
         check.equal_shapes(require_kind(sequence_length, "iu").shape, (batch,), "each sequence has a length")
     final = x.with_shape([cells, batch, hidden_size])
     return x.with_shape([steps, batch, directions * hidden_size]), None, (final,) * len(states)
+
+
+@rnn.decomposition
+def _(
+    b: Builder,
+    x: Value,
+    states: tuple[Value, ...],
+    weights: tuple[Value, ...],
+    lengths: Value | None,
+    *_: Any,
+    is_bidirec: bool,
+    num_layers: int,
+    mode: str,
+) -> list[Value]:
+    """A loop for each layer, in which the directions run side by side along a leading axis."""
+    directions, finals = 1 + is_bidirec, []
+    for layer in range(num_layers):
+        cells = range(layer * directions, (layer + 1) * directions)
+        starts = (0, 1, len(weights) // 2, len(weights) // 2 + 1)
+        own = _Weights(*(b.stack([weights[start + 2 * cell] for cell in cells]) for start in starts))
+        first = [sliced(b, state, {0: (cells[0], 1, directions)}) for state in states]
+        x, final = _layer(b, mode, x, first, own, lengths)
+        finals.append(final)
+    return [x, *(b.concat(state) for state in zip(*finals, strict=True))]
+
+
+class _Weights(NamedTuple):
+    """Each has a leading axis for the directions."""
+
+    from_input: Value
+    from_state: Value
+    input_bias: Value
+    state_bias: Value
+
+
+def _layer(
+    b: Builder, mode: str, x: Value, first: list[Value], weights: _Weights, lengths: Value | None
+) -> tuple[Value, list[Value]]:
+    """The input's share of all steps is one product, ahead of the loop. A sequence that has ended holds its state."""
+    steps, (directions, batch, size) = x.shape[0], first[0].shape
+    given = b.cinn.contract(x, weights.from_input, "tbf,dgf->tdbg") + b.unsqueeze(weights.input_bias, 1)
+    given = b.cinn.reshape(given, [steps * directions, batch, given.shape[-1]])
+
+    def body(step: Value, outputs: Value, *state: Value) -> list[Value]:
+        direction = b.cinn.iota([directions])
+        times = step + direction * (steps - 1 - 2 * step)
+        rows = times * directions + direction
+        remembered = b.cinn.contract(state[0], weights.from_state, "dbh,dgh->dbg") + b.unsqueeze(weights.state_bias, 1)
+        following = _next_state(b, mode, b.cinn.gather(given, [rows]), remembered, state)
+        output = following[0]
+        if lengths is not None:
+            is_live = b.cinn.reshape(times, [directions, 1, 1]) < b.cinn.reshape(b.cast(lengths, INT64), [batch, 1])
+            following, output = (
+                [b.where(is_live, *pair) for pair in zip(following, state, strict=True)],
+                b.where(is_live, output, 0),
+            )
+        return [step + 1 < steps, step + 1, b.scatter(outputs, rows, output), *following]
+
+    start, blank = b.full((), 0, INT64), b.full([steps * directions, batch, size], 0, x.dtype)
+    _, outputs, *final = build_while(b, start < steps, [start, blank, *first], body)
+    by_sequence = b.transpose(b.cinn.reshape(outputs, [steps, directions, batch, size]), [0, 2, 1, 3])
+    return b.cinn.reshape(by_sequence, [steps, batch, directions * size]), final
+
+
+def _next_state(b: Builder, mode: str, given: Value, remembered: Value, state: Sequence[Value]) -> list[Value]:
+    """`given` and `remembered` are the input's and the state's shares of all the gates."""
+    size = state[0].shape[-1]
+    inputs, memories = (
+        [sliced(b, each, {2: (gate * size, 1, size)}) for gate in range(_GATES[mode])] for each in (given, remembered)
+    )
+    if mode == "GRU":
+        reset, keep = (b.sigmoid(inputs[gate] + memories[gate]) for gate in range(2))
+        candidate = b.tanh(inputs[2] + reset * memories[2])
+        return [candidate + keep * (state[0] - candidate)]
+    gates = [first + second for first, second in zip(inputs, memories, strict=True)]
+    if mode == "LSTM":
+        cell = b.sigmoid(gates[1]) * state[1] + b.sigmoid(gates[0]) * b.tanh(gates[2])
+        return [b.sigmoid(gates[3]) * b.tanh(cell), cell]
+    return [b.relu(gates[0]) if mode == "RNN_RELU" else b.tanh(gates[0])]

@@ -3,6 +3,9 @@
 A tape lists launches. It starts with the header below and the registers whose arrays it uses, and then has a record for
 each launch: the fields below, a base and a byte offset for each of the kernel's buffers, and the kernel's parameters.
 A base is a position in the frame: that of a register's data pointer, or that of a zero, for an absolute address.
+
+A record with no function is a jump. Its one buffer is a boolean, and where that is false the replay goes on at the word
+which its one parameter names.
 """
 
 from __future__ import annotations
@@ -10,6 +13,7 @@ from __future__ import annotations
 import enum
 
 CODE_BITS = 24  # a status is a record's tag, shifted by this, plus the number of the failing op, plus 1
+PAUSED = -1  # the status of a replay that has done its share of work, and can be resumed
 
 
 class HeaderWord(enum.IntEnum):
@@ -17,7 +21,8 @@ class HeaderWord(enum.IntEnum):
     THREADS = 1
     RECORDS = 2
     END = 3
-    REGISTERS = 4
+    CYCLES_TO_PAUSE = 4
+    REGISTERS = 5
 
 
 class RecordWord(enum.IntEnum):
@@ -35,4 +40,5 @@ class FrameWord(enum.IntEnum):
     ZERO = 0
     STATUS = 1
     VALUES = 2  # the Python list of the running call's arrays
-    POINTERS = 3
+    NEXT_RECORD = 3  # of a paused replay
+    POINTERS = 4

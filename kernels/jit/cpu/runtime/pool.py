@@ -15,6 +15,7 @@ from .. import processor
 from . import native_code
 from .object_layouts import check_object_layouts
 from .replay import PoolWord, SeatWord, runtime_module
+from .routines import ROUTINES
 
 MOST_WORKERS = 255
 
@@ -32,10 +33,13 @@ class ThreadPool:
         check_object_layouts()
         source = str(runtime_module(host := processor.host()))
         object_file = cached(f"{host}\n{source}", lambda: native_code.compile_object(source, host))
-        self._code = native_code.NativeCode(object_file, ["replay", "worker"])
+        self._code = native_code.NativeCode(object_file, ["replay", "resume", "worker", *ROUTINES])
         self._state = aligned_bytes(8 * (PoolWord.SEATS + SeatWord.LENGTH * (MOST_WORKERS + 1))).view(np.int64)
         self.address = self._state.ctypes.data
-        self.replay = ctypes.CFUNCTYPE(ctypes.c_int64)(self._code.address("replay"))
+        self.replay, self.resume = (
+            ctypes.CFUNCTYPE(ctypes.c_int64)(self._code.address(name)) for name in ("replay", "resume")
+        )
+        self.routines = {name: self._code.address(name) for name in ROUTINES}
         self._reset()
         # Workers are never joined, and may still be spinning while the interpreter shuts down.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))

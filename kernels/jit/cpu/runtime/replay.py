@@ -9,14 +9,17 @@ from __future__ import annotations
 
 import enum
 
-from ..llvm_builder import BOOL, I32, I64, POINTER, Cell, Function, Module, Register, select
+from ..llvm_builder import BOOL, I32, I64, POINTER, U8, Cell, Function, Module, Register, select
 from ..processor import Processor
-from .abi import FrameWord, HeaderWord, RecordWord
+from .abi import PAUSED, FrameWord, HeaderWord, RecordWord
 from .object_layouts import ARRAY_DATA, LIST_ITEMS
+from .records import argument_of, buffer_of
+from .routines import define_routines
 
 _CHUNK_CYCLES = 8192  # less work than this is not worth a claim
 _CHUNKS_PER_THREAD = 24
 _SPINS = 1 << 13  # a few hundred microseconds: long enough to bridge two runs, short enough not to use up a quota
+_RECORD_CYCLES = 32  # of the replay itself, so that a loop of empty kernels pauses too
 _RANGE_BITS = 20
 _RANGE_MASK = (1 << _RANGE_BITS) - 1
 
@@ -49,7 +52,9 @@ def runtime_module(processor: Processor) -> Module:
     _define_help(module)
     _define_worker(module, processor)
     _define_share(module, processor)
+    _define_resume(module)
     _define_replay(module)
+    define_routines(module)
     return module
 
 
@@ -187,32 +192,64 @@ def _define_replay(module: Module) -> None:
     """replay(tape, frame): the status, which is zero if all went well."""
     function = module.define("replay", [POINTER, POINTER], I64)
     tape, frame = function.parameters
-    pool, threads = tape.offset(HeaderWord.POOL).load(POINTER), tape.offset(HeaderWord.THREADS).load()
-    first, end = (tape.offset(field).load() for field in (HeaderWord.RECORDS, HeaderWord.END))
+    first = tape.offset(HeaderWord.RECORDS).load()
     arrays = frame.offset(FrameWord.VALUES).load(POINTER).offset(LIST_ITEMS).load(POINTER)
     with function.loop(HeaderWord.REGISTERS, first) as position:
         register = tape.offset(position).load()
-        frame.offset(register + FrameWord.POINTERS).store(
-            arrays.offset(register).load(POINTER).offset(ARRAY_DATA).load()
-        )
-    zero = function.constant(0, I64)
-    frame.offset(FrameWord.STATUS).store(zero)
-    job, current = Cell(tape.offset(first)), Cell(tape.offset(first))
-    records, chunks, work = Cell(zero), Cell(zero), Cell(zero)
+        data = arrays.offset(register).load(POINTER).offset(ARRAY_DATA).load()
+        frame.offset(register + FrameWord.POINTERS).store(data)
+    frame.offset(FrameWord.STATUS).store(function.constant(0, I64))
+    frame.offset(FrameWord.NEXT_RECORD).store(tape.offset(first))
+    function.leave(function.call("resume", [tape, frame], I64))
+
+
+def _define_resume(module: Module) -> None:
+    """resume(tape, frame): like `replay`, from the frame's next record on."""
+    function = module.define("resume", [POINTER, POINTER], I64)
+    tape, frame = function.parameters
+    end = _as_address(tape.offset(tape.offset(HeaderWord.END).load()))
+    current, allowance = (
+        Cell(frame.offset(FrameWord.NEXT_RECORD).load(POINTER)),
+        Cell(tape.offset(HeaderWord.CYCLES_TO_PAUSE).load()),
+    )
     with function.forever():
         record, status = current.get(), frame.offset(FrameWord.STATUS).load()
-        with function.when(status.not_equal(0) | (_as_address(record) >= _as_address(tape.offset(end)))):
+        with function.when(status.not_equal(0) | (_as_address(record) >= end)):
             function.leave(status)
+        with function.when(allowance.get() < 0):
+            frame.offset(FrameWord.NEXT_RECORD).store(record)
+            function.leave(function.constant(PAUSED, I64))
+        allowance.set(allowance.get() - _RECORD_CYCLES - record.offset(RecordWord.WORK).load())
+        current.set(_next(record))
+        is_jump = record.offset(RecordWord.FUNCTION).load().equal(0)
+        is_small = (record.offset(RecordWord.WORK).load() < _CHUNK_CYCLES) & record.offset(
+            RecordWord.JOINS_NEXT
+        ).load().equal(0)
+        with function.when(is_jump), function.when(buffer_of(record, frame, 0).load(U8).equal(0)):
+            current.set(tape.offset(argument_of(record, 2)))
+        with function.when(~is_jump & is_small):
+            zero = function.constant(0, I64)
+            _launch(record, frame, zero, record.offset(RecordWord.UNITS).load(), zero)
+        with function.when(~is_small):
+            current.set(_run_joined(tape, frame, record))
+
+
+def _run_joined(tape: Register, frame: Register, first: Register) -> Register:
+    """Run a record and those that join it as one job. Returns the record after them."""
+    function = tape.function
+    pool, threads = tape.offset(HeaderWord.POOL).load(POINTER), tape.offset(HeaderWord.THREADS).load()
+    current, joins = Cell(first), Cell(function.constant(True, BOOL))
+    records, chunks, work = (Cell(function.constant(0, I64)) for _ in range(3))
+    with function.repeat_while(joins.get):
+        record = current.get()
         records.set(records.get() + 1)
         chunks.set(chunks.get() + function.call("chunks", [record, threads], I64))
         work.set(work.get() + record.offset(RecordWord.WORK).load())
+        joins.set(record.offset(RecordWord.JOINS_NEXT).load().not_equal(0))
         current.set(_next(record))
-        with function.when(record.offset(RecordWord.JOINS_NEXT).load().equal(0)):
-            is_worth_sharing = (threads > 1) & (chunks.get() > 1) & (work.get() >= _CHUNK_CYCLES)
-            _run_job(pool, job.get(), frame, records.get(), select(is_worth_sharing, chunks.get(), 0), threads)
-            job.set(current.get())
-            for counter in (records, chunks, work):
-                counter.set(zero)
+    is_worth_sharing = (threads > 1) & (chunks.get() > 1) & (work.get() >= _CHUNK_CYCLES)
+    _run_job(pool, first, frame, records.get(), select(is_worth_sharing, chunks.get(), 0), threads)
+    return current.get()
 
 
 def _run_job(

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import ctypes
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .....ir.core.operations import Operation
-from .....ir.dims import Dim, Expr
-from .....ir.errors import KernelError
+from .....ir.core.types import size_of
+from .....ir.dims import Dim, Expr, ceil_divide
 from ...failures import failure_in
-from .abi import CODE_BITS, FrameWord, HeaderWord, RecordWord
+from .abi import CODE_BITS, PAUSED, FrameWord, HeaderWord, RecordWord
 from .image import CpuVariant
 from .pool import shared_pool
+from .routines import COPY_UNIT
 
-_LEG_CYCLES = 1 << 29  # a tenth of a second or so
+_CYCLES_TO_PAUSE = 1 << 28  # a tenth of a second or so
+_FALSE = np.zeros((), bool)
 _UNITS_FOR_A_THREAD = 4
 _MOST_PIECES = 1 << 14
 
@@ -37,14 +39,11 @@ class NativeFrame:
 
 
 class BoundTape(NamedTuple):
-    """`replay(leg, frame.pointer)` runs a leg, and returns a status that is zero if all went well.
-
-    Python handles no signal while a leg runs, so a long tape has many legs.
-    """
+    """`replay(pointer, frame.pointer)` runs it, and returns a status that is zero if all went well."""
 
     replay: Callable[[ctypes.c_void_p, ctypes.c_void_p], int]
-    legs: list[ctypes.c_void_p]
-    words: list[np.ndarray]
+    pointer: ctypes.c_void_p
+    words: np.ndarray
 
 
 class Tape:
@@ -66,12 +65,45 @@ class Tape:
             self._records[-1][RecordWord.JOINS_NEXT] = 1
         for launch in variant.launches:
             assert variant.code is not None
-            places = [word for role, number in launch.buffers for word in self._words_of(addresses[role, number])]
-            fields = [variant.code.address(launch.function), launch.units, launch.work, 0, len(self._ops), 0]
-            arguments = [*places, *variant.parameters]
-            self._records.append([RecordWord.ARGUMENTS + len(arguments), *fields, *arguments])
+            buffers = [addresses[role, number] for role, number in launch.buffers]
+            self._record(variant.code.address(launch.function), buffers, variant.parameters, launch.units, launch.work)
         self._ops.append(op)
         self._in_use.append(variant)
+
+    def swap(self, first: Address, second: Address) -> None:
+        """Both are the starts of registers' arrays, which are of one size."""
+        self._record(self._pool.routines["swap"], [first, second])
+
+    def copy(self, target: Address, source: Address, size: Dim) -> None:
+        self._record(self._pool.routines["copy"], [target, source], [size], ceil_divide(size, COPY_UNIT), size // 8)
+
+    def put_rows(self, op: Operation, target: Address, indices: Address, updates: Address) -> None:
+        """Does a `scatter` that overwrites, in `target`, which holds its input."""
+        count, row_bytes = op.operands[1].tensor.size, size_of(op.input.shape[1:]) * op.input.dtype.itemsize
+        sizes = [count, op.input.shape[0], row_bytes]
+        self._record(self._pool.routines["put_rows"], [target, indices, updates], sizes, 1, count * row_bytes // 8)
+        self._ops.append(op)
+
+    @property
+    def position(self) -> int:
+        """The number of the next record."""
+        return len(self._records)
+
+    def jump(self, unless: Address | None = None, to: int = 0) -> int:
+        """Returns the number of its own record, so that `land` can aim a jump that goes forward."""
+        self._record(0, [unless or Address(_FALSE, 0)], [to])
+        return self.position - 1
+
+    def land(self, jump: int) -> None:
+        self._records[jump][-1] = self.position
+
+    def _record(
+        self, function: int, buffers: Sequence[Address], parameters: Sequence[Dim] = (), units: Dim = 1, work: Dim = 0
+    ) -> None:
+        arguments = [*(word for buffer in buffers for word in self._words_of(buffer)), *parameters]
+        self._records.append(
+            [RecordWord.ARGUMENTS + len(arguments), function, units, work, 0, len(self._ops), 0, *arguments]
+        )
 
     def _words_of(self, address: Address) -> tuple[Dim, Dim]:
         if isinstance(address.base, np.ndarray):
@@ -80,11 +112,15 @@ class Tape:
         self._registers[address.base] = None
         return FrameWord.POINTERS + address.base, address.offset
 
+    def uses(self, register: int) -> bool:
+        return register in self._registers
+
     def finish(self) -> None:
         start = HeaderWord.REGISTERS + len(self._registers)
         body = [word for record in self._records for word in record]
-        words = [self._pool.address, self._threads, start, start + len(body), *self._registers, *body]
+        words = [self._pool.address, self._threads, start, start + len(body), _CYCLES_TO_PAUSE, *self._registers, *body]
         self._starts = np.cumsum([start, *map(len, self._records)])
+        self._jumps = [number for number, record in enumerate(self._records) if record[RecordWord.FUNCTION] == 0]
         holes = {position: word for position, word in enumerate(words) if isinstance(word, Expr)}
         numbers = {dim: number for number, dim in enumerate(dict.fromkeys(holes.values()))}
         self._dims = list(numbers)
@@ -97,34 +133,36 @@ class Tape:
     def bind(self, evaluate: Callable[[Dim], int]) -> BoundTape:
         words = self._words.copy()
         words[self._holes] = np.array([evaluate(dim) for dim in self._dims], np.int64)[self._fillers]
-        is_short = words[self._starts[:-1] + RecordWord.WORK].sum(dtype=float) <= _LEG_CYCLES
-        legs = [words] if is_short else list(_legs(*np.split(words, self._starts[:-1])))
-        return BoundTape(self._pool.replay, [ctypes.c_void_p(leg.ctypes.data) for leg in legs], legs)
+        starts = self._starts
+        if words[starts[:-1] + RecordWord.WORK].max(initial=0) > 2 * _CYCLES_TO_PAUSE:
+            words, starts = _with_short_records(*np.split(words, starts[:-1]))
+        for jump in self._jumps:  # each names a record by its number until here, where the words have their last places
+            words[starts[jump + 1] - 1] = starts[words[starts[jump + 1] - 1]]
+        return BoundTape(self._pool.replay, ctypes.c_void_p(words.ctypes.data), words)
 
-    def failure(self, status: int) -> KernelError:
-        tag, code = divmod(status, 1 << CODE_BITS)
-        return failure_in(self._ops[tag], code - 1)
+    def see_through(self, status: int, bound: BoundTape, frame: NativeFrame) -> None:
+        """Take up a replay that has returned this status. It pauses now and then, so that Python can handle signals."""
+        while status == PAUSED:
+            status = self._pool.resume(bound.pointer, frame.pointer)
+        if status:
+            tag, code = divmod(status, 1 << CODE_BITS)
+            raise failure_in(self._ops[tag], code - 1)
 
 
-def _legs(header: np.ndarray, *records: np.ndarray) -> Iterator[np.ndarray]:
-    """Tapes that each do about `_LEG_CYCLES` of the work."""
-    leg, work = [], 0
-    pieces = [piece for record in records for piece in _pieces(record, int(header[HeaderWord.THREADS]))]
-    for number, piece in enumerate(pieces, 1):
-        leg.append(piece)
-        if (work := work + int(piece[RecordWord.WORK])) >= _LEG_CYCLES or number == len(pieces):
-            piece[RecordWord.JOINS_NEXT] = 0
-            words = np.concatenate([header, *leg])
-            words[HeaderWord.END] = len(words)
-            yield words
-            leg, work = [], 0
+def _with_short_records(header: np.ndarray, *records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A replay can pause only between records. Returns the words, and where each of the old records now starts."""
+    cut = [np.concatenate(list(_pieces(record, int(header[HeaderWord.THREADS])))) for record in records]
+    words = np.concatenate([header, *cut])
+    words[HeaderWord.END] = len(words)
+    return words, np.cumsum([len(header), *map(len, cut)])
 
 
 def _pieces(record: np.ndarray, threads: int) -> Iterator[np.ndarray]:
     """A long launch is cut into ranges of its units, each with enough of them to keep the threads busy."""
     units, work = int(record[RecordWord.UNITS]), int(record[RecordWord.WORK])
-    count = max(min(work // _LEG_CYCLES, units // (_UNITS_FOR_A_THREAD * threads), _MOST_PIECES), 1)
+    count = max(min(work // _CYCLES_TO_PAUSE, units // (_UNITS_FOR_A_THREAD * threads), _MOST_PIECES), 1)
     for first, stop in itertools.pairwise(units * number // count for number in range(count + 1)):
         piece = record.copy()
         piece[[RecordWord.FIRST_UNIT, RecordWord.UNITS, RecordWord.WORK]] = first, stop - first, work // count
+        piece[RecordWord.JOINS_NEXT] *= stop == units
         yield piece

@@ -1,0 +1,113 @@
+"""Writes a `while` onto a tape, with the loops and branches inside it.
+
+A value that is carried or yielded has a buffer of its own. A block *owns* the buffers that nothing outside it will read
+again. Such a buffer is handed on by swapping two addresses, and may be written in place; any other must be copied.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from ....ir.core.operations import Block, Operation, Value
+from ....ir.dialects import cinn_op
+from ....ir.dialects.pd_op.structure import control_flow
+from ....kernels.jit.cpu.runtime.tape import Address
+from ...plan.block_plan import BlockPlan
+from ...plan.instructions import bytes_of
+from ..kernel_step import KernelRun
+from .native_ops import is_constant
+from .tape_writer import Patterns, TapeWriter
+
+
+class LoopWriter(TapeWriter):
+    def __init__(self, run: KernelRun, patterns: Patterns, plans: Mapping[Block, BlockPlan]) -> None:
+        super().__init__(run, patterns)
+        self._plans = plans
+
+    def write_outermost(self, loop: Operation) -> None:
+        """Its operands and results are arrays that Python holds."""
+        for result, carried in zip(loop.results, self._loop(loop, set()), strict=True):
+            self.tape.copy(self.address_of(result), carried, bytes_of(result))
+
+    def _buffer(self, key: object, like: Value) -> Address:
+        self.areas[self.registers[key]].add(bytes_of(like))
+        return Address(self.registers[key], 0)
+
+    def _registers_of(self, values: Iterable[Value]) -> list[int]:
+        return [base for base, _ in map(self.address_of, values) if isinstance(base, int)]
+
+    def _block(self, block: Block, owned: set[int]) -> set[int]:
+        """`owned` has the registers of the buffers that the block is given. Returns those that it has at its end."""
+        plan, owned = self._plans[block], set(owned)
+        self.use_arena(plan.arena, plan.instructions)
+        for number, wave in enumerate(plan.waves):
+            if wave[0].is_jit:
+                results = (value for each in wave for value in each.op.results if value not in plan.arena.slot_of)
+                owned.update(self._own(value, self._buffer(value, value)) for value in results)
+                self.write_wave(wave)
+            elif (op := wave[0].op).definition is cinn_op.reshape:
+                self.addresses[op.result] = self.address_of(op.input)
+            elif not is_constant(op):
+                later = [value for wave in plan.waves[number + 1 :] for each in wave for value in each.inputs]
+                dying = owned.difference(self._registers_of([*later, *block.yielded]))
+                write = {control_flow.if_: self._branch, control_flow.while_: self._loop}.get(
+                    op.definition, self._row_write
+                )
+                owned.update(map(self._own, op.results, write(op, dying)))
+        return owned
+
+    def _own(self, value: Value, buffer: Address) -> int:
+        self.addresses[value] = buffer
+        return int(buffer.base)
+
+    def _row_write(self, op: Operation, dying: set[int]) -> list[Address]:
+        x, *others = op.operands
+        if {*self._registers_of([x])} & dying.difference(self._registers_of(others)):
+            target = self.address_of(x)
+        else:
+            self.tape.copy(target := self._buffer(op.result, x), self.address_of(x), bytes_of(x))
+        self.tape.put_rows(op, target, *map(self.address_of, others))
+        return [target]
+
+    def _branch(self, op: Operation, dying: set[int]) -> list[Address]:
+        results, (if_true, if_false) = [self._buffer(result, result) for result in op.results], op.regions
+        to_else = self.tape.jump(unless=self.address_of(op.input))
+        self._hand_over(results, if_true.yielded, self._block(if_true, dying))
+        to_end = self.tape.jump()
+        self.tape.land(to_else)
+        self._hand_over(results, if_false.yielded, self._block(if_false, dying))
+        self.tape.land(to_end)
+        return results
+
+    def _loop(self, op: Operation, dying: set[int]) -> list[Address]:
+        body = op.body
+        carried = [self._buffer((op, number), value) for number, value in enumerate(op.operands)]
+        self._hand_over(carried, op.operands, dying.difference(self._registers_of(body.captures())))
+        top = self.tape.position
+        to_end = self.tape.jump(unless=carried[0])
+        owned = self._block(body, set(map(self._own, body.arguments, carried[1:])))
+        self._hand_over(carried, body.yielded, owned)
+        self.tape.jump(to=top)
+        self.tape.land(to_end)
+        return carried[1:]
+
+    def _hand_over(self, targets: Sequence[Address], values: Sequence[Value], owned: set[int]) -> None:
+        """Give all the targets their values at once: one that lies in another target waits in a spare buffer."""
+        uses, waiting = Counter(self._registers_of(values)), []
+        moves = [
+            (target, value) for target, value in zip(targets, values, strict=True) if not self._lies_in(value, [target])
+        ]
+        for target, value in sorted(moves, key=lambda move: not self._lies_in(move[1], targets)):
+            if self._lies_in(value, targets):
+                waiting.append((target, spare := self._buffer((target.base, "spare"), value)))
+                target = spare
+            if any(register in owned and uses[register] == 1 for register in self._registers_of([value])):
+                self.tape.swap(target, self.address_of(value))
+            else:
+                self.tape.copy(target, self.address_of(value), bytes_of(value))
+        for target, spare in waiting:
+            self.tape.swap(target, spare)
+
+    def _lies_in(self, value: Value, buffers: Sequence[Address]) -> bool:
+        return any(buffer.base in self._registers_of([value]) for buffer in buffers)

@@ -1,0 +1,51 @@
+"""What a tape does between its kernels to carry values round a loop. It launches these as it does kernels."""
+
+from __future__ import annotations
+
+from ..llvm_builder import BOOL, U8, Function, Module, Register, select
+from .records import argument_of, buffer_of, define_launched, report_failure
+
+COPY_UNIT = 1 << 14  # bytes
+ROUTINES = ("swap", "copy", "put_rows")
+
+
+def define_routines(module: Module) -> None:
+    _define_swap(define_launched(module, "swap"))
+    _define_copy(define_launched(module, "copy"))
+    _define_put_rows(define_launched(module, "put_rows"))
+
+
+def _copy_bytes(target: Register, source: Register, count: Register) -> None:
+    is_volatile = target.function.constant(False, BOOL)
+    target.function.call_void("llvm.memcpy.p0.p0.i64", [target, source, count, is_volatile])
+
+
+def _define_swap(function: Function) -> None:
+    """Its two buffers, which are of one size, change places for all the records that follow."""
+    record, frame, *_ = function.parameters
+    first, second = (frame.offset(argument_of(record, 2 * number)) for number in range(2))
+    addresses = first.load(), second.load()
+    first.store(addresses[1])
+    second.store(addresses[0])
+
+
+def _define_copy(function: Function) -> None:
+    """Its buffers are the target and the source, and its parameter is their size in bytes."""
+    record, frame, begin, end, _ = function.parameters
+    size, start = argument_of(record, 4), begin * COPY_UNIT
+    target, source = (buffer_of(record, frame, number).offset(start, U8) for number in range(2))
+    _copy_bytes(target, source, select(end * COPY_UNIT < size, end * COPY_UNIT, size) - start)
+
+
+def _define_put_rows(function: Function) -> None:
+    """`target[indices] = updates`, in order. The parameters count the indices, the rows and the bytes in a row."""
+    record, frame, *_ = function.parameters
+    target, indices, updates = (buffer_of(record, frame, number) for number in range(3))
+    count, rows, row_bytes = (argument_of(record, number) for number in range(6, 9))
+    with function.loop(0, count) as position:
+        index = indices.offset(position).load()
+        row = select(index < 0, index + rows, index)
+        with function.when((row < 0) | (row >= rows)):
+            report_failure(record, frame, 0)
+            function.leave()
+        _copy_bytes(target.offset(row * row_bytes, U8), updates.offset(position * row_bytes, U8), row_bytes)

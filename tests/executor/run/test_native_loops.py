@@ -1,0 +1,177 @@
+"""Loops that the tape follows. Each gives what op-by-op execution does."""
+
+import subprocess
+import sys
+
+import numpy as np
+import piragua as pg
+import pytest
+from piragua.executor.run import steps
+from piragua.ir.dialects.pd_op.structure.control_flow import build_if, build_while
+from piragua.kernels.jit.cpu.runtime import tape
+from support import build, feed_of, random
+
+
+def counted(b, count, values, body):
+    """`body(i, *values)` gives the next values."""
+    start = b.full((), 0, "int64")
+    return build_while(b, start < count, [start, *values], lambda i, *now: [i + 1 < count, i + 1, *body(i, *now)])[1:]
+
+
+def put(b, x, i, value):
+    return b.index_put(x, [i], value)
+
+
+def at(b, x, i):
+    return b.cinn.gather(x, [i])
+
+
+def rotation(b, x, n):
+    return counted(b, n, [x, x + 1, x * 3], lambda i, p, q, r: [q, r, p + q])
+
+
+def one_value_for_two(b, x, n):
+    return counted(b, n, [x, x, x * 2], lambda i, p, q, r: [twice := p + q + r, twice, p])
+
+
+def kept_and_read(b, x, n):
+    return counted(b, n, [x, x * 2], lambda i, p, q: [p, p])
+
+
+def outer_and_constant_values(b, x, n):
+    weight = b.constant(random(6, 3))
+    return counted(b, n, [x, x, x, x], lambda i, p, q, r, s: [x, weight, b.full(x.shape, 7), p + q + r + s])
+
+
+def running_rows(b, x, n):
+    return counted(b, n, [x], lambda i, y: [put(b, y, i, at(b, y, i - 1) + at(b, x, i))])
+
+
+def old_rows_are_still_read(b, x, n):
+    def body(i, y, before):
+        return [put(b, y, i, at(b, before, i) + 1), y]
+
+    return counted(b, n, [x * 2, x], body)
+
+
+def written_from_itself(b, x, n):
+    return counted(b, n, [x], lambda i, y: [b.scatter(y, b.flip(b.arange(0, x.shape[0]), 0), y)])
+
+
+def nested_writes(b, x, n):
+    def row(i, y):
+        return counted(b, 3, [y], lambda j, z: [b.index_put(z, [i, j], b.cast(i * j, "float32"), accumulate=True)])
+
+    return counted(b, n, [x], row)
+
+
+def inner_loop_reads_its_start(b, x, n):
+    return counted(
+        b, n, [x], lambda i, y: counted(b, 2, [start := y * 0.5], lambda j, z: [put(b, z, j, at(b, start, 1 - j))])
+    )
+
+
+def written_on_one_path(b, x, n):
+    def body(i, y, other):
+        return build_if(b, b.equal(i % 2, 0), lambda: [put(b, y, i, at(b, other, i) - 1), other], lambda: [other, y])
+
+    return counted(b, n, [x, x * 2], body)
+
+
+def a_branch_leaves_what_is_read_after_it(b, x, n):
+    def body(i, y):
+        (z,) = build_if(b, i > 1, lambda: [put(b, y, i, at(b, x, i * 0))], lambda: [y])
+        return [z + y]
+
+    return counted(b, n, [x], body)
+
+
+PROGRAMS = [
+    *(rotation, one_value_for_two, kept_and_read, outer_and_constant_values, running_rows, old_rows_are_still_read),
+    *(
+        written_from_itself,
+        nested_writes,
+        inner_loop_reads_its_start,
+        written_on_one_path,
+        a_branch_leaves_what_is_read_after_it,
+    ),
+]
+
+
+@pytest.fixture
+def trips_in_python(monkeypatch):
+    trips, run = [], steps.Region.run
+    monkeypatch.setattr(steps.Region, "run", lambda *arguments: trips.append(1) or run(*arguments))
+    return trips
+
+
+@pytest.mark.parametrize("function", PROGRAMS)
+@pytest.mark.parametrize("cycles_to_pause", [1 << 28, 1])
+def test_a_loop_gives_the_op_by_op_answers_with_no_trip_in_python(
+    function, cycles_to_pause, trips_in_python, monkeypatch
+):
+    monkeypatch.setattr(tape, "_CYCLES_TO_PAUSE", cycles_to_pause)
+    program, x = build(function, [6, 3], ([], "int64")), random(6, 3)
+    fused, plain = pg.Executor(program), pg.Executor(program, use_cinn=False)
+    results = {count: fused.run(feed_of(x, count)) for count in (5, 0, 1, 2, 6)}
+    assert not trips_in_python
+    for count, actual in results.items():
+        np.testing.assert_array_equal(actual, plain.run(feed_of(x, count)), strict=True)
+    np.testing.assert_array_equal(x, random(6, 3))
+
+
+def test_one_executor_follows_a_loop_at_any_size(trips_in_python):
+    executor = pg.Executor(build(running_rows, [None, None], ([], "int64")), threads=3)
+    for shape in [(4, 2), (700, 900), (5, 0), (1, 1), (30, 50)]:
+        expected = (x := np.floor(random(*shape) * 4)).cumsum(0) + x[-1]
+        np.testing.assert_array_equal(executor.run(feed_of(x, len(x)))[0], expected, strict=True)
+    assert not trips_in_python
+
+
+def test_a_write_copies_nothing_inside_the_loop(monkeypatch):
+    sizes, copy = [], tape.Tape.copy
+    monkeypatch.setattr(tape.Tape, "copy", lambda self, *given: sizes.append(given[-1]) or copy(self, *given))
+    pg.Executor(build(running_rows, [1000], ([], "int64")))
+    assert sizes.count(4000) == 2  # on the way in, and on the way out
+
+
+def test_an_index_out_of_range_stops_the_loop_and_names_its_op():
+    def function(b, x, n):
+        return counted(b, n, [x], lambda i, y: [b.scatter(y, b.reshape(i, [1]), b.full([1], 1))])
+
+    executor = pg.Executor(build(function, [4], ([], "int64")))
+    with pytest.raises(pg.Error, match=r"an index is out of range\s+in pd_op.scatter"):
+        executor.run(feed_of(random(4), 10**12))
+    assert executor.run(feed_of(random(4), 4))[0].tolist() == [1] * 4
+
+
+def test_sizes_that_fit_only_the_paths_taken_are_no_error():
+    def function(b, x, n):
+        return counted(
+            b, n, [x], lambda i, y: build_if(b, i > 2, lambda: [y + b.sum(b.reshape(x, [4, 2]))], lambda: [y + 1])
+        )
+
+    executor = pg.Executor(build(function, [None], ([], "int64")))
+    assert executor.run(feed_of(np.zeros(3), 3))[0].tolist() == [3] * 3
+    with pytest.raises(pg.Error, match="a reshape keeps the number of elements"):
+        executor.run(feed_of(np.zeros(3), 4))
+
+
+ENDLESS = """
+import signal, numpy as np, piragua as pg
+from piragua.ir.dialects.pd_op.structure.control_flow import build_while
+b = pg.ir.Builder()
+x = b.data("x", [])
+b.fetch(build_while(b, x > 0, [x], lambda y: [y > 0, y + 1])[0], "y")
+executor = pg.Executor(b.program)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.setitimer(signal.ITIMER_REAL, 0.3)
+try:
+    executor.run({"x": 1})
+except KeyboardInterrupt:
+    print(executor.run({"x": -2})[0])
+"""
+
+
+def test_an_endless_loop_yields_to_an_interrupt():
+    assert subprocess.run([sys.executable, "-c", ENDLESS], capture_output=True, timeout=120).stdout == b"-2.0\n"
