@@ -67,7 +67,7 @@ class _Sweep:
 
     def _visit(self, op: Operation, block: Block, applied: tuple[Rule, ...]) -> None:
         if len(applied) > _DEEPEST_REWRITE:
-            names = ", ".join(sorted({rule.__name__ for rule in applied}))
+            names = ", ".join(sorted(set(map(_name_of, applied))))
             raise CompilerError(f"these rules do not settle on {op.name}, from {op.location}: {names}")
         op.replace_operands(self.replacements)
         for region in op.regions:
@@ -117,5 +117,9 @@ class _Sweep:
         if new.type.on(None) == old.type.on(None):
             return new
         if not isinstance(new.type, TensorType) or (new.dtype, new.rank) != (old.dtype, old.rank):
-            raise CompilerError(f"rule {rule.__name__} turned {old.type} into {new.type}, in {self.builder.location}")
+            raise CompilerError(f"rule {_name_of(rule)} turned {old.type} into {new.type}, in {self.builder.location}")
         return self.builder.cinn.reshape(new, old.shape)
+
+
+def _name_of(rule: Rule) -> str:
+    return getattr(rule, "func", rule).__name__

@@ -73,7 +73,12 @@ def inspect(
     memory, lack = _memory(kernel_program, plan, given)
     document = describe_program(loaded)
     not_fused = boundaries and [dict(zip(each._fields, map(str, each), strict=True)) for each in boundaries]
-    document |= {"place": place, "instructions": describe_instructions(plan), "memory": memory, "not_fused": not_fused}
+    document |= {
+        "place": place,
+        "instructions": describe_instructions(plan, target),
+        "memory": memory,
+        "not_fused": not_fused,
+    }
     if graph:
         with progress("Drawing"):
             picture.write_picture(plan, graph)
@@ -128,6 +133,8 @@ def _show_instructions(instructions: Sequence[Mapping[str, Any]], *, each: bool)
     counts = Counter((instruction["place"], instruction["kind"]) for instruction in instructions)
     rows = [[place, *(counts[place, kind] for kind in KINDS)] for place in sorted({place for place, _ in counts})]
     show_table(["place", *(f">{_KIND_HEADINGS[kind]}" for kind in KINDS)], rows)
+    in_python = Counter(row["ops"] for row in instructions if row["in_python"] and row["kind"] != "copy")
+    _paragraph(f"Python runs: {', '.join(f'{name}={count}' for name, count in in_python.items()) or 'nothing'}")
     if each:
         rows = [
             [row["number"], row["kind"], row["place"], row["ops"], ", ".join(row["results"])] for row in instructions

@@ -12,6 +12,7 @@ from ...executor.plan.block_plan import BlockPlan
 from ...executor.plan.instructions import Instruction, RegisterNumbers, bytes_of
 from ...executor.plan.sizes import Sizes
 from ...executor.run.feeds import Feeds
+from ...executor.targets.target import Target
 from ...frontend.formats.paddle.document import SavedBlock, SavedOp, read_document
 from ...frontend.formats.paddle.translation import check_supported
 from ...ir import Program
@@ -101,12 +102,15 @@ def _declared(op: SavedOp) -> dict[str, Any]:
     return {"name": str(op.attributes.get("name")), "dtype": dtype if isinstance(dtype, str) else None, "shape": sizes}
 
 
-def describe_instructions(plan: NestedPlan) -> list[dict[str, Any]]:
+def describe_instructions(plan: NestedPlan, target: Target) -> list[dict[str, Any]]:
+    loops = (instruction.op for _, instruction in plan.walk() if target.follows_natively(instruction.op))
+    native = {op for loop in loops for op in loop.walk()}
     return [
         {
             "number": number,
             "kind": kind_of_instruction(instruction),
             "place": instruction.place,
+            "in_python": not instruction.is_jit and instruction.op not in native,
             "ops": title_of(instruction),
             "results": result_types(instruction),
             "sources": instruction.sources,

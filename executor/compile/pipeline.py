@@ -14,6 +14,7 @@ from ...ir.passes.canonicalize.ranks import hoist_rank_guesses
 from ...ir.passes.canonicalize.simplification import simplify
 from ...ir.passes.check.accuracy import check_sums_of_products, insert_accuracy_checks
 from ...ir.passes.check.reconstruction import convert_to_pd
+from ...ir.passes.decompose.computed_indices import index_by_tensors
 from ...ir.passes.decompose.decomposition import convert_to_cinn, decompose, make_broadcasts_explicit
 from ...ir.passes.decompose.widening import narrow_moves, widen_halves
 from ...ir.passes.fuse.compilation import compile_fusions
@@ -55,6 +56,7 @@ def _decomposing(target: Target, fold: Pass) -> list[Pass]:
         return op.place is not None or target.keeps_whole(op)
 
     return [
+        index_by_tensors,
         *(partial(each, spares=stays_whole) for each in (widen_halves, decompose, convert_to_cinn)),
         *(simplify, *target.passes_before_folding, narrow_moves, fold),
         *(each for own in target.passes_on_weights for each in (own, fold)),

@@ -121,3 +121,22 @@ def test_a_model_with_unsupported_ops_is_still_described(piragua, refused, folde
 def test_bad_input(refused, monkeypatch, line, message):
     monkeypatch.setenv("PATH", "")
     refused(f"inspect {line}", message)
+
+
+LOOPS = """program {
+  %x = data() {name = "x", shape = [4]}
+  %go = data() {name = "go", shape = [], dtype = "bool"}
+  %y = while(%go, [%x]) region(%now: f32[4]) {
+    %next = STEP(%now)
+    %largest = max(%next)
+    %again = less_than(%largest, %largest)
+    cf.yield([%again, %next])
+  }
+  fetch(%y) {name = "y"}
+}"""
+
+
+@pytest.mark.parametrize(("step", "expected"), [("exp", "nothing"), ("cumprod", "while=1, cumprod=1")])
+def test_it_says_what_still_runs_in_python(piragua, step, expected):
+    Path("loop.pir").write_text(LOOPS.replace("STEP", step))
+    assert f"Python runs: {expected}" in piragua("inspect loop.pir").out

@@ -175,3 +175,26 @@ except KeyboardInterrupt:
 
 def test_an_endless_loop_yields_to_an_interrupt():
     assert subprocess.run([sys.executable, "-c", ENDLESS], capture_output=True, timeout=120).stdout == b"-2.0\n"
+
+
+def paddle_bounds(b, i):
+    """As Paddle spells `[i]`."""
+    return {"starts": b.stack([i]), "ends": b.stack([b.scale(i, b.full([1], 1.0), 1.0)]), "axes": [0]}
+
+
+def test_slices_at_a_computed_index_need_no_python(trips_in_python):
+    def function(b, x, first):
+        def body(i, y):
+            row = b.slice(x, **paddle_bounds(b, i - 2), decrease_axis=[0])
+            return [b.set_value_with_tensor(y, row + 1, **paddle_bounds(b, first + i), steps=[1], decrease_axes=[0])]
+
+        return counted(b, 5, [x], body)
+
+    program, x = build(function, [None, 3], ([], "int64")), random(4, 3)
+    fused, plain = pg.Executor(program), pg.Executor(program, use_cinn=False)
+    results = {first: fused.run(feed_of(x, first)) for first in (0, -3, -7, 2)}  # some rows are out of range
+    assert not trips_in_python
+    for first, actual in results.items():
+        np.testing.assert_array_equal(actual, plain.run(feed_of(x, first)), strict=True)
+    with pytest.raises(pg.Error, match=r"an index is out of range\s+in pd_op.slice"):
+        fused.run(feed_of(x[:2], 0))
