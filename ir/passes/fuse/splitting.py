@@ -174,6 +174,8 @@ class _Planner:
         nest = accesses[0].nest
         if any(access.nest is not nest for access in accesses) or len(accesses) > _MOST_INDICES:
             return "it would be computed in too many places"
+        if op.has(Trait.CONTRACTION) and len(accesses) > 1:
+            return "its consumer reads it at several places, and a register tile holds only one"
         if nest.computations >= _MOST_COMPUTATIONS:
             return "its consumer's kernel is long enough"
         if must_store and not any(self._can_store(op.result, access) for access in accesses):
