@@ -64,8 +64,11 @@ class JitKernel(Generic[AnyVariant]):
 
     def variant(self, pattern: BroadcastPattern) -> AnyVariant:
         if pattern not in self.variants:
-            self.variants.setdefault(pattern, *self._compiler([Request(self._source, pattern)]))
+            self.variants.setdefault(pattern, *self._compiler([self.request(pattern)]))
         return self.variants[pattern]
+
+    def request(self, pattern: BroadcastPattern) -> Request:
+        return Request(self._source, pattern)
 
     def may_overwrite(self, result: int) -> Sequence[int]:
         """The operands whose memory this result can take over."""

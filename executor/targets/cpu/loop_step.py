@@ -59,4 +59,4 @@ class LoopStep(TapeStep):
 
 def _constant(op: Operation, sizes: Sizes) -> np.ndarray:
     result = op.result.tensor.with_shape(sizes.concrete(op.result.shape))
-    return np.require(run_kernel(op.definition, (), sizes.concrete(op.attributes), result)[0], requirements="CA")
+    return np.require(run_kernel(op.definition, (), sizes.concrete(op.attributes), result)[0], requirements=["C", "A"])

@@ -12,9 +12,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from ....ir.core.operations import Block, Operation, Value
 from ....ir.dialects import cinn_op
 from ....ir.dialects.pd_op.structure import control_flow
-from ....kernels.jit.cpu.runtime.tape import Address
+from ....kernels.jit.cpu.loop_function import LoopFunction, is_brief
+from ....kernels.jit.cpu.runtime.tape import Address, Tape
 from ...plan.block_plan import BlockPlan
 from ...plan.instructions import bytes_of
+from ...plan.schedule import Wave
 from ..kernel_step import KernelRun
 from .native_ops import is_constant
 from .tape_writer import Patterns, TapeWriter
@@ -24,6 +26,17 @@ class LoopWriter(TapeWriter):
     def __init__(self, run: KernelRun, patterns: Patterns, plans: Mapping[Block, BlockPlan]) -> None:
         super().__init__(run, patterns)
         self._plans = plans
+        self._function: LoopFunction | None = None  # while the body of a small loop is being written
+
+    @property
+    def _out(self) -> Tape | LoopFunction:
+        return self._function or self.tape
+
+    def write_wave(self, wave: Wave) -> None:
+        if self._function is None:
+            return super().write_wave(wave)
+        for op in (instruction.op for instruction in wave):
+            self._function.append(op, self.patterns[op], self.buffers_of(op, op.kernel.variant(self.patterns[op])))
 
     def write_outermost(self, loop: Operation) -> None:
         """Its operands and results are arrays that Python holds."""
@@ -40,10 +53,12 @@ class LoopWriter(TapeWriter):
     def _block(self, block: Block, owned: set[int]) -> set[int]:
         """`owned` has the registers of the buffers that the block is given. Returns those that it has at its end."""
         plan, owned = self._plans[block], set(owned)
-        self.use_arena(plan.arena, plan.instructions)
+        in_arena = () if self._function else plan.arena.slot_of  # LLVM shares the registers of a function by itself
+        if in_arena:
+            self.use_arena(plan.arena, plan.instructions)
         for number, wave in enumerate(plan.waves):
             if wave[0].is_jit:
-                results = (value for each in wave for value in each.op.results if value not in plan.arena.slot_of)
+                results = (value for each in wave for value in each.op.results if value not in in_arena)
                 owned.update(self._own(value, self._buffer(value, value)) for value in results)
                 self.write_wave(wave)
             elif (op := wave[0].op).definition is cinn_op.reshape:
@@ -66,18 +81,18 @@ class LoopWriter(TapeWriter):
         if {*self._registers_of([x])} & dying.difference(self._registers_of(others)):
             target = self.address_of(x)
         else:
-            self.tape.copy(target := self._buffer(op.result, x), self.address_of(x), bytes_of(x))
-        self.tape.put_rows(op, target, *map(self.address_of, others))
+            self._out.copy(target := self._buffer(op.result, x), self.address_of(x), bytes_of(x))
+        self._out.put_rows(op, target, *map(self.address_of, others))
         return [target]
 
     def _branch(self, op: Operation, dying: set[int]) -> list[Address]:
         results, (if_true, if_false) = [self._buffer(result, result) for result in op.results], op.regions
-        to_else = self.tape.jump(unless=self.address_of(op.input))
+        to_else = self._out.jump(unless=self.address_of(op.input))
         self._hand_over(results, if_true.yielded, self._block(if_true, dying))
-        to_end = self.tape.jump()
-        self.tape.land(to_else)
+        to_end = self._out.jump()
+        self._out.land(to_else)
         self._hand_over(results, if_false.yielded, self._block(if_false, dying))
-        self.tape.land(to_end)
+        self._out.land(to_end)
         return results
 
     def _loop(self, op: Operation, dying: set[int]) -> list[Address]:
@@ -86,11 +101,20 @@ class LoopWriter(TapeWriter):
         self._hand_over(carried, op.operands, dying.difference(self._registers_of(body.captures())))
         top = self.tape.position
         to_end = self.tape.jump(unless=carried[0])
-        owned = self._block(body, set(map(self._own, body.arguments, carried[1:])))
-        self._hand_over(carried, body.yielded, owned)
+        self._function = function = LoopFunction(self.areas, carried) if self._is_small(body) else None
+        self._hand_over(carried, body.yielded, self._block(body, set(map(self._own, body.arguments, carried[1:]))))
+        if function:
+            self.tape.launch(function.finish())
+            self._function = None
         self.tape.jump(to=top)
         self.tape.land(to_end)
         return carried[1:]
+
+    def _is_small(self, body: Block) -> bool:
+        """Only an innermost loop can be one function, since a pause must find the tape at a record."""
+        ops = list(body.walk())
+        variants = (op.kernel.variant(self.patterns[op]) for op in ops if op.kernel)
+        return all(op.definition is not control_flow.while_ for op in ops) and all(map(is_brief, variants))
 
     def _hand_over(self, targets: Sequence[Address], values: Sequence[Value], owned: set[int]) -> None:
         """Give all the targets their values at once: one that lies in another target waits in a spare buffer."""
@@ -103,11 +127,11 @@ class LoopWriter(TapeWriter):
                 waiting.append((target, spare := self._buffer((target.base, "spare"), value)))
                 target = spare
             if any(register in owned and uses[register] == 1 for register in self._registers_of([value])):
-                self.tape.swap(target, self.address_of(value))
+                self._out.swap(target, self.address_of(value))
             else:
-                self.tape.copy(target, self.address_of(value), bytes_of(value))
+                self._out.copy(target, self.address_of(value), bytes_of(value))
         for target, spare in waiting:
-            self.tape.swap(target, spare)
+            self._out.swap(target, spare)
 
     def _lies_in(self, value: Value, buffers: Sequence[Address]) -> bool:
         return any(buffer.base in self._registers_of([value]) for buffer in buffers)

@@ -31,7 +31,7 @@ class TapeWriter:
         self.tape, self.registers = Tape(run.threads), run.registers
         self.addresses: dict[Value, Address] = {}  # of the values that are not in the register of their own number
         self.areas: dict[int, set[Dim]] = defaultdict(set)  # the sizes in bytes that each register's memory must hold
-        self._run, self._patterns = run, patterns
+        self._run, self.patterns = run, patterns
         self._arenas: dict[int, ArenaPlan] = {}  # by register
 
     def address_of(self, value: Value) -> Address:
@@ -51,9 +51,9 @@ class TapeWriter:
     def write_wave(self, wave: Wave) -> None:
         may_join = False
         for op in (instruction.op for instruction in wave):
-            variant: CpuVariant = op.kernel.variant(self._patterns[op])
+            variant: CpuVariant = op.kernel.variant(self.patterns[op])
             is_simple = len(variant.launches) == 1 and not variant.scratch  # all kernels share one scratch area
-            self.tape.append(variant, self._buffers(op, variant), op, joins=may_join and is_simple)
+            self.tape.append(variant, self.buffers_of(op, variant), op, joins=may_join and is_simple)
             may_join = is_simple
 
     def bind(self, sizes: Sizes) -> tuple[BoundTape, list[tuple[int, int]]]:
@@ -66,7 +66,7 @@ class TapeWriter:
         used = [(register, size) for register, size in needs.items() if self.tape.uses(register)]
         return self.tape.bind(sizes.with_symbols(starts).evaluate), used
 
-    def _buffers(self, op: Operation, variant: CpuVariant) -> dict[tuple[str, int], Address]:
+    def buffers_of(self, op: Operation, variant: CpuVariant) -> dict[tuple[str, int], Address]:
         buffers = {("output", number): self.address_of(value) for number, value in enumerate(op.results)}
         for number, value in enumerate(op.operands):
             buffers["input", number] = buffers["weight", number] = self.address_of(value)
@@ -76,7 +76,8 @@ class TapeWriter:
         for number, (fixed, for_each_thread) in enumerate(variant.scratch):
             buffers["scratch", number] = Address(self.registers["scratch"], end)
             end = end + ((fixed + for_each_thread * self._run.threads) // ALIGNMENT + 1) * ALIGNMENT
-        self.areas[self.registers["scratch"]].add(end)
+        if variant.scratch:
+            self.areas[self.registers["scratch"]].add(end)
         return buffers
 
     def _weight(self, value: Value) -> np.ndarray:

@@ -368,10 +368,17 @@ class Function:
         self.statement("ret void" if value is None else f"ret {value}")
         self._start(self._fresh("dead"))
 
+    def new_label(self) -> str:
+        return self._fresh("label")
+
+    def go_to(self, label: str) -> None:
+        self.statement(f"br label %{label}")
+        self._start(self._fresh("dead"))
+
     def _start(self, label: str) -> None:
         self._lines.append(f"{label}:")
 
-    def _fall_into(self, label: str) -> None:
+    def fall_into(self, label: str) -> None:
         self.statement(f"br label %{label}")
         self._start(label)
 
@@ -381,13 +388,13 @@ class Function:
         self.statement(f"br {condition}, label %{taken}, label %{after}")
         self._start(taken)
         yield
-        self._fall_into(after)
+        self.fall_into(after)
 
     @contextmanager
     def forever(self) -> Iterator[None]:
         """A loop that only `leave` ends."""
         top = self._fresh("forever")
-        self._fall_into(top)
+        self.fall_into(top)
         yield
         self.statement(f"br label %{top}")
         self._start(self._fresh("dead"))
@@ -396,7 +403,7 @@ class Function:
     def repeat_while(self, condition: Callable[[], Register]) -> Iterator[None]:
         """A loop that runs at least once. `condition` is emitted at the end of its body."""
         top, after = self._fresh("repeat"), self._fresh("endrepeat")
-        self._fall_into(top)
+        self.fall_into(top)
         yield
         self.statement(f"br {condition()}, label %{top}, label %{after}")
         self._start(after)
@@ -407,13 +414,13 @@ class Function:
         first, last = (end if isinstance(end, Register) else self.constant(end, I64) for end in (start, stop))
         before, top, latch, after = map(self._fresh, ["before", "loop", "latch", "endloop"])
         following = self._fresh("%next")
-        self._fall_into(before)
+        self.fall_into(before)
         is_entered = first.number is not None and last.number is not None and first.number < last.number
         self.statement(f"br label %{top}" if is_entered else f"br {first < last}, label %{top}, label %{after}")
         self._start(top)
         counter = self.emit(f"phi i64 [{first.text}, %{before}], [{following}, %{latch}]", I64)
         yield counter
-        self._fall_into(latch)
+        self.fall_into(latch)
         self.statement(f"{following} = add nsw {counter}, 1")
         self.statement(f"br {Register(self, following, I64) < last}, label %{top}, label %{after}")
         self._start(after)

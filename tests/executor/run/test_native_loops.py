@@ -8,6 +8,7 @@ import piragua as pg
 import pytest
 from piragua.executor.run import steps
 from piragua.ir.dialects.pd_op.structure.control_flow import build_if, build_while
+from piragua.kernels.jit.cpu import loop_function
 from piragua.kernels.jit.cpu.runtime import tape
 from support import build, feed_of, random
 
@@ -98,6 +99,14 @@ PROGRAMS = [
 ]
 
 
+PAUSING = [(tape, "_CYCLES_TO_PAUSE", 1), (loop_function, "_CYCLES_IN_ONE_CALL", 1)]
+MANNERS = {
+    "as one function": [],
+    "as a function on large buffers, which pauses": [(loop_function, "_MOST_LOCAL_BYTES", 8), *PAUSING],
+    "record by record, with pauses": [(loop_function, "_MOST_CYCLES", -1), *PAUSING],
+}
+
+
 @pytest.fixture
 def trips_in_python(monkeypatch):
     trips, run = [], steps.Region.run
@@ -106,11 +115,10 @@ def trips_in_python(monkeypatch):
 
 
 @pytest.mark.parametrize("function", PROGRAMS)
-@pytest.mark.parametrize("cycles_to_pause", [1 << 28, 1])
-def test_a_loop_gives_the_op_by_op_answers_with_no_trip_in_python(
-    function, cycles_to_pause, trips_in_python, monkeypatch
-):
-    monkeypatch.setattr(tape, "_CYCLES_TO_PAUSE", cycles_to_pause)
+@pytest.mark.parametrize("manner", MANNERS)
+def test_a_loop_gives_the_op_by_op_answers_with_no_trip_in_python(function, manner, trips_in_python, monkeypatch):
+    for module, name, setting in MANNERS[manner]:
+        monkeypatch.setattr(module, name, setting)
     program, x = build(function, [6, 3], ([], "int64")), random(6, 3)
     fused, plain = pg.Executor(program), pg.Executor(program, use_cinn=False)
     results = {count: fused.run(feed_of(x, count)) for count in (5, 0, 1, 2, 6)}
@@ -131,6 +139,7 @@ def test_one_executor_follows_a_loop_at_any_size(trips_in_python):
 def test_a_write_copies_nothing_inside_the_loop(monkeypatch):
     sizes, copy = [], tape.Tape.copy
     monkeypatch.setattr(tape.Tape, "copy", lambda self, *given: sizes.append(given[-1]) or copy(self, *given))
+    monkeypatch.setattr(loop_function, "_MOST_CYCLES", -1)
     pg.Executor(build(running_rows, [1000], ([], "int64")))
     assert sizes.count(4000) == 2  # on the way in, and on the way out
 

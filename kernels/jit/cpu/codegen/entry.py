@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from .....ir.dims import Symbol
 from ...loops.nodes import WORKER, Buffer, Load, Prefetch, Store
-from ..llvm_builder import Module
+from ..llvm_builder import Function, Module, Register
 from ..processor import Processor
 from ..runtime.records import argument_of, buffer_of, define_launched, report_failure
 from ..schedule.schedule import Schedule
@@ -20,14 +20,18 @@ def render(schedule: Schedule, buffers: Sequence[Buffer], parameters: Sequence[S
     module = Module()
     function = define_launched(module, "kernel")
     record, frame, begin, end, worker = function.parameters
-    pointers = {buffer: buffer_of(record, frame, number) for number, buffer in enumerate(buffers)}
-    for buffer in _all_buffers(schedule):
-        if buffer.role == "local":
-            pointers[buffer] = function.allocate(f"[{buffer.size * buffer.dtype.itemsize} x i8], align 64")
+    pointers = {buffer: buffer_of(record, frame, number) for number, buffer in enumerate(buffers)} | local_buffers(
+        schedule, function
+    )
     integers = {symbol: argument_of(record, 2 * len(buffers) + number) for number, symbol in enumerate(parameters)}
     fail = functools.partial(report_failure, record, frame)
     Renderer(schedule, pointers, fail, processor).nest(Context(function, {WORKER: worker, **integers}), begin, end)
     return module
+
+
+def local_buffers(schedule: Schedule, function: Function) -> dict[Buffer, Register]:
+    own = (buffer for buffer in _all_buffers(schedule) if buffer.role == "local")
+    return {buffer: function.allocate(f"[{buffer.size * buffer.dtype.itemsize} x i8], align 64") for buffer in own}
 
 
 def buffers_of(schedule: Schedule) -> list[Buffer]:

@@ -21,5 +21,7 @@ def buffer_of(record: Register, frame: Register, number: int) -> Register:
     return record.function.emit(f"inttoptr {address} to ptr", POINTER)
 
 
-def report_failure(record: Register, frame: Register, code: int) -> None:
-    frame.offset(FrameWord.STATUS).store((record.offset(RecordWord.TAG).load() << CODE_BITS) + (code + 1))
+def report_failure(record: Register, frame: Register, code: int, later_tags: int = 0) -> None:
+    """A function that stands for several instructions has a tag for each, of which its record holds the first."""
+    tag = record.offset(RecordWord.TAG).load() + later_tags
+    frame.offset(FrameWord.STATUS).store((tag << CODE_BITS) + (code + 1))

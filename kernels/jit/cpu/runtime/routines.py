@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
+from .....ir.core.operations import Operation
+from .....ir.core.types import size_of
+from .....ir.dims import Dim
 from ..llvm_builder import BOOL, U8, Function, Module, Register, select
 from .records import argument_of, buffer_of, define_launched, report_failure
 
@@ -15,7 +20,7 @@ def define_routines(module: Module) -> None:
     _define_put_rows(define_launched(module, "put_rows"))
 
 
-def _copy_bytes(target: Register, source: Register, count: Register) -> None:
+def copy_bytes(target: Register, source: Register, count: Register) -> None:
     is_volatile = target.function.constant(False, BOOL)
     target.function.call_void("llvm.memcpy.p0.p0.i64", [target, source, count, is_volatile])
 
@@ -34,18 +39,36 @@ def _define_copy(function: Function) -> None:
     record, frame, begin, end, _ = function.parameters
     size, start = argument_of(record, 4), begin * COPY_UNIT
     target, source = (buffer_of(record, frame, number).offset(start, U8) for number in range(2))
-    _copy_bytes(target, source, select(end * COPY_UNIT < size, end * COPY_UNIT, size) - start)
+    copy_bytes(target, source, select(end * COPY_UNIT < size, end * COPY_UNIT, size) - start)
 
 
 def _define_put_rows(function: Function) -> None:
-    """`target[indices] = updates`, in order. The parameters count the indices, the rows and the bytes in a row."""
+    """Its buffers and its parameters are those of `put_rows`."""
     record, frame, *_ = function.parameters
-    target, indices, updates = (buffer_of(record, frame, number) for number in range(3))
-    count, rows, row_bytes = (argument_of(record, number) for number in range(6, 9))
-    with function.loop(0, count) as position:
-        index = indices.offset(position).load()
+    buffers, sizes = (
+        [buffer_of(record, frame, number) for number in range(3)],
+        [argument_of(record, n) for n in range(6, 9)],
+    )
+    put_rows(buffers, sizes, lambda: report_failure(record, frame, 0))
+
+
+def put_rows(buffers: Sequence[Register], sizes: Sequence[Register], fail: Callable[[], None]) -> None:
+    """`target[indices] = updates`, in order. The sizes count the indices, the rows and the bytes in a row."""
+    (target, indices, updates), (count, rows, row_bytes) = buffers, sizes
+
+    def put(index: Register, source: Register) -> None:
         row = select(index < 0, index + rows, index)
-        with function.when((row < 0) | (row >= rows)):
-            report_failure(record, frame, 0)
-            function.leave()
-        _copy_bytes(target.offset(row * row_bytes, U8), updates.offset(position * row_bytes, U8), row_bytes)
+        with count.function.when((row < 0) | (row >= rows)):
+            fail()
+            count.function.leave()
+        copy_bytes(target.offset(row * row_bytes, U8), source, row_bytes)
+
+    if count.number == 1:  # with no loop, LLVM keeps the index and the update in registers
+        return put(indices.load(), updates)
+    with count.function.loop(0, count) as position:
+        put(indices.offset(position).load(), updates.offset(position * row_bytes, U8))
+
+
+def sizes_of_row_write(op: Operation) -> list[Dim]:
+    """The sizes that `put_rows` takes, for a `scatter` that overwrites."""
+    return [op.operands[1].tensor.size, op.input.shape[0], size_of(op.input.shape[1:]) * op.input.dtype.itemsize]

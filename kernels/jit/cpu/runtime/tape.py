@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .....ir.core.operations import Operation
-from .....ir.core.types import size_of
 from .....ir.dims import Dim, Expr, ceil_divide
 from ...failures import failure_in
 from .abi import CODE_BITS, PAUSED, FrameWord, HeaderWord, RecordWord
 from .image import CpuVariant
+from .native_code import NativeCode
 from .pool import shared_pool
-from .routines import COPY_UNIT
+from .routines import COPY_UNIT, sizes_of_row_write
 
 _CYCLES_TO_PAUSE = 1 << 28  # a tenth of a second or so
 _FALSE = np.zeros((), bool)
@@ -27,6 +27,17 @@ _MOST_PIECES = 1 << 14
 class Address(NamedTuple):
     base: int | np.ndarray  # the register that holds the array, or an array that never changes
     offset: Dim  # in bytes
+
+
+class TapeFunction(NamedTuple):
+    """Machine code that stands for several instructions, and runs on one thread."""
+
+    code: NativeCode
+    name: str
+    buffers: Sequence[Address]
+    parameters: Sequence[Dim]
+    work: Dim
+    ops: Sequence[Operation]  # by their tags
 
 
 class NativeFrame:
@@ -70,6 +81,11 @@ class Tape:
         self._ops.append(op)
         self._in_use.append(variant)
 
+    def launch(self, function: TapeFunction) -> None:
+        self._record(function.code.address(function.name), function.buffers, function.parameters, 1, function.work)
+        self._ops += function.ops
+        self._in_use.append(function)
+
     def swap(self, first: Address, second: Address) -> None:
         """Both are the starts of registers' arrays, which are of one size."""
         self._record(self._pool.routines["swap"], [first, second])
@@ -79,8 +95,7 @@ class Tape:
 
     def put_rows(self, op: Operation, target: Address, indices: Address, updates: Address) -> None:
         """Does a `scatter` that overwrites, in `target`, which holds its input."""
-        count, row_bytes = op.operands[1].tensor.size, size_of(op.input.shape[1:]) * op.input.dtype.itemsize
-        sizes = [count, op.input.shape[0], row_bytes]
+        count, _, row_bytes = sizes = sizes_of_row_write(op)
         self._record(self._pool.routines["put_rows"], [target, indices, updates], sizes, 1, count * row_bytes // 8)
         self._ops.append(op)
 
