@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
+from ..core.inference import replaced
+from ..core.operations import Operation
 from ..core.types import Index, Shape, offset_of, size_of
 from ..dims import Dim, Expr, FloorDivision, Symbol, atoms_in, estimate, loop_variables
 from ..dims.polynomial import split_linear
@@ -93,3 +95,10 @@ def visits_each_once(shape: Shape, index: Index) -> bool:
         offset, stride = offset - stride * variable.dim, stride * extent_of(variable)
         left.remove(variable)
     return offset == 0 and stride == size_of(shape)
+
+
+def runs_in_step(scan: Operation, index: Index, loops: frozenset[Symbol]) -> bool:
+    """Whether these loops read a scan in the order in which it is computed: one alone runs along its whole axis."""
+    along, others = variables_of((index[scan["axis"]],)), loop_variables(replaced(index, scan["axis"]))
+    is_whole = len(along) == 1 and along[0].extent == scan.result.shape[scan["axis"]]
+    return is_whole and along[0] not in others and others.union(along) == loops

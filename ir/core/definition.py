@@ -43,6 +43,7 @@ class Trait(enum.Enum):
     VIEW = "finds an element at another index of its operand"
     SELECTION = "finds an element by testing its index or looking it up"
     REDUCTION = "combines elements along axes"
+    SCAN = "combines each element with all that come before it along an axis"
     CONTRACTION = "sums products along axes"
 
 

@@ -135,7 +135,20 @@ class Reduction(BasePrimitive):
         return total
 
 
-Primitive = Formula | View | Assembly | Lookup | Reduction
+class Scan(BasePrimitive):
+    """Each element combines those of its one operand, up to and with its own, along the attribute `axis`."""
+
+    trait = Trait.SCAN
+
+    @abstractmethod
+    def combiner(self, op: Operation) -> Combiner: ...
+
+    def operand_indices(self, op: Operation, index: Index, inner: Index) -> list[Index]:
+        """The element that is new at this index; the earlier ones reach it as a running total."""
+        return [index]
+
+
+Primitive = Formula | View | Assembly | Lookup | Reduction | Scan
 
 
 def is_primitive(op: Operation) -> bool:

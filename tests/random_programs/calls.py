@@ -123,6 +123,13 @@ def extreme(m, x, create):
     return create(x := shaped(m, x, max(x.rank, 1)), m.axes(x), keepdim=m.flag())
 
 
+@call(EXACT, "cinn_op.running_sum")
+def running_sum(m, x):
+    x = m.cast(x, m.pick(["int32", "int64", "float64"]))
+    require(x.rank > 0)
+    return m.small(m.bounded(m.b.cinn.running_sum(x, m.axis(x) % x.rank), np.inf))
+
+
 @call(EXACT, "cinn_op.isclose")
 def closeness(m, x):
     return m.b.cinn.isclose(x, like(m, x), 0.25, m.number(0, 2), m.flag())

@@ -12,10 +12,12 @@ from ....ir.core.locations import Location
 from ....ir.core.operations import Operation, Value
 from ....ir.dialects import pd_kernel
 from ....ir.dialects.pd_op.nn.recurrent import rnn
+from ....ir.dialects.pd_op.reduce.scans import cumsum
 from ....ir.dialects.pd_op.structure.interface import data
 from ....ir.passes.canonicalize.cleanup import drop_dead_ops
 from ....ir.passes.decompose.filters import transpose_filters
 from ....ir.passes.decompose.widening import narrow_contractions
+from ....ir.passes.fuse.scans import leave_scans_to_the_library
 from ....kernels.jit.cuda import backend as cuda_backend
 from ....kernels.jit.cuda.schedule.tilings import LONGEST_CHAIN
 from ....kernels.library.registry import runs_on_cupy
@@ -38,12 +40,12 @@ class GpuTarget(Target):
     kind, language, gpus = "gpu", "cuda", 1
     longest_chain = LONGEST_CHAIN
     pads_are_free = True
-    passes_before_folding = (narrow_contractions, drop_dead_ops)
+    passes_before_folding = (leave_scans_to_the_library, narrow_contractions, drop_dead_ops)
     passes_on_weights = (transpose_filters,)
 
     def keeps_whole(self, op: Operation) -> bool:
-        """A recurrent layer gains from being a loop of kernels only where the loop itself is native."""
-        return op.definition is rnn or goes_to_cublas(op)
+        """CUDA kernels hold no scans, and a recurrent layer gains from a loop of kernels only if that is native."""
+        return op.definition in (rnn, cumsum) or goes_to_cublas(op)
 
     def has_kernel(self, definition: OpDefinition) -> bool:
         return runs_on_cupy(definition)

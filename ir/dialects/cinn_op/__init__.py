@@ -9,6 +9,7 @@ from .generators import iota
 from .groups import fusion, group
 from .random import uniform_random
 from .reductions import pool2d, reduce_max, reduce_min, reduce_prod, reduce_sum
+from .scans import running_sum
 from .selections import concat, gather, pad
 from .views import broadcast, reshape, reverse, slice_, windows
 
@@ -30,6 +31,7 @@ __all__ = [
     "reduce_sum",
     "reshape",
     "reverse",
+    "running_sum",
     "scale",
     "slice_",
     "uniform_random",

@@ -19,7 +19,9 @@ from ...analysis.indices import (
     division_depth,
     divisions_in,
     extent_of,
+    runs_in_step,
     trip_count,
+    variables_of,
     visits_each_once,
 )
 from ...core.builder import Builder, Program
@@ -60,6 +62,7 @@ class PlannedNest:
     loops: frozenset[Symbol]
     rows: set[frozenset[Symbol]] = field(default_factory=set)  # the outer loops that its reductions depend on
     has_contraction: bool = False
+    scanned: Symbol | None = None  # the loop that its scans run along, which must be the innermost
     computations: int = 0
 
 
@@ -186,6 +189,12 @@ class _Planner:
         nest, varying = access.nest, loop_variables(access.index)
         if access.is_in_contraction:
             return "a contraction reads each element many times"
+        if op.has(Trait.SCAN) and not _can_scan(op, access):
+            return "its consumer does not read it in the order in which it is computed"
+        if nest.scanned and (
+            op.has(Trait.CONTRACTION) or (op.has(Trait.REDUCTION) and nest.scanned in varying != nest.loops)
+        ):
+            return "a scan needs the loops in another order"
         if op.has(Trait.REDUCTION, Trait.CONTRACTION):
             if access.is_guarded or nest.has_contraction or not varying <= nest.loops:
                 return "its loop would not sit among the consumer's outer loops"
@@ -225,6 +234,8 @@ class _Planner:
             return [self._whole(access.nest.fusion, operand) for operand in op.operands]
         if not op.has(Trait.VIEW) and _once_for_each_row(op.result in self.row_values, access):
             access = _hoisted(access)
+        if op.has(Trait.SCAN):
+            access.nest.scanned = _scanned_loop(op, access) or access.nest.scanned
         inner = self.namer.inner(inner_extents(op), access.index)
         indices = operand_indices(op, access.index, inner)
         access = replace(access, is_whole=access.is_whole and op.definition is transpose)
@@ -245,6 +256,21 @@ def _is_costly(index: Index) -> bool:
     divisions = divisions_in(index)
     terms = sum(len(terms_of(operand)) for division in divisions for operand in division.operands)
     return division_depth(index) > DEEPEST_DIVISION or len(divisions) > _MOST_DIVISIONS or terms > _MOST_DIVIDED_TERMS
+
+
+def _scanned_loop(scan: Operation, access: Use) -> Symbol | None:
+    return next(iter(variables_of((access.index[scan["axis"]],))), None)
+
+
+def _can_scan(scan: Operation, access: Use) -> bool:
+    nest, loop = access.nest, _scanned_loop(scan, access)
+    is_free = nest.scanned in (None, loop) and not nest.has_contraction and all(loop not in row for row in nest.rows)
+    return (
+        is_free
+        and not access.is_guarded
+        and access.loops == nest.loops
+        and runs_in_step(scan, access.index, nest.loops)
+    )
 
 
 def _divides_evenly(index: Index) -> bool:
@@ -296,7 +322,7 @@ def _merge_siblings(fusions: list[PlannedFusion]) -> list[PlannedFusion]:
     merged: set[PlannedFusion] = set()
     for fusion in fusions:
         nest, *other_nests = fusion.nests
-        if other_nests or nest.has_contraction:
+        if other_nests or nest.has_contraction or nest.scanned:
             continue
         keys = [(value, nest.shape) for value in inputs[fusion] if _size(value) >= _size(fusion.results[0])]
         for earlier in sorted(

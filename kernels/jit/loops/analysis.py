@@ -9,7 +9,7 @@ from ....ir.core.types import size_of
 from ....ir.dims import Dim, Symbol, estimate, loop_variables, substitute
 from ....ir.dims.polynomial import split_linear
 from .nests import Nest
-from .nodes import Buffer, Load, Node, Reduce, Store
+from .nodes import Buffer, Load, Node, Reduce, Running, Store
 from .traversal import unguarded, walk
 
 Loops = tuple[Symbol, ...]
@@ -95,3 +95,8 @@ def overwritable(nest: Nest) -> list[tuple[int, int]]:
         if store.free == set(nest.loops) and read_at == {store.dims[0]}
         if (buffer.dtype, buffer.size) == (store.dtype, store.buffer.size)
     ]
+
+
+def running_totals(roots: Iterable[Node]) -> list[Running]:
+    """Within one nest, they all run along the same loop."""
+    return [node for node in walk(roots) if isinstance(node, Running)]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import assert_never
 
 from ....ir import dims
-from ....ir.analysis.indices import LoopNamer, variables_of, visits_each_once
+from ....ir.analysis.indices import LoopNamer, runs_in_step, variables_of, visits_each_once
 from ....ir.core.attributes import Scalar
 from ....ir.core.inference import replaced
 from ....ir.core.operations import Operation, Value
@@ -18,6 +18,7 @@ from ....ir.dialects.primitive import (
     Formula,
     Lookup,
     Reduction,
+    Scan,
     View,
     inner_extents,
     operand_indices,
@@ -27,7 +28,7 @@ from ....ir.dialects.scalars import Combiner
 from ....ir.dims import Dim, Symbol, loop_variables
 from .arithmetic import NodeArithmetic, converted
 from .nests import LoopKernel, Nest
-from .nodes import Buffer, Checked, Choose, IndexValue, Let, Load, Node, Reduce, Store, apply, constant
+from .nodes import Buffer, Checked, Choose, IndexValue, Let, Load, Node, Reduce, Running, Store, apply, constant
 from .specialization import Specialized
 
 Destination = Callable[[Index, Node], Store]  # puts an element of some value in its place in a result
@@ -35,7 +36,19 @@ Destination = Callable[[Index, Node], Store]  # puts an element of some value in
 
 def lower(fusion: Specialized, weights: Collection[int]) -> LoopKernel:
     """`weights` are the numbers of the operands that never change."""
-    return LoopKernel(list(_Lowering(fusion, weights).nests()))
+    stored: set[Operation] = set()
+    while True:
+        try:
+            return _Lowering(fusion, weights).kernel(stored)
+        except _OutOfStep as error:
+            stored.add(error.scan)
+
+
+class _OutOfStep(Exception):
+    """A scan is read in another order than it is computed in, as it may be in a fusion that was made by hand."""
+
+    def __init__(self, scan: Operation) -> None:
+        self.scan = scan
 
 
 class _Lowering:
@@ -47,12 +60,33 @@ class _Lowering:
         }
         self.positions: dict[Operation | None, int] = {op: number for number, op in enumerate(self.body.ops)}
         self.elements: dict[Value, dict[Index, Node]] = defaultdict(dict)
+        self.loops: frozenset[Symbol] = frozenset()  # of the nest that is being made
+        self.scanned: Dim | None = None  # the one that its scans run along
+        self.guards = 0  # tests of an index, around the element that is being made
         self.lookups: dict[Node, Symbol] = {}
         self.unwritten = [
             _through_transposes(value, _output(number, value)) for number, value in enumerate(self.body.yielded)
         ]
 
-    def nests(self) -> Iterator[Nest]:
+    def kernel(self, stored: Collection[Operation]) -> LoopKernel:
+        """The `stored` scans get nests of their own, and are read from scratch memory."""
+        kernel = LoopKernel([])
+        for value in (op.result for op in self.body.ops if op in stored):
+            buffer = kernel.new_scratch(value.dtype, value.tensor.size)
+            index = self._enter(value)
+            kernel.nests.append(Nest(variables_of(index), (_into(buffer, value)(index, self.element(value, index)),)))
+            self.inputs[value] = buffer
+        kernel.nests += self._nests()
+        return kernel
+
+    def _enter(self, value: Value) -> Index:
+        """Start a nest over the elements of `value`."""
+        self.elements.clear()
+        index = self.namer.outer(value.shape)
+        self.loops, self.scanned = frozenset(each for each in variables_of(index) if each.extent not in self.ones), None
+        return index
+
+    def _nests(self) -> Iterator[Nest]:
         """The last result gets loops of its own, and the others are stored from within them where they can be."""
         self.unwritten.sort(key=lambda entry: self.positions.get(entry[0].producer, -1))
         while self.unwritten:
@@ -72,8 +106,7 @@ class _Lowering:
             yield from self._write(*_through_transposes(operand, _shifted(destination, corner)))
 
     def _nest(self, value: Value, destination: Destination, is_entire: bool) -> Nest:
-        self.elements.clear()
-        index = self.namer.outer(value.shape)
+        index = self._enter(value)
         stores = [destination(index, self.element(value, index))]
         for entry in self.unwritten[::-1]:
             other, other_destination = entry
@@ -108,7 +141,7 @@ class _Lowering:
                 0 if size in self.ones else position for size, position in zip(value.shape, index, strict=True)
             )
         if index not in self.elements[value]:
-            op = value.producer
+            op = None if value in self.inputs else value.producer
             node = self._compute(op, index) if op else Load.of(self.inputs[value], offset_of(value.shape, index))
             self.elements[value][index] = node
         return self.elements[value][index]
@@ -125,13 +158,27 @@ class _Lowering:
             case View():
                 return self._viewed(op, index)
             case Assembly():
-                return self._assembled(op, index, primitive.filler(op))
+                self.guards += 1
+                node = self._assembled(op, index, primitive.filler(op))
+                self.guards -= 1
+                return node
             case Lookup():
                 return self._looked_up(op, index)
             case Reduction():
                 return primitive.finish(self._math(op), op, self._reduced(op, index, primitive.combiner(op)))
+            case Scan():
+                return self._running(op, index, primitive.combiner(op))
             case _:
                 assert_never(primitive)
+
+    def _running(self, op: Operation, index: Index, combiner: Combiner) -> Node:
+        if op.result.shape[op["axis"]] in (1, *self.ones):
+            return self.element(op.input, index)
+        position = index[op["axis"]]
+        if self.guards or not runs_in_step(op, index, self.loops) or self.scanned not in (None, position):
+            raise _OutOfStep(op)
+        self.scanned = position
+        return Running(op.result.dtype, (self.element(op.input, index),), (position,), combiner)
 
     def _viewed(self, op: Operation, index: Index) -> Node:
         """The planner ends a fusion before its indices grow too deep, but one that was made by hand may go on."""
@@ -193,7 +240,10 @@ class _Lowering:
 
 
 def _output(number: int, value: Value) -> Destination:
-    buffer = Buffer("output", number, value.dtype, value.tensor.size)
+    return _into(Buffer("output", number, value.dtype, value.tensor.size), value)
+
+
+def _into(buffer: Buffer, value: Value) -> Destination:
     return lambda index, node: Store.of(buffer, offset_of(value.shape, index), node)
 
 

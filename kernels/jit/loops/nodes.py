@@ -15,7 +15,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ....ir.analysis.indices import extent_of
+from ....ir.analysis.indices import extent_of, variables_of
 from ....ir.dialects.scalars import Combiner, ScalarFunction
 from ....ir.dims import Dim, Symbol, loop_variables
 
@@ -178,8 +178,23 @@ class Reduce(BaseNode):
         return len(self.operands) == 2
 
 
+@dataclass(frozen=True, eq=False)
+class Running(BaseNode):
+    """Combines its operand's values in all the trips so far of one of the nest's loops, whose variable is `dims[0]`.
+
+    That loop must stay whole, run in order, and be the innermost.
+    """
+
+    combiner: Combiner
+
+    @property
+    def loop(self) -> Symbol:
+        (loop,) = variables_of(self.dims)
+        return loop
+
+
 # A renderer matches on this union, so the type checker names each place that a new kind of node has yet to reach.
-Node = Constant | IndexValue | Load | Store | Prefetch | Apply | Choose | Checked | Let | Reduce
+Node = Constant | IndexValue | Load | Store | Prefetch | Apply | Choose | Checked | Let | Reduce | Running
 
 
 def constant(value: float, dtype: np.dtype) -> Constant:

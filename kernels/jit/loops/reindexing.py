@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from ....ir.analysis.indices import extent_of
 from ....ir.dims import Dim, FloorDivision, Symbol, atoms_in, loop_variables
-from .analysis import Loops, by_stride, stride_of
+from .analysis import Loops, by_stride, running_totals, stride_of
 from .nests import Nest
 from .nodes import Node, Reduce, Store
 from .traversal import rewrite, substitute_in, walk
@@ -51,17 +51,18 @@ def change_reductions(roots: Sequence[Node], loops: Loops, change: Change) -> tu
 def _next_change(loops: Loops, roots: Sequence[Node]) -> Change | None:
     indices = {dim for node in walk(roots) for dim in node.dims if not loop_variables([dim]).isdisjoint(loops)}
     ordered = sorted(indices, key=str)
-    return _split(loops, ordered) or _merge(loops, ordered)
+    whole = {node.loop for node in running_totals(roots)}
+    return _split(loops, ordered, whole) or _merge(loops, ordered)
 
 
-def _split(loops: Loops, indices: Sequence[Dim]) -> Change | None:
-    """A variable that is divided by a factor of its extent is really two."""
+def _split(loops: Loops, indices: Sequence[Dim], whole: Container[Symbol]) -> Change | None:
+    """A variable that is divided by a factor of its extent is really two, unless it must stay `whole`."""
     divisions = (atom for dim in indices for atom in atoms_in(dim, nested=True) if isinstance(atom, FloorDivision))
     for numerator, divisor in (division.operands for division in divisions):
         for position, variable in enumerate(loops):
             extent = extent_of(variable)
             is_divided = stride_of(numerator, variable) in (1, -1) and not loop_variables([divisor])
-            if is_divided and divisor != extent and extent % divisor == 0:
+            if is_divided and variable not in whole and divisor != extent and extent % divisor == 0:
                 major, minor = Symbol(f"{variable}a", extent=extent // divisor), Symbol(f"{variable}b", extent=divisor)
                 return (*loops[:position], major, minor, *loops[position + 1 :]), {
                     variable: major.dim * divisor + minor.dim

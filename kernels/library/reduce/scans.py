@@ -28,8 +28,10 @@ def _scan(
     return xp.moveaxis(totals[..., order], -1, axis).reshape(x.shape)
 
 
-@kernel()
-def cumsum(xp: ArrayModule, x: Array, *, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Array:
+@kernel("cumsum", "cinn_op.running_sum")
+def cumsum(
+    xp: ArrayModule, x: Array, *, axis: int, flatten: bool = False, exclusive: bool = False, reverse: bool = False
+) -> Array:
     return _scan(xp, xp.cumsum, 0, x.ravel() if flatten else x, axis, exclusive, reverse)
 
 

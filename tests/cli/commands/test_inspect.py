@@ -53,7 +53,7 @@ def test_memory_that_cannot_be_planned_yet_is_said_so(piragua):
 
 
 def test_the_graph_has_the_executors_edges(piragua):
-    pg.save(program := build(lambda b, x: [b.cumsum(b.exp(x), 0), b.argsort(x)[0]], [8]), "p.pir")
+    pg.save(program := build(lambda b, x: [b.cumprod(b.exp(x), 0), b.argsort(x)[0]], [8]), "p.pir")
     piragua("inspect p.pir --graph graph.dot")
     lines = [line.split() for line in Path("graph.dot").read_text().splitlines() if "->" in line]
     drawn = {(int(line[0].strip('"')), int(line[2].strip('"'))) for line in lines if line[0] != "feed0"}

@@ -123,7 +123,7 @@ def test_the_digest_sees_our_source_in_a_zip(tmp_path):
 
 def test_a_second_start_compiles_nothing_though_scheduling_reorders_the_kernels(folder, compiles):
     def branches(b, x):
-        return [functools.reduce(lambda y, _: b.cumsum(y * depth), range(depth), x) for depth in range(2, 8)]
+        return [functools.reduce(lambda y, _: b.cumprod(y * depth), range(depth), x) for depth in range(2, 8)]
 
     for _ in range(2):
         pg.Executor(build(branches, [8]))

@@ -13,6 +13,7 @@ from .....ir import dims
 from .....ir.analysis.indices import extent_of
 from .....ir.core.types import is_half, kind_of, size_of
 from .....ir.dims import Dim, Symbol
+from ...loops.analysis import running_totals
 from ...loops.nodes import (
     Apply,
     Buffer,
@@ -25,6 +26,7 @@ from ...loops.nodes import (
     Node,
     Prefetch,
     Reduce,
+    Running,
     Store,
 )
 from ..llvm_builder import I32, I64, Cell, Register, fma, select
@@ -45,6 +47,7 @@ class Renderer:
     ) -> None:
         """`fail(code)` emits the report of a failed check."""
         self.schedule, self.buffers, self.fail, self.processor = schedule, buffers, fail, processor
+        self._totals: dict[Running, Cell] = {}  # what each has come to, in the trips before this one
 
     def nest(self, context: Context, begin: Register, end: Register) -> None:
         """Units count through the parallel loops. The last is a real loop; the others are found by division."""
@@ -73,8 +76,32 @@ class Renderer:
             lanes = schedule.lanes if loops[0] == schedule.vector else 1
             inner = functools.partial(self._loops, loops[1:], ranges)
             cut = schedule.nest.last_count if len(loops) == 1 else None
+            if len(loops) == 1:
+                self._start_totals(context)
             count = extent_of(loops[0]) if cut is None else cut
             self._loop(loops[0], count, lanes, context, inner, ranges.get(loops[0]))
+
+    def _start_totals(self, context: Context) -> None:
+        for node in running_totals(self.schedule.nest.stores):
+            is_across = any(context.varies(context.resolve(each.dim)) for each in self.schedule.nest.loops[:-1])
+            start = context.function.constant(
+                node.combiner.identity(node.dtype), node.dtype, context.lanes if is_across else 1
+            )
+            self._totals[node] = Cell(start)
+
+    def _run_on(self, node: Running, value: Register, context: Context) -> Register:
+        """Along the lanes, each round joins every lane with the one twice as far before it as the last round did."""
+        combine, cell = SCALARS[node.combiner.function], self._totals[node]
+        if node.loop != self.schedule.vector:
+            cell.set(total := combine(cell.get(), value))
+            return total if self._lanes_of(node, context) > 1 else total.lane(0)
+        value = value.splat(lanes := context.lanes)
+        for distance in (1 << bit for bit in range((lanes - 1).bit_length())):
+            picks = [lane - distance if lane >= distance else lanes for lane in range(lanes)]
+            value = combine(value.shuffle(picks, value.like(node.combiner.identity(node.dtype))), value)
+        before = cell.get()
+        cell.set(combine(before, value.lane(lanes - 1)))
+        return combine(before, value)
 
     def _loop(
         self, variable: Symbol, count: Dim, lanes: int, context: Context, body: _Body, part: _Span | None = None
@@ -226,6 +253,8 @@ class Renderer:
             case Reduce():
                 self._reduce([node], context)
                 return self.value(node, context)
+            case Running():
+                return self._run_on(node, operands[0], context)
             case _:
                 assert_never(node)
 

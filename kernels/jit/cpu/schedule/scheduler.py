@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from .....ir.analysis.indices import extent_of
 from .....ir.dims import Dim, Symbol, estimate
-from ...loops.analysis import own_nodes, whole_contraction
+from ...loops.analysis import own_nodes, running_totals, whole_contraction
 from ...loops.nests import LoopKernel, Nest
 from ...loops.nodes import Reduce
 from ...loops.reindexing import tidy
@@ -34,8 +34,11 @@ class Scheduler:
     def schedules(self) -> Iterator[Schedule]:
         for nest in (part for whole in self.kernel.nests for part in with_wide_reductions(tidy(whole), self.kernel)):
             parts = spread_reductions(nest, choose_vectors(nest, self.processor)[None].vector, self.kernel)
-            for part in parts:
-                yield from self._schedule(with_wide_rows(part if part == nest else tidy(part), self.processor))
+            for part in (part if part == nest else tidy(part) for part in parts):
+                if totals := running_totals(part.stores):
+                    yield self._along(part, totals[0].loop)
+                else:
+                    yield from self._schedule(with_wide_rows(part, self.processor))
 
     def _schedule(self, nest: Nest) -> Iterator[Schedule]:
         choices = choose_vectors(nest, self.processor)
@@ -58,6 +61,15 @@ class Scheduler:
         lanes = width * self._unrolling(nest, vector) if vector else 1
         parallel = min(map(len, rows), default=len(order))
         return self._shared(put_on_lanes(nest, choices, 4 * width), vector, lanes, parallel, work)
+
+    def _along(self, nest: Nest, scanned: Symbol) -> Schedule:
+        """For a nest with running totals. Their loop goes innermost, and no thread takes a part of it."""
+        rows, width = [row for row in rows_of(nest) if scanned not in row], native_lanes(nest.stores, self.processor)
+        order = sorted(nest.loops, key=lambda loop: (loop == scanned, -sum(loop in row for row in rows)))
+        choices = choose_vectors(nest := Nest(tuple(order), nest.stores), self.processor)
+        vector, parallel = choices[None].vector, min(map(len, rows), default=len(order) - 1)
+        lanes = 1 if vector is None else width * (2 if vector == scanned else self._unrolling(nest, vector))
+        return self._shared(put_on_lanes(nest, choices, 4 * width), vector, lanes, parallel, work_of(choices))
 
     def _copy(self, nest: Nest) -> Schedule:
         """The schedule of a packing copy: one native vector at a time, which never straddles two panels."""

@@ -12,7 +12,20 @@ from .....ir.analysis.indices import extent_of
 from .....ir.dims import Dim
 from .....ir.dims.polynomial import terms_of, total
 from .....ir.errors import CompilerError
-from ...loops.nodes import Apply, Checked, Choose, Constant, IndexValue, Let, Load, Node, Prefetch, Reduce, Store
+from ...loops.nodes import (
+    Apply,
+    Checked,
+    Choose,
+    Constant,
+    IndexValue,
+    Let,
+    Load,
+    Node,
+    Prefetch,
+    Reduce,
+    Running,
+    Store,
+)
 from ...loops.traversal import walk
 from ..schedule.packs import PACK_BYTES, alignment_needs
 from . import scalars
@@ -82,6 +95,8 @@ class Values:
                 return self._let(node, points)
             case Reduce():
                 return reduce_alone(self, [node], points)[node]
+            case Running():
+                raise CompilerError("on a GPU a scan is a library call, and no part of a kernel")
             case _:
                 assert_never(node)
 

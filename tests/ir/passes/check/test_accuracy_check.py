@@ -49,7 +49,7 @@ def filled(number):
 def test_a_failure_names_the_kernel_its_ops_the_element_and_the_tolerance(plant):
     plant(filled(5))
     with pytest.raises(pg.Error) as failure:
-        run(lambda b, x: b.exp(b.cumsum(x * 2, 1) + 1), np.zeros((3, 5), np.float32), accuracy_check=True)
+        run(lambda b, x: b.exp(b.cumprod(x * 2, 1) + 1), np.zeros((3, 5), np.float32), accuracy_check=True)
     summary, *sources = str(failure.value).split("\n  in ")
     assert summary.startswith(
         "result 0 of jit_kernel 1 is wrong in 1 of 15 elements. The worst, at [1, 2], is 5.0 where"

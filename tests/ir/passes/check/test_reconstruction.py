@@ -94,6 +94,9 @@ class Maker:
 
     reduce_prod, reduce_min = reduce_sum, reduce_max
 
+    def running_sum(self):
+        return (self.tensor(self.distinct(3, 0)),), {"axis": self.random.randrange(3)}
+
     def isclose(self):
         sizes, dtype = self.distinct(2), self.random.choice(["float32", "int32"])
         operands = self.tensor(sizes, [dtype]), self.tensor(sizes[1:], [dtype])
