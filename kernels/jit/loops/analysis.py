@@ -70,10 +70,11 @@ def is_contiguous(offset: Dim, loop: Symbol) -> bool:
 def whole_contraction(nest: Nest) -> Reduce | None:
     """The nest's one outer reduction, if that is a contraction which can be computed a tile at a time.
 
-    Each trip of the nest must store its own results, and the sum must run over the whole of its loops.
+    Each trip of the nest must store its own results, and the sum must run over the whole of its loops. A tile is
+    computed ahead of every test of an index, so no reduction may stand behind one.
     """
-    reductions = outer_reductions(nest)
-    if len(reductions) != 1 or not (node := reductions[0]).is_contraction:
+    reductions = [node for node in own_nodes(nest.stores) if isinstance(node, Reduce)]
+    if len(reductions) != 1 or reductions != outer_reductions(nest) or not (node := reductions[0]).is_contraction:
         return None
     is_whole = node.dims == tuple(map(extent_of, node.loops))
     return node if is_whole and all(store.free == set(nest.loops) for store in nest.stores) else None

@@ -3,6 +3,7 @@
 import numpy as np
 import piragua as pg
 import pytest
+from fences import fenced
 from piragua.ir.dialects.scalars import SUM
 from piragua.ir.dims import Symbol
 from piragua.kernels.jit.loops.nodes import IndexValue, Reduce
@@ -96,3 +97,13 @@ def test_known_integers_inside_a_fusion_stay_primitives():
       fetch(%r) {name = "out"}
     }"""
     assert pg.executor.run(pg.ir.parse(text))[0].tolist() == [1, 2]
+
+
+def test_a_padded_product_is_not_taken_for_the_one_that_is_tiled():
+    def shifted_plus_whole(b, x, w):
+        rest = b.slice(x, starts=[1], ends=[7], axes=[0])
+        return b.cinn.pad(b.matmul(rest, w), [0, 0], [1, 0]) + b.matmul(x, w)
+
+    feed = feed_of(fenced(whole(7, 16)), whole(16, 32))
+    case = Case(build(shifted_plus_whole, [7, 16], [16, 32]), [feed], Recipe(exact=True, mixed_places=False, parts=()))
+    properties.any_primitives_compile_as_one_fusion(case)
