@@ -26,7 +26,10 @@ def cases():
 def test_the_programs_are_varied(cases):
     ops = [op for case in cases for op in case.program.block.walk()]
     sizes = {array.size for case in cases for feed in case.feeds for array in feed.values()}
-    assert {result.dtype.name for op in ops for result in op.results} == set(SHORT_NAMES)
+    assert {result.dtype.name for op in ops for result in op.results} >= SHORT_NAMES.keys() - {
+        "complex64",
+        "complex128",
+    }
     assert len({op.name.partition(".")[2] for op in ops} & RULES.keys()) > 0.6 * len(RULES)
     assert {op["place"] for op in ops if op.name == "pd_op.full"} == {None, "cpu"}
     assert {0, 1} < sizes and max(sizes) > 50_000

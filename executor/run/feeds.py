@@ -78,14 +78,14 @@ def _convert(name: str, given: Any, placed: TensorType) -> Any:
     if array.dtype == type.dtype:
         return array.view(type.dtype)
     kinds = kind_of(array.dtype) + kind_of(type.dtype)
-    if kinds == "ff" or (array.size == 0 and not isinstance(given, np.ndarray)):
+    if kinds in ("ff", "fc", "cc") or (array.size == 0 and not isinstance(given, np.ndarray)):
         with np.errstate(over="ignore"):
             return array.astype(type.dtype)
     if kinds[0] not in "iu" or kinds[1] == "b":
         raise FeedError(f"feed {name!r} must be {type}, but its elements are {array.dtype}")
     with np.errstate(all="ignore"):
         converted = array.astype(type.dtype)
-        fits = (converted.astype(array.dtype) == array) & (converted == array)
+        fits = (converted.real.astype(array.dtype) == array) & (converted == array)
     if not fits.all():
         raise FeedError(f"feed {name!r} must be {type}, but it holds {array[~fits].flat[0]}, which does not fit")
     return converted

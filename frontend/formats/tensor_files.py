@@ -11,15 +11,17 @@ from typing import Any
 import numpy as np
 
 from ...ir.core import limits
-from ...ir.core.types import element_type
+from ...ir.core.types import COMPLEX128, FLOAT64, SHORT_NAMES, element_type
 from ...ir.errors import FormatError, UnsupportedError
 from ...ir.forking import no_fork
 from .disk import AnyPath, reading, refuse_foreign
 
-# Wider than a program's element types, since an integer feed is converted to the type that its program takes.
-_DTYPES = {"BOOL": "bool", "BF16": "bfloat16", "F16": "float16", "F32": "float32", "F64": "float64"} | {
+_DTYPES = {"BOOL": "bool", "BF16": "bfloat16", "F16": "float16", "F32": "float32", "F64": "float64", "C64": "complex64"}
+_DTYPES |= {
     f"{short}{bits}": f"{name}{bits}" for short, name in [("I", "int"), ("U", "uint")] for bits in (8, 16, 32, 64)
 }
+# The format has no complex128. Such an array is stored as pairs of float64, and this, before its key, is in the metadata.
+_PAIRS_MARK = "piragua.complex128:"
 
 
 class TensorFile:
@@ -36,8 +38,16 @@ class TensorFile:
             raise UnsupportedError(f"array {key!r} has element type {dtype}, which is not supported")
         if dtype == "BF16":
             element_type("bfloat16")  # from here on NumPy knows it by name
+        if _PAIRS_MARK + key in self.metadata:
+            return self._read_pairs(key, dtype, entry.get_shape())
         limits.check_shape(entry.get_shape(), np.dtype(_DTYPES[dtype]).itemsize)
         return with_valid_booleans(self._handle.get_tensor(key))
+
+    def _read_pairs(self, key: str, dtype: str, shape: list[int]) -> np.ndarray:
+        if dtype != "F64" or shape[-1:] != [2]:
+            raise FormatError(f"array {key!r} is marked as complex128, but does not hold pairs of float64")
+        limits.check_shape(shape[:-1], COMPLEX128.itemsize)
+        return self._handle.get_tensor(key).view(COMPLEX128)[..., 0]
 
 
 def with_valid_booleans(array: np.ndarray) -> np.ndarray:
@@ -73,7 +83,7 @@ def storable(array: Any, subject: str) -> np.ndarray:
         array = np.asarray(array, order="C")
     except (TypeError, ValueError) as error:
         raise UnsupportedError(f"{subject} cannot be read as an array: {error}") from None
-    if array.dtype.name not in _DTYPES.values():
+    if array.dtype.name not in SHORT_NAMES:
         raise UnsupportedError(f"{subject} has element type {array.dtype}, which cannot be saved")
     limits.check_shape(array.shape, array.itemsize)
     return array.astype(array.dtype.newbyteorder("<")) if array.dtype.byteorder == ">" else array
@@ -85,8 +95,11 @@ def write_tensors(path: Path, arrays: Mapping[str, np.ndarray], metadata: dict[s
         from safetensors import SafetensorError
         from safetensors.numpy import save_file
 
+    pairs = {key: array[..., None].view(FLOAT64) for key, array in arrays.items() if array.dtype == COMPLEX128}
+    if pairs:
+        metadata = (metadata or {}) | {_PAIRS_MARK + key: "" for key in pairs}
     try:
-        save_file(dict(arrays), path, metadata)
+        save_file({**arrays, **pairs}, path, metadata)
     except SafetensorError as error:
         raise OSError(str(error)) from None
     if metadata:

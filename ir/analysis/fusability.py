@@ -16,8 +16,13 @@ def has_only_tensors(op: Operation) -> bool:
     return all(isinstance(value.type, TensorType) for value in (*op.operands, *op.results))
 
 
+def has_only_real_tensors(op: Operation) -> bool:
+    """The JIT knows no complex numbers, so an op that touches one stays whole, on its library kernel."""
+    return has_only_tensors(op) and all(value.dtype.kind != "c" for value in (*op.operands, *op.results))
+
+
 def is_fusable(op: Operation) -> bool:
-    return is_primitive(op) and not op.place and has_only_tensors(op) and len(op.operands) <= _MOST_OPERANDS
+    return is_primitive(op) and not op.place and has_only_real_tensors(op) and len(op.operands) <= _MOST_OPERANDS
 
 
 def require_primitives(holder: Operation) -> None:

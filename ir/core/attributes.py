@@ -39,6 +39,8 @@ def _plain(value: Any) -> Any:
         limits.check_dim(value)
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if isinstance(value, complex):
+        raise UnsupportedError(f"an attribute cannot be the complex number {value}; make it a constant tensor")
     if isinstance(value, np.dtype):
         return value.name
     return tuple(map(_plain, value)) if isinstance(value, list | tuple | range) else value

@@ -12,7 +12,7 @@ import numpy as np
 from ..dims import Expr
 from .definition import Trait
 from .operations import Operation, Value, map_leaves
-from .types import TensorType, kind_of
+from .types import UINT32, UINT64, TensorType, kind_of
 
 MOST_ELEMENTS = 32
 
@@ -40,8 +40,10 @@ def _found_contents(op: Operation) -> Any:
 
 
 def is_small(value: Value) -> bool:
+    """Whether it may have contents. Those become attributes, and no attribute is a complex number."""
     type = value.type
-    return isinstance(type, TensorType) and type.is_static and int(type.size) <= MOST_ELEMENTS
+    is_real = isinstance(type, TensorType) and kind_of(type.dtype) != "c"
+    return is_real and type.is_static and int(type.size) <= MOST_ELEMENTS
 
 
 def as_element(number: Any, dtype: np.dtype) -> Any:
@@ -49,7 +51,9 @@ def as_element(number: Any, dtype: np.dtype) -> Any:
     if number is None:
         return None
     if isinstance(number, Expr):
-        return number if kind_of(dtype) == "b" or dtype.itemsize >= 4 else None
+        return number if kind_of(dtype) == "b" or (dtype.itemsize >= 4 and kind_of(dtype) != "u") else None
+    if isinstance(number, float) and dtype in (UINT32, UINT64):  # NumPy leaves one that does not fit to the processor
+        number = int(number) if -(2**63) < number < 2 ** (63 + (dtype == UINT64)) else -(2**63)
     if isinstance(number, int) and not isinstance(number, bool) and kind_of(dtype) in "iu":
         number = np.uint64(number % 2**64)
     with np.errstate(all="ignore"):
@@ -61,6 +65,6 @@ def uniform_value(value: Value) -> Any:
     if value.contents is not None and value.contents.size:
         first = value.contents.flat[0]
         return first if all(repr(element) == repr(first) for element in value.contents.flat) else None
-    if value.producer and value.producer.has(Trait.FILL):
+    if value.producer and value.producer.has(Trait.FILL) and kind_of(value.dtype) != "c":
         return as_element(value.producer["value"], value.dtype)
     return None

@@ -95,7 +95,7 @@ def require_rank(x: TensorType, rank: int, name: str = "the input") -> None:
 
 
 def require_kind(x: TensorType, kinds: str, name: str = "the input") -> TensorType:
-    """`kinds` holds NumPy's letters: b for bool, i and u for integers, f for floats."""
+    """`kinds` holds NumPy's letters: b for bool, i and u for integers, f for floats, c for complex numbers."""
     if kind_of(x.dtype) not in kinds:
         raise ShapeError(f"{name} cannot be of type {x.dtype}")
     return x

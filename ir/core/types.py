@@ -18,6 +18,9 @@ Shape = tuple[Dim, ...]
 SHORT_NAMES = {
     "bool": "bool",
     "uint8": "u8",
+    "uint16": "u16",
+    "uint32": "u32",
+    "uint64": "u64",
     "int8": "i8",
     "int16": "i16",
     "int32": "i32",
@@ -26,9 +29,12 @@ SHORT_NAMES = {
     "bfloat16": "bf16",
     "float32": "f32",
     "float64": "f64",
+    "complex64": "c64",
+    "complex128": "c128",
 }
 _NUMPY_TYPES = frozenset(np.dtype(name) for name in SHORT_NAMES if name != "bfloat16")
 BOOL, INT32, INT64, FLOAT32, FLOAT64 = map(np.dtype, ["bool", "int32", "int64", "float32", "float64"])
+UINT32, UINT64, COMPLEX64, COMPLEX128 = map(np.dtype, ["uint32", "uint64", "complex64", "complex128"])
 
 CPU = "cpu"
 
@@ -41,6 +47,21 @@ def kind_of(dtype: np.dtype) -> str:
 def is_half(dtype: np.dtype) -> bool:
     """Whether it is float16 or bfloat16, which are stored in two bytes and computed in float32."""
     return dtype.itemsize == 2 and kind_of(dtype) == "f"
+
+
+def is_inexact(dtype: np.dtype) -> bool:
+    """Whether it is a float or a complex type."""
+    return kind_of(dtype) in "fc"
+
+
+def real_type(dtype: np.dtype) -> np.dtype:
+    """The type of each part of a complex number. Any other type is its own."""
+    return {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}.get(dtype, dtype)
+
+
+def widest_type(dtype: np.dtype) -> np.dtype:
+    """The type in which to compute when rounding must not show: float64, or complex128 for a complex type."""
+    return COMPLEX128 if kind_of(dtype) == "c" else FLOAT64
 
 
 def float_limits(dtype: np.dtype) -> np.finfo:
@@ -151,7 +172,7 @@ def dims_of(type: Type) -> Shape:
 
 
 def extreme_of(dtype: np.dtype, *, highest: bool) -> bool | int | float:
-    if kind_of(dtype) == "f":
+    if is_inexact(dtype):
         return np.inf if highest else -np.inf
     if kind_of(dtype) == "b":
         return highest

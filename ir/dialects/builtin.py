@@ -36,7 +36,7 @@ def random_key(*, seed: int = 0) -> TensorType:
 @builtin.define()
 def read_dims(check: Inference, x: TensorType) -> TensorType:
     """Give each element of `x` a symbol, so that other ops can have it as an attribute."""
-    if kind_of(x.dtype) == "f" or not x.is_static or int(x.size) > MOST_ELEMENTS:
+    if kind_of(x.dtype) in "fc" or not x.is_static or int(x.size) > MOST_ELEMENTS:
         raise UnsupportedError(f"an attribute that is computed during the run must be a few integers, not {x}")
     for _ in range(int(x.size)):
         check.unknown(signed=True)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ...ir.core.types import kind_of
+from ...ir.core.types import is_inexact, kind_of, widest_type
 from .registry import Array, ArrayModule, by_array_function, is_cupy, kernel
 
 _ERF_KNOTS_PER_UNIT, _ERF_SATURATES_AT, _ERF_TERMS = 32, 6, 10
@@ -17,7 +17,7 @@ by_array_function(abs="abs", square="square", sign="sign")
 
 
 def as_real(xp: ArrayModule, x: Array) -> Array:
-    return x if kind_of(x.dtype) == "f" else x.astype(xp.float32)
+    return x if is_inexact(x.dtype) else x.astype(xp.float32)
 
 
 def real_functions(**functions: str) -> None:
@@ -31,7 +31,7 @@ def _apply_to_real(name: str, xp: ArrayModule, x: Array) -> Array:
 
 def _whole_at_powers(name: str, xp: ArrayModule, x: Array) -> Array:
     """The logarithm is taken in float64: on AVX-512, NumPy's float32 `log10(100)` is 2.0000002."""
-    return getattr(xp, name)(x.astype(xp.float64, copy=False)).astype(as_real(xp, x).dtype, copy=False)
+    return getattr(xp, name)(x.astype(widest_type(x.dtype), copy=False)).astype(as_real(xp, x).dtype, copy=False)
 
 
 def _round_with(name: str, xp: ArrayModule, x: Array) -> Array:

@@ -57,7 +57,7 @@ def gaussian(xp: ArrayModule, key: Array, *, mean: float, std: float, seed: int,
 @kernel()
 def randint(xp: ArrayModule, key: Array, *, low: int, high: int, result: TensorType) -> Array:
     offsets = (_words(xp, key, int(result.size)) >> 1) % (high - low)
-    return (offsets.astype(xp.int64) + low).astype(result.dtype).reshape(result.shape)
+    return (offsets + low % 2**64).astype(result.dtype).reshape(result.shape)
 
 
 @kernel()

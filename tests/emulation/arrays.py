@@ -182,6 +182,8 @@ class ndarray:
     nbytes = property(lambda self: self._window.nbytes)
     device = property(lambda self: self.data.device)
     T = property(lambda self: self.transpose())
+    real = property(lambda self: view(np.real, self))
+    imag = property(lambda self: view(np.imag, self) if self.dtype.kind == "c" else compute(np.zeros_like, self))
 
     @property
     def flags(self):
@@ -391,7 +393,7 @@ class ndarray:
 
 
 def _is_operand(x):
-    return isinstance(x, ndarray | np.ndarray | np.generic | bool | int | float)
+    return isinstance(x, ndarray | np.ndarray | np.generic | bool | int | float | complex)
 
 
 def _operator(function, is_reflected=False, is_in_place=False):

@@ -177,6 +177,7 @@ PRODUCTS = {
 }
 
 
+REAL_TYPES = [name for name in SHORT_NAMES if not name.startswith("complex")]
 ODD = 1297  # elements, which therefore go one to a thread: the shortest code
 _BITWISE = ["bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not"]
 _ROUNDINGS = ["abs", "floor", "ceil", "trunc", "rint"]
@@ -206,6 +207,6 @@ def every_function(dtype):
 
 def casts():
     def function(b, *feeds):
-        return [b.cast(x, name) for x in feeds for name in SHORT_NAMES if name != x.dtype.name]
+        return [b.cast(x, name) for x in feeds for name in REAL_TYPES if name != x.dtype.name]
 
-    return build(function, *(([ODD], name) for name in SHORT_NAMES))
+    return build(function, *(([ODD], name) for name in REAL_TYPES))

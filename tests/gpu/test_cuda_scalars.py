@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import piragua as pg
 import pytest
-from gpu.cuda_cases import ODD, casts, every_function
-from piragua.ir.core.types import SHORT_NAMES, element_type, kind_of
+from gpu.cuda_cases import ODD, REAL_TYPES, casts, every_function
+from piragua.ir.core.types import element_type, kind_of
 from support import build, feed_of, run
 
 pytestmark = pytest.mark.usefixtures("cupy")
@@ -22,7 +22,8 @@ def special(dtype):
     if dtype.kind == "b":
         return np.array([False, True])
     limits = np.iinfo(dtype)
-    return np.array([0, 1, 2, 3, 7, 39, -1, -2, -7, limits.min, limits.max, limits.max - 1]).astype(dtype)
+    numbers = [0, 1, 2, 3, 7, 39, -1, -2, -7, limits.min, limits.max, limits.max - 1, limits.max // 2 + 1]
+    return np.array([number % 2**64 for number in numbers], np.uint64).astype(dtype)
 
 
 def assert_same(actual, expected, name):
@@ -34,7 +35,7 @@ def assert_same(actual, expected, name):
     np.testing.assert_array_equal(actual, expected, name)
 
 
-@pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "int32", "int64", "float32", "float64"])
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "uint64", "int8", "int32", "int64", "float32", "float64"])
 def test_functions_mean_what_they_do_on_the_cpu(dtype):
     x, y = (np.resize(side, ODD) for side in np.meshgrid(*[special(np.dtype(dtype))] * 2))
     program, exact, rounded = every_function(dtype)
@@ -48,9 +49,9 @@ def test_functions_mean_what_they_do_on_the_cpu(dtype):
 
 
 def test_casts_between_all_types():
-    feed = feed_of(*(np.resize(special(element_type(name)), ODD) for name in SHORT_NAMES))
+    feed = feed_of(*(np.resize(special(element_type(name)), ODD) for name in REAL_TYPES))
     results = (pg.Executor(casts(), place=place).run(feed) for place in (GPU, "cpu"))
-    for pair, actual, expected in zip(itertools.permutations(SHORT_NAMES, 2), *results, strict=True):
+    for pair, actual, expected in zip(itertools.permutations(REAL_TYPES, 2), *results, strict=True):
         assert_same(actual, expected, str(pair))
 
 
@@ -74,6 +75,7 @@ def test_constants_keep_their_bits():
         "int64": [-(2**63), 2**63 - 1],
         "int32": [-(2**31)],
         "uint8": [255],
+        "uint64": [2**63, 2**64 - 1],
     }
     pairs = [(dtype, value) for dtype, values in numbers.items() for value in values]
     program = build(lambda b, x: [b.full(x.shape, value, dtype) for dtype, value in pairs], [None, 8])

@@ -35,7 +35,8 @@ def of_all_sizes(random, shape, dtype):
 def special_values(dtype):
     if kind_of(dtype) != "f":
         limits = np.iinfo(np.uint8 if kind_of(dtype) == "b" else dtype)
-        return np.array([0, 1, -1, limits.min, limits.min + 1, limits.max]).astype(dtype)
+        numbers = [0, 1, -1, limits.min, limits.min + 1, limits.max]
+        return np.array([number % 2**64 for number in numbers], np.uint64).astype(dtype)
     limits = ml_dtypes.finfo(dtype)
     sizes = np.array([0, np.inf, np.nan, 1, 0.5, 2.5, limits.max, limits.smallest_normal, limits.smallest_subnormal])
     return np.concatenate([sizes, -sizes]).astype(dtype)

@@ -19,7 +19,8 @@ SHORT = [2, 3, 1, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17]
 MEDIUM = [*SHORT, 24, 31, 32, 33, 40, 63, 64, 65, 96, 130]
 SIZES = [*MEDIUM, 1, 257, 700, 1030, 4100, 20000, 70001, 0]
 FLOATS = ["float32"] * 6 + ["float64", "float64", "float16", "bfloat16"]
-DTYPES = [*FLOATS, "float32", "float32", "int32", "int32", "int64", "int64", "int16", "int8", "uint8", "bool"]
+INTEGERS = ["int32", "int32", "int64", "int64", "int16", "int8", "uint8", "uint16", "uint32", "uint64"]
+DTYPES = [*FLOATS, *["float32"] * 5, *INTEGERS, "bool"]
 MOST_ELEMENTS, MOST_PRODUCTS, HIGHEST_RANK = 300_000, 20_000_000, 6
 
 

@@ -21,8 +21,10 @@ NEWEST_VERSION = 4
 ABSENT = 0  # the id of an optional operand that is left out
 
 _DIALECTS = {"0": "builtin", "1": "pd_op", "2": "cf", "3": "custom_op", "4": "pd_dist"}
-_DTYPES = {"bool": "bool", "ui8": "uint8", "bf16": "bfloat16"} | {
-    f"{short}{bits}": f"{name}{bits}" for short, name in [("i", "int"), ("f", "float")] for bits in (8, 16, 32, 64)
+_DTYPES = {"bool": "bool", "bf16": "bfloat16", "c64": "complex64", "c128": "complex128"} | {
+    f"{short}{bits}": f"{name}{bits}"
+    for short, name in [("i", "int"), ("ui", "uint"), ("f", "float")]
+    for bits in (8, 16, 32, 64)
 }
 _PLAIN_ATTRIBUTES = {"a_bool", "a_i32", "a_i64", "a_index", "a_f32", "a_f64", "a_str", "a_intarray", "a_layout"}
 

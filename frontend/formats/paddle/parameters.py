@@ -18,7 +18,7 @@ from ..disk import refuse_foreign
 from ..tensor_files import with_valid_booleans
 
 _DTYPES = dict(enumerate(["bool", "int16", "int32", "int64", "float16", "float32", "float64"]))
-_DTYPES |= {20: "uint8", 21: "int8", 22: "bfloat16"}
+_DTYPES |= {20: "uint8", 21: "int8", 22: "bfloat16", 23: "complex64", 24: "complex128"}
 _HEADER = struct.Struct("<IQII")  # version, LoD levels, tensor version, length of the description
 _TYPE_FIELD, _SIZE_FIELD = 0x08, 0x10
 

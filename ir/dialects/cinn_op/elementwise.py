@@ -65,7 +65,7 @@ class IsClose(Elementwise):
         atol: float = 1e-8,
         equal_nan: bool = False,
     ) -> TensorType:
-        common_dtype(x, y)
+        common_dtype(require_kind(x, "biuf"), y)
         return TensorType(check.broadcast(x.shape, y.shape), BOOL)
 
     def element(self, math: Arithmetic[Element], op: Operation, index: Index, operands: Sequence[Element]) -> Element:

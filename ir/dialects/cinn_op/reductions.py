@@ -95,7 +95,7 @@ class ReduceToExtreme(AxisReduction):
 
     def shape_rule(self, x: TensorType, *, axis: Ints = (), keepdim: bool = False) -> TensorType:
         """Over no elements the answer is the far end of the type's range."""
-        return x.with_shape(reduced_shape(x.shape, axis, keepdim))
+        return require_kind(x, "biuf").with_shape(reduced_shape(x.shape, axis, keepdim))
 
     def combiner(self, op: Operation) -> Combiner:
         return self._combiner

@@ -9,7 +9,7 @@ from ...core.builder import Builder
 from ...core.definition import pd_op
 from ...core.inference import require_kind
 from ...core.operations import Operation, Value
-from ...core.types import FLOAT64, TensorType, kind_of
+from ...core.types import FLOAT64, TensorType, kind_of, real_type
 from ...errors import UnsupportedError
 from ..error_bounds import (
     Bounds,
@@ -54,15 +54,21 @@ def _tangent_interval(b: Builder, op: Operation, operands: Sequence[Bounds]) -> 
     return approximated(b, monotonic(b, op, operands, poles))
 
 
-exp, expm1, log, log1p, tanh, erf, atan = (
-    pd_op.add(RealFunction(name, _rising_interval)) for name in ("exp", "expm1", "log", "log1p", "tanh", "erf", "atan")
+class Magnitude(Unary):
+    def shape_rule(self, x: TensorType) -> TensorType:
+        return super().shape_rule(x).with_dtype(real_type(x.dtype))
+
+
+exp, expm1, log, log1p, tanh, atan = (
+    pd_op.add(RealFunction(name, _rising_interval)) for name in ("exp", "expm1", "log", "log1p", "tanh", "atan")
 )
+erf = pd_op.add(RealFunction("erf", _rising_interval, "iuf"))
 sin, cos = (pd_op.add(RealFunction(name, _wave_interval)) for name in ("sin", "cos"))
 tan = pd_op.add(RealFunction("tan", _tangent_interval))
 sqrt = pd_op.add(RealFunction("sqrt", monotonic))
-abs_ = pd_op.add(Unary("abs", _abs_interval, "iuf"))
+abs_ = pd_op.add(Magnitude("abs", _abs_interval, "iufc"))
 floor, ceil, trunc, rint = (pd_op.add(Unary(name, monotonic, "iuf")) for name in ("floor", "ceil", "trunc", "rint"))
-square, sign = (unary_composite(name, "iuf") for name in ("square", "sign"))
+square, sign = (unary_composite(name, "iufc") for name in ("square", "sign"))
 
 
 @real_composite

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ...analysis.fusability import has_only_tensors
+from ...analysis.fusability import has_only_real_tensors
 from ...core.builder import Builder
 from ...core.definition import Trait, accepted_by
 from ...core.operations import Operation, Value
@@ -17,7 +17,7 @@ make_broadcasts_explicit = RuleSet("make_broadcasts_explicit")
 
 
 def _apply(rule: Callable[..., Any] | None, op: Operation, b: Builder) -> Any:
-    if rule is None or op.symbols or not has_only_tensors(op):
+    if rule is None or op.symbols or not has_only_real_tensors(op):
         return None
     offered = op.attributes | {"result": op.results[0].type, "attributes": op.attributes}
     return rule(b, *op.arguments, **accepted_by(rule, offered))
@@ -36,7 +36,7 @@ def take_plain_form(op: Operation, b: Builder) -> Any:
 
 @make_broadcasts_explicit.rule()
 def broadcast_operands(op: Operation, b: Builder) -> Value | None:
-    if not op.has(Trait.ELEMENTWISE) or not has_only_tensors(op):
+    if not op.has(Trait.ELEMENTWISE) or not has_only_real_tensors(op):
         return None
     shape = op.result.shape
     if all(operand.shape == shape for operand in op.operands):

@@ -10,7 +10,7 @@ from typing import get_args
 import numpy as np
 
 from ....ir.core.contents import as_element
-from ....ir.core.types import BOOL, FLOAT32, FLOAT64, INT64, float_limits, is_half, kind_of
+from ....ir.core.types import BOOL, FLOAT32, FLOAT64, INT64, UINT32, UINT64, float_limits, is_half, kind_of
 from ....ir.dialects.scalars import Comparison, Division, ScalarFunction
 from ....ir.dims import Dim, Expr
 from .nodes import Checked, IndexValue, Node, apply, constant
@@ -54,7 +54,20 @@ def converted(x: Node, dtype: np.dtype) -> Node:
         x = _rounded_to(dtype, _in_float64(x))
     if is_half(x.dtype) or is_half(dtype):
         x = apply("cast", x, dtype=FLOAT32)
+    if kind_of(x.dtype) == "f" and dtype in (UINT32, UINT64):
+        x = apply("cast", _with_top_bit_as_sign(x) if dtype == UINT64 else x, dtype=INT64)
     return apply("cast", x, dtype=dtype)
+
+
+def as_index(x: Node) -> Node:
+    """An int64. A uint64 that is too large for one stays out of range, and does not count from the end."""
+    return converted(_with("minimum", x, 2**63 - 1) if x.dtype == UINT64 else x, INT64)
+
+
+def _with_top_bit_as_sign(x: Node) -> Node:
+    """A float of the upper half of uint64's range becomes the negative one whose int64 has the same bits."""
+    is_high = apply("logical_and", _with("greater_equal", x, 2.0**63, BOOL), _with("less_than", x, 2.0**64, BOOL))
+    return apply("where", is_high, _with("subtract", x, 2.0**64), x)
 
 
 def _with(function: ScalarFunction, x: Node, number: float, dtype: np.dtype | None = None) -> Node:
@@ -66,11 +79,11 @@ def _is_within(x: Node, limit: float) -> Node:
 
 
 def _in_float64(x: Node) -> Node:
-    """The bits of an int64 that may not fit are gathered into one, which still tells a tie from a number beside it."""
-    if x.dtype == INT64:
+    """The bits of an integer that may not fit are gathered into one, which still tells a tie from a number beside it."""
+    if x.dtype in (INT64, UINT64):
         low = (1 << _SPARE_BITS) - 1
         carried = _with("add", _with("bitwise_and", x, low), low)
-        gathered = _with("bitwise_and", apply("bitwise_or", x, carried), ~low)
+        gathered = _with("bitwise_and", apply("bitwise_or", x, carried), as_element(~low, x.dtype))
         x = apply("where", _is_within(x, 1 << _DIGITS), x, gathered)
     return apply("cast", x, dtype=FLOAT64)
 

@@ -25,7 +25,7 @@ from ....ir.dialects.primitive import (
 )
 from ....ir.dialects.scalars import Combiner
 from ....ir.dims import Dim, Symbol, loop_variables
-from .arithmetic import NodeArithmetic, converted
+from .arithmetic import NodeArithmetic, as_index, converted
 from .nests import LoopKernel, Nest
 from .nodes import Buffer, Checked, Choose, IndexValue, Let, Load, Node, Reduce, Store, apply, constant
 from .specialization import Specialized
@@ -154,7 +154,7 @@ class _Lowering:
         sizes = inner_extents(op)
         places = operand_indices(op, index, (0,) * len(sizes))[1:]
         picks = [
-            Checked(INT64, (apply("cast", self.element(indices, at), dtype=INT64),), (size,), self.positions[op])
+            Checked(INT64, (as_index(self.element(indices, at)),), (size,), self.positions[op])
             for indices, at, size in zip(op.operands[1:], places, sizes, strict=True)
         ]
         for pick, size in zip(picks, sizes, strict=True):

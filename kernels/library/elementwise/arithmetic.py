@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ....ir.core.contents import as_element
-from ....ir.core.types import kind_of
+from ....ir.core.types import is_inexact, kind_of
 from ....ir.errors import KernelError
 from ..registry import Array, ArrayModule, by_array_function, is_cupy, kernel
 from .cast import scalar_of
@@ -23,7 +23,7 @@ def _checked_divisor(x: Array, y: Array) -> Array:
 @kernel()
 def divide(xp: ArrayModule, x: Array, y: Array) -> Array:
     """Integers divide as in C, towards zero."""
-    if kind_of(x.dtype) == "f":
+    if is_inexact(x.dtype):
         return x / y
     floor = x // _checked_divisor(x, y)
     return floor + ((floor < 0) & (floor * y != x))
@@ -52,7 +52,7 @@ def remainder(xp: ArrayModule, x: Array, y: Array) -> Array:
 
 @kernel()
 def elementwise_pow(xp: ArrayModule, x: Array, y: Array) -> Array:
-    if kind_of(x.dtype) == "f":
+    if is_inexact(x.dtype):
         # NumPy takes a lone exponent of 0.5 for a square root, which differs from `pow` at -0 and -inf.
         return xp.power(*(operand.copy() for operand in xp.broadcast_arrays(x, y)))
     # A negative power of an integer is truncated: only 1 and -1 give anything but zero.

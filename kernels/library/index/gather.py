@@ -4,21 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ....ir.core.types import TensorType
+from ....ir.core.types import UINT64, TensorType, kind_of
 from ....ir.errors import KernelError
 from ..registry import Array, ArrayModule, keeps_halves, kernel
 
 
 def lies_in(index: Array, start: int, stop: int) -> bool:
     """One answer for both ends, so that the host waits for a GPU once."""
-    return not index.size or bool((index.min().astype("int64") >= start) & (index.max().astype("int64") < stop))
+    start = max(start, 0) if kind_of(index.dtype) == "u" else start  # the largest uint64 is no -1
+    signed = index.astype("int64", copy=False)
+    return not index.size or bool((signed.min() >= start) & (signed.max() < stop))
 
 
 def checked(index: Array, size: int) -> Array:
     """NumPy would raise by itself, but CuPy wraps around."""
     if not lies_in(index, -size, size):
         raise KernelError(f"an index is out of range for an axis of size {size}")
-    return index
+    return index.astype("int64") if index.dtype == UINT64 else index
 
 
 @kernel("cinn_op.gather")

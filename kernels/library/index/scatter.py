@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....ir.core.types import extreme_of, kind_of
+from ....ir.core.types import UINT64, extreme_of, is_inexact, kind_of
 from ..registry import Array, ArrayModule, is_cupy, kernel
 from .gather import checked, coordinates_along, coordinates_in_rows
 
@@ -93,5 +93,6 @@ def put_along_axis(
     result = _scattered(xp, x if include_self else _filled(x, places, identity), places, values, combine)
     if reduce != "mean":
         return result
-    counts = xp.maximum(_scattered(xp, xp.full(x.shape, include_self, xp.int64), places, 1, xp.add), 1)
-    return (result / counts if kind_of(x.dtype) == "f" else result // counts).astype(x.dtype)
+    counting = UINT64 if x.dtype == UINT64 else xp.int64  # with an int64, NumPy would divide a uint64 as a float
+    counts = xp.maximum(_scattered(xp, xp.full(x.shape, include_self, counting), places, 1, xp.add), 1)
+    return (result / counts if is_inexact(x.dtype) else result // counts).astype(x.dtype)

@@ -31,6 +31,8 @@ def hardsigmoid(xp: ArrayModule, x: Array, *, slope: float, offset: float) -> Ar
 
 @kernel()
 def sigmoid(xp: ArrayModule, x: Array) -> Array:
+    if x.dtype.kind == "c":
+        return 1 / (1 + xp.exp(-x))
     small = xp.exp(-xp.abs(as_real(xp, x)))
     return xp.where(x < 0, small, 1) / (1 + small)
 

@@ -6,14 +6,15 @@ import math
 
 from ....ir.core.attributes import Ints
 from ....ir.core.inference import reduced_axes
-from ....ir.core.types import TensorType, extreme_of, kind_of
+from ....ir.core.types import TensorType, extreme_of, is_inexact, widest_type
+from ..elementwise.cast import cast
 from ..registry import Array, ArrayModule, kernel
 
 
 def _wide_sum(xp: ArrayModule, x: Array, axes: Ints, keepdims: bool) -> Array:
     """NumPy sums pairwise only along contiguous memory; elsewhere it needs a wider accumulator."""
     is_pairwise = x.flags.c_contiguous and axes == tuple(range(x.ndim - len(axes), x.ndim))
-    return x.sum(axes, x.dtype if kind_of(x.dtype) != "f" or is_pairwise else xp.float64, keepdims=keepdims)
+    return x.sum(axes, x.dtype if not is_inexact(x.dtype) or is_pairwise else widest_type(x.dtype), keepdims=keepdims)
 
 
 def sum_along(xp: ArrayModule, x: Array, axes: Ints, keepdims: bool = False) -> Array:
@@ -31,7 +32,8 @@ def largest_along(x: Array, axes: Ints, keepdims: bool, of_nothing: float) -> Ar
 
 @kernel("sum", "cinn_op.reduce_sum")
 def sum_(xp: ArrayModule, x: Array, *, axis: Ints, keepdim: bool, result: TensorType) -> Array:
-    return sum_along(xp, x.astype(result.dtype, copy=False), reduced_axes(axis, x.ndim), keepdim)
+    x = cast(xp, x, dtype=result.dtype.name)
+    return sum_along(xp, x, reduced_axes(axis, x.ndim), keepdim)
 
 
 @kernel("mean", "mean_all")

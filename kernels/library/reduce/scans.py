@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ....ir.core.types import kind_of
+from ....ir.core.types import is_inexact, widest_type
 from ..registry import Array, ArrayModule, kernel
 
 
@@ -24,7 +24,7 @@ def _scan(
     rows = xp.moveaxis(xp.atleast_1d(x), axis, -1)[..., order]
     if exclusive:
         rows = xp.concatenate([xp.full_like(rows[..., :1], identity), rows[..., :-1]], -1)
-    totals = accumulate(rows, -1, xp.float64 if kind_of(x.dtype) == "f" else x.dtype).astype(x.dtype, copy=False)
+    totals = accumulate(rows, -1, widest_type(x.dtype) if is_inexact(x.dtype) else x.dtype).astype(x.dtype, copy=False)
     return xp.moveaxis(totals[..., order], -1, axis).reshape(x.shape)
 
 

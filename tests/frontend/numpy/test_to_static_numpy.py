@@ -196,7 +196,7 @@ def test_a_reshape_may_be_written_if_its_base_is_not_used_again():
         ("np.sum(x, where=x > 0)", r"numpy\.sum .*where"),
         ("np.exp(x, where=x > 0)", r"numpy\.exp .*where"),
         ("x.reshape(4, 3, order='F')", "order='F'"),
-        ("x.astype(np.complex64)", "complex64"),
+        ("x.astype(np.clongdouble)", "complex256"),
         ("x * 1j", "complex"),
         ("np.asarray(x)", "cannot become"),
         ("float(x.sum())", "cannot become"),

@@ -124,7 +124,7 @@ def test_specs_are_enforced():
     [
         lambda: pg.InputSpec([-2]),
         lambda: pg.InputSpec(["a b"]),
-        lambda: pg.InputSpec([1], "complex64"),
+        lambda: pg.InputSpec([1], "clongdouble"),
         lambda: pg.to_static([pg.InputSpec([1])]),
         lambda: pg.to_static(abs, input_spec=pg.InputSpec([1])),
         lambda: pg.to_static(abs, input_spec=[[1, 2]]),

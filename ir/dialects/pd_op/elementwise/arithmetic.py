@@ -57,15 +57,15 @@ def _power_interval(b: Builder, op: Operation, operands: Sequence[Bounds]) -> Bo
     return approximated(b, monotonic(b, op, operands, jumps))
 
 
-add = pd_op.add(Binary("add", monotonic, "biuf"))
-subtract = pd_op.add(Binary("subtract", monotonic, "iuf"))
-multiply = pd_op.add(Binary("multiply", monotonic, "biuf"))
-divide = pd_op.add(Binary("divide", _quotient_interval, "iuf"))
+add = pd_op.add(Binary("add", monotonic, "biufc"))
+subtract = pd_op.add(Binary("subtract", monotonic, "iufc"))
+multiply = pd_op.add(Binary("multiply", monotonic, "biufc"))
+divide = pd_op.add(Binary("divide", _quotient_interval, "iufc"))
 floor_divide = pd_op.add(Binary("floor_divide", _quotient_interval, "iuf"))
 remainder = pd_op.add(Binary("remainder", _remainder_interval, "iuf"))
 maximum = pd_op.add(Binary("maximum", _extreme_interval, "biuf"))
 minimum = pd_op.add(Binary("minimum", _extreme_interval, "biuf"))
-elementwise_pow = pd_op.add(Binary("elementwise_pow", _power_interval, "iuf"))
+elementwise_pow = pd_op.add(Binary("elementwise_pow", _power_interval, "iufc"))
 atan2 = pd_op.add(Binary("atan2", _angle_interval, "f"))
 
 fold_dims(add, operator.add)
@@ -88,7 +88,7 @@ def _(b: Builder, x: Value, y: Value, *, result: TensorType) -> Value | None:
 
 @pd_op.define()
 def pow_(x: TensorType, *, y: float) -> TensorType:
-    return require_kind(x, "iuf")
+    return require_kind(x, "iufc")
 
 
 @pow_.decomposition
@@ -102,7 +102,7 @@ def scale(
 ) -> TensorType:
     """For an integer `x`, the factor and the bias are truncated to integers first."""
     check.equal(factor.size, 1, "the factor is one number")
-    return require_kind(x, "iuf")
+    return require_kind(x, "iufc")
 
 
 @scale.folding
@@ -137,7 +137,7 @@ def _(b: Builder, x: Value, low: Value, high: Value) -> Value:
     return b.minimum(b.maximum(x, scalar_like(b, low, x)), scalar_like(b, high, x))
 
 
-fmax, fmin = (pd_op.define(name=name)(subtract.infer) for name in ("fmax", "fmin"))
+fmax, fmin = (pd_op.define(name=name)(remainder.infer) for name in ("fmax", "fmin"))
 
 
 @fmax.decomposition
@@ -154,7 +154,7 @@ def _(b: Builder, x: Value, y: Value) -> Value:
 def add_n(check: Inference, xs: tuple[TensorType, ...]) -> TensorType:
     dtype, shape = common_dtype(*xs), xs[0].shape
     for x in xs:
-        shape = check.equal_shapes(shape, require_kind(x, "iuf").shape, "summed tensors have one shape")
+        shape = check.equal_shapes(shape, require_kind(x, "iufc").shape, "summed tensors have one shape")
     return TensorType(shape, dtype)
 
 

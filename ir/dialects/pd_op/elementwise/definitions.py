@@ -11,7 +11,7 @@ from ....core.builder import Builder
 from ....core.definition import OpDefinition, pd_op
 from ....core.inference import Inference, common_dtype, require_kind
 from ....core.operations import Operation, Value
-from ....core.types import FLOAT32, Index, TensorType, kind_of
+from ....core.types import FLOAT32, Index, TensorType, is_inexact, kind_of
 from ...error_bounds import Bounds, IntervalRule
 from ...primitive import Elementwise
 from ...scalars import Arithmetic, Element, ScalarFunction
@@ -47,12 +47,12 @@ class Binary(ScalarOp):
 
 
 class RealFunction(ScalarOp):
-    def __init__(self, function: ScalarFunction, interval: IntervalRule) -> None:
-        super().__init__(function, interval, "iuf")
+    def __init__(self, function: ScalarFunction, interval: IntervalRule, kinds: str = "iufc") -> None:
+        super().__init__(function, interval, kinds)
         self.decomposition(self._on_floats)
 
     def shape_rule(self, x: TensorType) -> TensorType:
-        return _real(x)
+        return _real(require_kind(x, self.kinds))
 
     def _on_floats(self, b: Builder, x: Value) -> Value | None:
         return None if kind_of(x.dtype) == "f" else b.create(self, b.cast(x, FLOAT32))
@@ -76,7 +76,7 @@ def fold_dims(definition: OpDefinition, function: Callable[..., Any]) -> None:
 
 def _real(x: TensorType) -> TensorType:
     """Paddle computes these on integers too, in float32."""
-    return x if kind_of(require_kind(x, "iuf").dtype) == "f" else x.with_dtype(FLOAT32)
+    return x if is_inexact(require_kind(x, "iufc").dtype) else x.with_dtype(FLOAT32)
 
 
 def real_composite(rule: Callable[[Builder, Value], Value | None]) -> OpDefinition:

@@ -46,20 +46,20 @@ def _where_interval(b: Builder, op: Operation, operands: Sequence[Bounds]) -> Bo
     return hull(b, value, at_ends(b, op, operands), ()) if inexact(operands) else Bounds.exactly(value)
 
 
-equal, not_equal = (pd_op.add(BinaryTest(name, jumps_where_equal, "biuf")) for name in ("equal", "not_equal"))
+equal, not_equal = (pd_op.add(BinaryTest(name, jumps_where_equal, "biufc")) for name in ("equal", "not_equal"))
 less_than, less_equal, greater_than, greater_equal = (
     pd_op.add(BinaryTest(name, monotonic, "biuf"))
     for name in ("less_than", "less_equal", "greater_than", "greater_equal")
 )
 logical_and, logical_or, logical_xor = (
-    pd_op.add(BinaryTest(name, jumps_at_zero, "biuf")) for name in ("logical_and", "logical_or", "logical_xor")
+    pd_op.add(BinaryTest(name, jumps_at_zero, "biufc")) for name in ("logical_and", "logical_or", "logical_xor")
 )
-logical_not = pd_op.add(UnaryTest("logical_not", jumps_at_zero, "biuf"))
+logical_not = pd_op.add(UnaryTest("logical_not", jumps_at_zero, "biufc"))
 bitwise_and, bitwise_or, bitwise_xor = (
     pd_op.add(Binary(name, monotonic, "biu")) for name in ("bitwise_and", "bitwise_or", "bitwise_xor")
 )
 bitwise_not = pd_op.add(Unary("bitwise_not", monotonic, "biu"))
-where = pd_op.add(Where("where", _where_interval, "biuf"))
+where = pd_op.add(Where("where", _where_interval, "biufc"))
 
 
 def _at_least(x: Dim, y: Dim) -> Dim:

@@ -25,7 +25,7 @@ def _extreme_index(
 ) -> TensorType:
     """The first of the largest or smallest elements. A NaN beats every number."""
     axes = () if flatten else (axis,)
-    for number in reduced_axes(axes, x.rank):
+    for number in reduced_axes(axes, require_kind(x, "biuf").rank):
         check.at_most(1, x.shape[number], "the largest or smallest of no elements is undefined")
     return TensorType(reduced_shape(x.shape, axes, keepdims), dtype)
 

@@ -47,7 +47,7 @@ def einsum(check: Inference, xs: tuple[TensorType, ...], *, equation: str) -> Te
         for label, size in zip(term, x.shape, strict=True):
             check.equal(size, x.shape[term.index(label)], "a diagonal's axes have one size")
             (sizes[label],) = check.broadcast((sizes.get(label, 1),), (size,))
-    return require_kind(TensorType([sizes[label] for label in result], dtype), "iuf")
+    return require_kind(TensorType([sizes[label] for label in result], dtype), "iufc")
 
 
 @einsum.decomposition

@@ -28,7 +28,7 @@ def matmul(
     right = dict(zip(_matrix_labels(y.rank, "kj", transpose_y), y.shape[-2:], strict=True))
     check.equal(left.pop("k"), right.pop("k"), "the contracted sizes of a matrix product must agree")
     batch = check.broadcast(x.shape[:-2], y.shape[:-2])
-    return TensorType([*batch, *left.values(), *right.values()], common_dtype(require_kind(x, "iuf"), y))
+    return TensorType([*batch, *left.values(), *right.values()], common_dtype(require_kind(x, "iufc"), y))
 
 
 @matmul.to_cinn
@@ -67,7 +67,7 @@ def dot(check: Inference, x: TensorType, y: TensorType) -> TensorType:
     if x.rank not in (1, 2):
         raise ShapeError("a dot product takes vectors or rows of them")
     shape = check.equal_shapes(x.shape, y.shape, "a dot product's operands have one shape")
-    return TensorType(shape[:-1], common_dtype(require_kind(x, "iuf"), y))
+    return TensorType(shape[:-1], common_dtype(require_kind(x, "iufc"), y))
 
 
 @dot.decomposition
@@ -80,7 +80,7 @@ def addmm(
     check: Inference, addend: TensorType, x: TensorType, y: TensorType, *, beta: float = 1.0, alpha: float = 1.0
 ) -> TensorType:
     """As in BLAS, a `beta` of zero leaves the addend unread."""
-    require_rank(require_kind(x, "f"), 2)
+    require_rank(require_kind(x, "fc"), 2)
     require_rank(y, 2)
     product = matmul.infer(check, x, y)
     common_dtype(product, addend)

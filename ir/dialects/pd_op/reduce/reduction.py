@@ -16,7 +16,7 @@ from ....dims import Dim
 @pd_op.define()
 def sum_(x: TensorType, *, axis: Ints = (), dtype: str | None = None, keepdim: bool = False) -> TensorType:
     widened = INT64 if x.dtype.name in ("bool", "int32") else x.dtype
-    return require_kind(TensorType(reduced_shape(x.shape, axis, keepdim), dtype or widened), "iuf", "a sum")
+    return require_kind(TensorType(reduced_shape(x.shape, axis, keepdim), dtype or widened), "iufc", "a sum")
 
 
 @sum_.to_cinn
@@ -26,7 +26,7 @@ def _(b: Builder, x: Value, *, axis: Ints, keepdim: bool, result: TensorType) ->
 
 @pd_op.define()
 def prod(x: TensorType, *, axis: Ints = (), keepdim: bool = False, reduce_all: bool = False) -> TensorType:
-    return require_kind(x, "iuf").with_shape(reduced_shape(x.shape, () if reduce_all else axis, keepdim))
+    return require_kind(x, "iufc").with_shape(reduced_shape(x.shape, () if reduce_all else axis, keepdim))
 
 
 @prod.to_cinn
@@ -42,7 +42,7 @@ def _(op: Operation, x: np.ndarray) -> Dim | None:
 def _extreme(check: Inference, x: TensorType, *, axis: Ints = (), keepdim: bool = False) -> TensorType:
     for number in reduced_axes(axis, x.rank):
         check.at_most(1, x.shape[number], "the largest or smallest of no elements is undefined")
-    return x.with_shape(reduced_shape(x.shape, axis, keepdim))
+    return require_kind(x, "biuf").with_shape(reduced_shape(x.shape, axis, keepdim))
 
 
 def _quantifier(x: TensorType, *, axis: Ints = (), keepdim: bool = False) -> TensorType:
@@ -65,7 +65,7 @@ all_ = _runs_as(pd_op.define(name="all")(_quantifier), "cinn_op.reduce_min")
 
 @pd_op.define()
 def mean(x: TensorType, *, axis: Ints = (), keepdim: bool = False) -> TensorType:
-    return require_kind(x, "f").with_shape(reduced_shape(x.shape, axis, keepdim))
+    return require_kind(x, "fc").with_shape(reduced_shape(x.shape, axis, keepdim))
 
 
 @mean.decomposition

@@ -17,4 +17,4 @@ def cumsum(
 @pd_op.define()
 def cumprod(x: TensorType, *, dim: int = -1, exclusive: bool = False, reverse: bool = False) -> TensorType:
     normal_axis(dim, x.rank)
-    return require_kind(x, "iuf")
+    return require_kind(x, "iufc")

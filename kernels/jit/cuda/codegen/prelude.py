@@ -12,6 +12,7 @@ typedef INDEX Index;
 typedef unsigned char u8;
 typedef signed char i8;
 typedef short i16;
+typedef unsigned short u16;
 typedef int i32;
 typedef unsigned u32;
 typedef long long i64;
@@ -138,14 +139,15 @@ template <typename T> DEVICE T real_remainder(T x, T y) {
   return rest == 0 ? copysign((T)0, y) : is_short(rest, y) ? rest + y : rest;
 }
 
-DEVICE u64 whole_power(i64 x, i64 y) {
-  if (y < 0 && x != 1 && x != -1) return 0;
+DEVICE u64 whole_power(u64 x, u64 y) {
   u64 result = 1, square = x;
   for (u64 bits = y; bits != 0; bits >>= 1, square *= square) {
     if (bits & 1) result *= square;
   }
   return result;
 }
+
+DEVICE u64 signed_power(i64 x, i64 y) { return y < 0 && x != 1 && x != -1 ? 0 : whole_power(x, y); }
 
 // Teams
 

@@ -52,6 +52,7 @@ _UNSIGNED = {
 _SIGNED = {
     **_UNSIGNED,
     **{name: f"signed_{name}({{0}}, {{1}})" for name in ("divide", "floor_divide", "remainder")},
+    "elementwise_pow": "({T})signed_power({0}, {1})",
     "abs": "{0} < 0 ? negated({0}) : {0}",
     "logical_right_shift": "(i64)((u64){0} >> ({1} & 63))",
 }
@@ -108,7 +109,8 @@ def literal(value: float, dtype: np.dtype) -> str:
     if is_half(dtype):
         return f"{type_name(dtype)}{{{bits:#x}}}"
     if kind_of(dtype) != "f":
-        return f"(({type_name(dtype)}){hex(bits) if bits == 1 << 63 else element})"  # C has no literal for the lowest
+        # C has no decimal literal for the lowest int64, nor a plain one for a uint64 above the highest.
+        return f"(({type_name(dtype)}){hex(bits) if abs(int(element)) >= 1 << 63 else element})"
     if not np.isfinite(element):
         return f"__uint_as_float({bits:#x}u)" if dtype == FLOAT32 else f"__longlong_as_double((i64){bits:#x})"
     digits = np.format_float_scientific(element, trim="0").removesuffix("e+00") + ("f" if dtype == FLOAT32 else "")
