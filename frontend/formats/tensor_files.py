@@ -20,7 +20,7 @@ _DTYPES = {"BOOL": "bool", "BF16": "bfloat16", "F16": "float16", "F32": "float32
 _DTYPES |= {
     f"{short}{bits}": f"{name}{bits}" for short, name in [("I", "int"), ("U", "uint")] for bits in (8, 16, 32, 64)
 }
-# The format has no complex128. Such an array is stored as pairs of float64, and this, before its key, is in the metadata.
+# The format has no complex128. Such an array is stored as pairs of float64, and the metadata has this and its key.
 _PAIRS_MARK = "piragua.complex128:"
 
 

@@ -29,6 +29,7 @@ def _offered(source):
 def stand_in():
     tricks = _module("cupy.lib.stride_tricks", as_strided=routines.as_strided)
     cupy = _module("cupy", ndarray=arrays.ndarray, **routines.OFFERED)
+    cupy.fft = _module("cupy.fft", **routines.TRANSFORMS)
     cupy.lib = _module("cupy.lib", stride_tricks=tricks)
     cupy.cuda = _module("cupy.cuda", **_offered(cuda), **_offered(memory))
     cupy.cuda.runtime = _module("cupy.cuda.runtime", **cuda.RUNTIME)

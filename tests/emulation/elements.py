@@ -103,6 +103,11 @@ def erf(x):
     return np.vectorize(math.erf, otypes=[x.dtype])(x)
 
 
+def irfft(x, n, axis, norm):
+    """The result is undefined unless the first frequency is real."""
+    return np.fft.irfft(x, n, axis, norm) + x.take([0], axis).imag
+
+
 def matmul(x, y):
     if _is_bfloat16(x) or _is_bfloat16(y):
         raise TypeError("CuPy multiplies only some shapes of bfloat16")

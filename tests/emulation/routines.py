@@ -8,10 +8,10 @@ from .arrays import asarray, compute, compute_now, matmul, ndarray, ufunc, view
 _TYPES = """bool_ dtype finfo float16 float32 float64 iinfo int8 int16 int32 int64 intp promote_types uint8 uint16
     uint32 uint64"""
 _UFUNCS = """abs absolute add arccos arccosh arcsin arcsinh arctan arctan2 arctanh bitwise_and bitwise_or bitwise_xor
-    ceil copysign cos cosh divide equal exp expm1 floor floor_divide fmax fmin fmod greater greater_equal invert
-    isfinite isinf isnan left_shift less less_equal log log10 log1p log2 logaddexp logical_and logical_not logical_or
-    logical_xor maximum minimum multiply negative not_equal power reciprocal remainder right_shift rint sign signbit sin
-    sinh sqrt square subtract tan tanh trunc"""
+    ceil conjugate copysign cos cosh divide equal exp expm1 floor floor_divide fmax fmin fmod greater greater_equal
+    invert isfinite isinf isnan left_shift less less_equal log log10 log1p log2 logaddexp logical_and logical_not
+    logical_or logical_xor maximum minimum multiply negative not_equal power reciprocal remainder right_shift rint
+    sign signbit sin sinh sqrt square subtract tan tanh trunc"""
 
 OFFERED = {"asarray": asarray, "matmul": matmul, "ufunc": ufunc}
 OFFERED |= {name: getattr(np, name) for name in _TYPES.split()} | {name: ufunc(name) for name in _UFUNCS.split()}
@@ -281,3 +281,19 @@ def argsort(a, axis=-1, kind=None):
 @offer
 def searchsorted(a, v, side="left"):
     return compute(np.searchsorted, *_only_arrays(a), v, side)
+
+
+# Fourier transforms
+
+
+def _transform(function):
+    def transform(a, n=None, axis=-1, norm=None):
+        if not a.size:
+            raise ValueError("cuFFT has no plan for an empty array")
+        return compute(function, *_only_arrays(a), n, axis, norm)
+
+    return transform
+
+
+TRANSFORMS = {name: _transform(getattr(np.fft, name)) for name in ("fft", "ifft", "rfft")}
+TRANSFORMS["irfft"] = _transform(elements.irfft)

@@ -43,7 +43,7 @@ class Case:
     def compare(self, outputs, expected):
         tolerance = TOLERANCE | json.loads(self.files.get("case.json", "{}"))
         for index, (output, answer) in enumerate(zip(outputs, expected, strict=True)):
-            if answer.dtype.kind == "f":
+            if answer.dtype.kind in "fc":
                 np.testing.assert_allclose(output, answer, **tolerance, err_msg=f"output {index}", strict=True)
             else:
                 np.testing.assert_array_equal(output, answer, f"output {index}", strict=True)

@@ -98,10 +98,10 @@ def test_arithmetic_on_an_unsigned_size_wraps_around(use_cinn):
     assert result.tolist() == [2**32 - 1]
 
 
+AS_IN_NUMPY = """exp expm1 log log1p log2 log10 sqrt sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh
+    abs square sign reciprocal sum mean prod isnan logical_not any"""
 ON_COMPLEX = {
-    **{name: getattr(np, name) for name in ["exp", "expm1", "log", "log1p", "log2", "log10", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh"]},
-    **{name: getattr(np, name) for name in ["asin", "acos", "atan", "asinh", "acosh", "atanh", "abs", "square", "sign", "reciprocal"]},
-    **{name: getattr(np, name) for name in ["sum", "mean", "prod", "isnan", "logical_not", "any"]},
+    **{name: getattr(np, name) for name in AS_IN_NUMPY.split()},
     "sigmoid": lambda x: np.tanh(x / 2) / 2 + 0.5,
     "rsqrt": lambda x: x**-0.5,
     "cumsum": lambda x: x.cumsum(-1),

@@ -79,7 +79,7 @@ def _is_within(x: Node, limit: float) -> Node:
 
 
 def _in_float64(x: Node) -> Node:
-    """The bits of an integer that may not fit are gathered into one, which still tells a tie from a number beside it."""
+    """The bits of an integer that may not fit are gathered into one, which still tells a tie from a near one."""
     if x.dtype in (INT64, UINT64):
         low = (1 << _SPARE_BITS) - 1
         carried = _with("add", _with("bitwise_and", x, low), low)
