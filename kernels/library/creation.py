@@ -58,3 +58,16 @@ def linspace(xp: ArrayModule, start: Array, stop: Array, *, number: int, dtype: 
     first, last = (cast(xp, end, dtype=dtype).astype(xp.float64).reshape(()) for end in (start, stop))
     step, half = (last - first) / max(number - 1, 1), min(max(number // 2, 1), number)
     return xp.concatenate([first + step * xp.arange(half), last - step * xp.arange(number - half)[::-1]]).astype(dtype)
+
+
+@kernel()
+def logspace(xp: ArrayModule, start: Array, stop: Array, *, number: int, base: float, result: TensorType) -> Array:
+    ends = (cast(xp, end, dtype=result.dtype.name) for end in (start, stop))
+    powers = float(as_element(base, result.dtype)) ** linspace(xp, *ends, number=number, dtype="float64")
+    return cast(xp, powers, dtype=result.dtype.name)
+
+
+@kernel("empty", "empty_like")
+@keeps_halves
+def empty(xp: ArrayModule, *shape_donors: Array, result: TensorType) -> Array:
+    return xp.zeros(result.shape, result.dtype)

@@ -83,3 +83,8 @@ def _without_replacement(rows: Array, key: Array, count: int) -> Array:
     """Each class arrives after an exponential wait, at the rate of its chance, and the first to arrive are drawn."""
     waits = -np.log1p(-fractions(np, key, 0, rows.size, FLOAT64).reshape(rows.shape))
     return np.where(rows > 0, np.log(waits) - np.log(rows), math.inf).argsort(1)[:, :count]
+
+
+@kernel()
+def bernoulli(xp: ArrayModule, x: Array, key: Array) -> Array:
+    return (fractions(xp, key, 0, x.size, x.dtype).reshape(x.shape) < x).astype(x.dtype)

@@ -254,6 +254,11 @@ def cumprod(a, axis=None, dtype=None):
 
 
 @offer
+def kron(a, b):
+    return compute(np.kron, *_only_arrays(a, b))
+
+
+@offer
 def einsum(equation, /, *operands, optimize=False):
     return compute(np.einsum, equation, *map(asarray, operands), optimize=optimize)
 

@@ -22,6 +22,9 @@ FLOATS = [0.0, -0.0, 0.1, 1.0, -1.0, 2.5, -7.3, 1e30, -1e-30, INF, -INF, NAN]
 HOST_ONLY = """builtin.read_dims pd_op.accuracy_check pd_op.accuracy_check_copy
     pd_op.distribute_fpn_proposals pd_op.generate_proposals
     pd_op.matrix_nms pd_op.multiclass_nms3 pd_op.multinomial pd_op.print pd_op.unique"""
+HOST_ONLY += """ pd_op.bincount pd_op.cholesky pd_op.det pd_op.eigh pd_op.eigvalsh pd_op.erfinv pd_op.histogram
+    pd_op.inverse pd_op.mode pd_op.nms pd_op.qr pd_op.roi_pool pd_op.slogdet pd_op.slogdet_v2 pd_op.solve pd_op.svd
+    pd_op.unique_consecutive pd_op.viterbi_decode"""
 X = random(3, 4)
 # Primitives, draws, and what the builder works out by itself: no saved program runs these kernels.
 UNSAVED = [
@@ -49,11 +52,13 @@ UNSAVED = [
     ("gaussian", (), {"shape": (9,)}),
     ("randint", (), {"shape": (9,), "low": 0, "high": 99}),
     ("dropout", (X,), {"is_test": False}),
+    ("is_empty", (X,), {}),
+    ("empty", (), {"shape": (2, 3)}),
 ]
 
 
 def test_few_ops_have_no_gpu_kernel():
-    assert sorted(op.name for op in KERNELS if not runs_on_cupy(op)) == HOST_ONLY.split()
+    assert sorted(op.name for op in KERNELS if not runs_on_cupy(op)) == sorted(HOST_ONLY.split())
 
 
 def on_device(cupy, definition, operands, attributes, result):

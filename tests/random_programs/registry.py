@@ -1,7 +1,8 @@
 """Draws any op of the registry.
 
 An op that takes tensors of one shape and needs no attribute is drawn as it stands, so a new one joins by itself. Any
-other needs a call in `calls.py`, unless a step of its family's file draws it. A test fails for an op that has neither.
+other needs a call in `calls.py` or `rare_calls.py`, unless a step of its family's file draws it. A test fails for an
+op that has neither.
 """
 
 import functools
@@ -12,6 +13,7 @@ from piragua.ir.core.operations import flatten
 from piragua.ir.core.types import TensorType, kind_of
 from piragua.ir.text.versions import op_lasts
 
+from . import rare_calls  # noqa: F401 (it adds to the tables of `calls`)
 from .calls import APPROXIMATE, EXACT, LIBRARY
 from .errors import RULES
 from .maker import require

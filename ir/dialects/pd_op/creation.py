@@ -11,7 +11,7 @@ import numpy as np
 from ... import dims
 from ...core.attributes import Dims, Scalar
 from ...core.builder import Builder
-from ...core.contents import uniform_value
+from ...core.contents import as_element, uniform_value
 from ...core.definition import Trait, pd_op
 from ...core.inference import Inference, normal_axis, replaced, require_kind
 from ...core.operations import Operation, Value
@@ -178,3 +178,37 @@ def _(b: Builder, start: Value, stop: Value, *, number: Dim, dtype: str) -> Valu
     # Each half counts from its own end, so that both ends are exact.
     is_early = index < dims.maximum(number // 2, 1)
     return b.cast(b.where(is_early, start + step * index, stop - step * (number - 1 - index)), dtype)
+
+
+@pd_op.define()
+def logspace(
+    check: Inference, start: TensorType, stop: TensorType, *, number: Dim, base: float = 10.0, dtype: str = "float32"
+) -> TensorType:
+    """The ends and the base are cast to `dtype` first."""
+    return linspace.infer(check, start, stop, number=number, dtype=dtype)
+
+
+@logspace.decomposition
+def _(b: Builder, start: Value, stop: Value, *, number: Dim, base: float, result: TensorType) -> Value | None:
+    """Integers are left to the library: a compiled power may fall an ULP short of a whole number."""
+    if kind_of(result.dtype) != "f":
+        return None
+    exponents = b.linspace(b.cast(start, result.dtype), b.cast(stop, result.dtype), number, FLOAT64)
+    return b.cast(b.elementwise_pow(as_element(base, result.dtype), exponents), result.dtype)
+
+
+@pd_op.define()
+def empty(check: Inference, *, shape: Dims, dtype: str = "float32") -> TensorType:
+    """It holds zeros, so that no run shows what was in memory before."""
+    return TensorType(check.sizes(shape), dtype)
+
+
+@pd_op.define()
+def empty_like(x: TensorType, *, dtype: str | None = None) -> TensorType:
+    return x.with_dtype(dtype or x.dtype)
+
+
+@empty.decomposition
+@empty_like.decomposition
+def _(b: Builder, *shape_donors: Value, result: TensorType) -> Value:
+    return b.full(result.shape, 0, result.dtype)

@@ -9,16 +9,8 @@ from typing import Literal
 
 from ...core.attributes import Ints
 from ...core.definition import pd_op
-from ...core.inference import (
-    Inference,
-    normal_axes,
-    replaced,
-    require_kind,
-)
-from ...core.types import (
-    TensorType,
-    real_type,
-)
+from ...core.inference import Inference, normal_axes, replaced, require_kind
+from ...core.types import TensorType, real_type
 from ...dims import Dim
 from ...errors import ShapeError
 from .elementwise.complex_numbers import complex_type

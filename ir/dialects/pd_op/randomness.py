@@ -83,3 +83,14 @@ def multinomial(check: Inference, x: TensorType, *, num_samples: Dim = 1, replac
     check.at_most(1, num_samples, "at least one sample is drawn")
     check.at_most(1 if replacement else num_samples, x.shape[-1], "there are enough classes to draw from")
     return TensorType([*x.shape[:-1], num_samples], INT64)
+
+
+@pd_op.define(Trait.EFFECT, Trait.RANDOM)
+def bernoulli(x: TensorType) -> TensorType:
+    """Each element is 1 with the chance that `x` gives it, and otherwise 0."""
+    return require_kind(x, "f")
+
+
+@bernoulli.decomposition
+def _(b: Builder, x: Value) -> Value:
+    return b.cast(draw_fractions(b, x.shape, x.dtype, 0) < x, x.dtype)

@@ -101,3 +101,18 @@ def increment(xp: ArrayModule, x: Array, *, value: float) -> Array:
 @kernel()
 def lerp(xp: ArrayModule, x: Array, y: Array, weight: Array) -> Array:
     return x + weight * (y - x)
+
+
+@kernel()
+def copysign(xp: ArrayModule, x: Array, y: Array) -> Array:
+    return xp.copysign(x, y) if kind_of(x.dtype) == "f" else xp.where((x < 0) == (y < 0), x, -x)
+
+
+@kernel()
+def heaviside(xp: ArrayModule, x: Array, y: Array) -> Array:
+    return xp.where(x == 0, y, xp.where(x != x, x, (x > 0).astype(x.dtype)))
+
+
+@kernel()
+def trunc_divide(xp: ArrayModule, x: Array, y: Array) -> Array:
+    return xp.trunc(x / y) if kind_of(x.dtype) == "f" else divide(xp, x, y)

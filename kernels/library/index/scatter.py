@@ -18,7 +18,7 @@ def _filled(x: Array, places: Any, number: float) -> Array:
     return result
 
 
-def _scattered(xp: ArrayModule, x: Array, places: Any, values: Any, combine: np.ufunc | None = None) -> Array:
+def scattered(xp: ArrayModule, x: Array, places: Any, values: Any, combine: np.ufunc | None = None) -> Array:
     """A copy of `x` with `values` combined into `x[places]`. With nothing to combine them, the last value stays."""
     if is_cupy(xp):
         return _scattered_by_sorting(xp, x, places, values, combine)
@@ -56,25 +56,25 @@ def scatter(xp: ArrayModule, x: Array, index: Array, updates: Array, *, overwrit
     rows = checked(index, len(x)).ravel()
     updates = updates[: len(rows)] if index.ndim else updates[None]
     if overwrite:
-        return _scattered(xp, x, rows, updates)
-    return _scattered(xp, _filled(x, rows, 0), rows, updates, xp.add)
+        return scattered(xp, x, rows, updates)
+    return scattered(xp, _filled(x, rows, 0), rows, updates, xp.add)
 
 
 @kernel()
 def scatter_nd_add(xp: ArrayModule, x: Array, index: Array, updates: Array) -> Array:
-    return _scattered(xp, x[None], coordinates_in_rows(xp, x, index), updates, xp.add)[0]
+    return scattered(xp, x[None], coordinates_in_rows(xp, x, index), updates, xp.add)[0]
 
 
 @kernel()
 def index_add(xp: ArrayModule, x: Array, index: Array, updates: Array, *, axis: int) -> Array:
-    return _scattered(xp, x, (*[slice(None)] * (axis % x.ndim), checked(index, x.shape[axis])), updates, xp.add)
+    return scattered(xp, x, (*[slice(None)] * (axis % x.ndim), checked(index, x.shape[axis])), updates, xp.add)
 
 
 @kernel()
 def index_put(xp: ArrayModule, x: Array, indices: Sequence[Array], value: Array, *, accumulate: bool) -> Array:
     numbers = [part for index in indices for part in (xp.nonzero(index) if kind_of(index.dtype) == "b" else [index])]
     places = tuple(map(checked, numbers, x.shape))
-    return _scattered(xp, x, places, value.reshape(()) if value.size == 1 else value, xp.add if accumulate else None)
+    return scattered(xp, x, places, value.reshape(()) if value.size == 1 else value, xp.add if accumulate else None)
 
 
 @kernel()
@@ -83,16 +83,16 @@ def put_along_axis(
 ) -> Array:
     places, values = coordinates_along(xp, x, indices, axis), values[tuple(map(slice, indices.shape))]
     if reduce == "assign":
-        return _scattered(xp, x, places, values)
+        return scattered(xp, x, places, values)
     combine, identity = {
         "mul": (xp.multiply, 1),
         "multiply": (xp.multiply, 1),
         "amin": (xp.minimum, extreme_of(x.dtype, highest=True)),
         "amax": (xp.maximum, extreme_of(x.dtype, highest=False)),
     }.get(reduce, (xp.add, 0))
-    result = _scattered(xp, x if include_self else _filled(x, places, identity), places, values, combine)
+    result = scattered(xp, x if include_self else _filled(x, places, identity), places, values, combine)
     if reduce != "mean":
         return result
     counting = UINT64 if x.dtype == UINT64 else xp.int64  # with an int64, NumPy would divide a uint64 as a float
-    counts = xp.maximum(_scattered(xp, xp.full(x.shape, include_self, counting), places, 1, xp.add), 1)
+    counts = xp.maximum(scattered(xp, xp.full(x.shape, include_self, counting), places, 1, xp.add), 1)
     return (result / counts if is_inexact(x.dtype) else result // counts).astype(x.dtype)

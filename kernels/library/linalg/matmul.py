@@ -37,6 +37,6 @@ def dot(xp: ArrayModule, x: Array, y: Array) -> Array:
     return sum_along(xp, x * y, (x.ndim - 1,))
 
 
-@kernel()
+@kernel("addmm", "baddbmm")
 def addmm(xp: ArrayModule, addend: Array, x: Array, y: Array, *, beta: float, alpha: float) -> Array:
     return alpha * (x @ y) + (beta * addend if beta else 0)

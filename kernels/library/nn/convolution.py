@@ -48,7 +48,7 @@ def convolution(
     return xp.moveaxis(product.reshape(len(x), len(filter), *positions), 1, channel)
 
 
-@kernel("conv2d_transpose", "depthwise_conv2d_transpose")
+@kernel("conv2d_transpose", "depthwise_conv2d_transpose", "conv3d_transpose")
 def transposed_convolution(
     xp: ArrayModule,
     x: Array,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from ....ir.dialects.pd_op.nn.losses import LEAST_BINARY_LOG, LEAST_LOG
 from ..index.one_hot import checked_class
 from ..reduce.reduction import sum_along
@@ -44,3 +46,29 @@ def cross_entropy_with_softmax(
         classes = checked_class(xp.where(is_ignored, 0, label), x.shape[axis])
         loss = xp.where(is_ignored, 0, xp.take_along_axis(surprise, classes, axis))
     return [softmax(xp, x, axis=axis) if use_softmax else x, loss]
+
+
+def _total(xp: ArrayModule, x: Array) -> Array:
+    return sum_along(xp, x, tuple(range(x.ndim)))
+
+
+@kernel()
+def nll_loss(
+    xp: ArrayModule, x: Array, label: Array, weight: Array | None, *, ignore_index: int, reduction: str
+) -> Array:
+    is_counted = (label := label.astype(xp.int64)) != ignore_index
+    classes = checked_class(xp.where(is_counted, label, 0), x.shape[1])
+    shares = xp.where(is_counted, 1 if weight is None else weight[classes], 0).astype(x.dtype)
+    losses = xp.where(is_counted, -shares * xp.take_along_axis(x, classes[:, None], 1)[:, 0], 0)
+    if reduction == "none":
+        return losses
+    loss, total = _total(xp, losses), _total(xp, shares)
+    return xp.where(total != 0, loss / total, loss) if reduction == "mean" else loss
+
+
+@kernel()
+def kldiv_loss(xp: ArrayModule, x: Array, label: Array, *, reduction: str, log_target: bool) -> Array:
+    chances, logs = (xp.exp(label), label) if log_target else (label, xp.log(label))
+    losses = chances * (logs - x) if log_target else xp.where(label <= 0, 0, chances * (logs - x))
+    counts = {"mean": x.size, "batchmean": math.prod(x.shape[:1]), "sum": 1}
+    return losses if reduction == "none" else _total(xp, losses) / counts[reduction]

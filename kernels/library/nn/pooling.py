@@ -11,7 +11,7 @@ from ....ir.core.attributes import Ints
 from ....ir.core.definition import find_definition
 from ....ir.core.inference import replaced
 from ....ir.core.types import TensorType
-from ....ir.dialects.pd_op.nn.pooling import Pooling, max_pool
+from ....ir.dialects.pd_op.nn.pooling import Pooling, max_pool, power_slides
 from ..index.search import first_extreme
 from ..reduce.reduction import mean_along, sum_along
 from ..registry import Array, ArrayModule, kernel
@@ -78,3 +78,12 @@ def pool_with_index(xp: ArrayModule, x: Array, *, attributes: dict[str, Any], re
     values = xp.where(places < 0, -math.inf, x.reshape(*x.shape[:2], math.prod(x.shape[2:]))[..., places])
     indices = places[xp.arange(len(places)), first_extreme(xp, values, -1, highest=True)].astype(xp.int32)
     return [values.max(-1).reshape(result.shape), indices.reshape(result.shape)]
+
+
+@kernel()
+def lp_pool2d(xp: ArrayModule, x: Array, *, norm_type: float, attributes: dict[str, Any]) -> Array:
+    moves = power_slides(x.shape, attributes)
+    window_axes = tuple(range(x.ndim, x.ndim + len(moves)))
+    if norm_type == math.inf:
+        return padded_windows(xp, x, moves, -math.inf).max(window_axes)
+    return sum_along(xp, padded_windows(xp, x**norm_type, moves, 0), window_axes) ** (1 / norm_type)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from ....ir.dialects.pd_op.nn.rectifiers import slope_shape
 from ..registry import Array, ArrayModule, kernel
 
@@ -44,3 +46,14 @@ def softshrink(xp: ArrayModule, x: Array, *, threshold: float) -> Array:
 @kernel()
 def thresholded_relu(xp: ArrayModule, x: Array, *, threshold: float, value: float) -> Array:
     return xp.where(x <= threshold, value, x)
+
+
+@kernel()
+def rrelu(xp: ArrayModule, x: Array, *, lower: float, upper: float) -> Array:
+    return xp.where(x >= 0, x, (lower + upper) / 2 * x)
+
+
+@kernel()
+def maxout(xp: ArrayModule, x: Array, *, groups: int, axis: int) -> Array:
+    channels = xp.moveaxis(x, axis, 0)
+    return xp.moveaxis(functools.reduce(xp.maximum, (channels[first::groups] for first in range(groups))), 0, axis)

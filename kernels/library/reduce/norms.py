@@ -37,3 +37,8 @@ def logsumexp(xp: ArrayModule, x: Array, *, axis: Ints, keepdim: bool, reduce_al
     shift = xp.nan_to_num(largest_along(x, axes, True, 0), posinf=0, neginf=0)
     total = xp.log(sum_along(xp, xp.exp(x - shift), axes, keepdims=True)) + shift
     return total if keepdim else total.squeeze(axes)
+
+
+@kernel()
+def dist(xp: ArrayModule, x: Array, y: Array, *, p: float) -> Array:
+    return p_norm(xp, x - y, porder=p, axis=0, keepdim=False, asvector=True)

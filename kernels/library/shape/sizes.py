@@ -16,3 +16,9 @@ def shape(xp: ArrayModule, x: Array, *, result: TensorType) -> Array:
 @keeps_halves
 def numel(xp: ArrayModule, x: Array) -> Array:
     return xp.asarray(x.size, xp.int64)
+
+
+@kernel()
+@keeps_halves
+def is_empty(xp: ArrayModule, x: Array) -> Array:
+    return xp.asarray(not x.size)

@@ -6,6 +6,7 @@ from typing import Any
 
 from ....ir.core.attributes import Ints
 from ....ir.core.inference import normal_axes
+from ....ir.core.types import TensorType
 from ..registry import Array, ArrayModule, keeps_halves, kernel
 
 
@@ -38,3 +39,9 @@ def strided_index(rank: int, starts: Ints, ends: Ints, steps: Ints, axes: Ints) 
 @keeps_halves
 def strided_slice(xp: ArrayModule, x: Array, *, starts: Ints, ends: Ints, strides: Ints, axes: Ints) -> Array:
     return x[strided_index(x.ndim, starts, ends, strides, axes)]
+
+
+@kernel()
+@keeps_halves
+def crop(xp: ArrayModule, x: Array, *, offsets: Ints, result: TensorType) -> Array:
+    return x[(*(slice(offset, None) for offset in offsets), ...)][(*map(slice, result.shape), ...)]

@@ -49,6 +49,10 @@ def floats(*shape, low=-2.0, high=2.0, dtype="float32"):
     return drawn(lambda generator, size: generator.uniform(low, high, size), shape, dtype)
 
 
+def complexes(*shape, dtype="complex64"):
+    return drawn(lambda generator, size: generator.uniform(-2, 2, (*size, 2)) @ [1, 1j], shape, dtype)
+
+
 def integers(*shape, low=0, high=10, dtype="int64"):
     return drawn(lambda generator, size: generator.integers(low, high, size), shape, dtype)
 

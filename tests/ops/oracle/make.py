@@ -13,7 +13,7 @@ import numpy as np
 import paddle
 from declaration import CASES
 
-SUITES = ("detection", "images", "models", "numbers", "positions")
+SUITES = ("detection", "images", "layers", "matrices", "models", "numbers", "positions", "signals", "statistics")
 
 
 def build(function, feeds, folder):

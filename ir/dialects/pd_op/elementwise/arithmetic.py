@@ -185,3 +185,19 @@ def _(b: Builder, x: Value, y: Value, weight: Value) -> Value:
 
 def clamped(b: Builder, x: Value, low: Scalar, high: Scalar) -> Value:
     return b.minimum(b.maximum(x, low), high)
+
+
+# `copysign` has no decomposition, since no primitive can read the sign of a NaN.
+copysign, heaviside, trunc_divide = (
+    pd_op.define(name=name)(remainder.infer) for name in ("copysign", "heaviside", "trunc_divide")
+)
+
+
+@heaviside.decomposition
+def _(b: Builder, x: Value, y: Value) -> Value:
+    return b.where(b.equal(x, 0), y, b.where(x < 0, 0, b.sign(x)))
+
+
+@trunc_divide.decomposition
+def _(b: Builder, x: Value, y: Value) -> Value:
+    return b.trunc(x / y)

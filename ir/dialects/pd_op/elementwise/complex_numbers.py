@@ -4,20 +4,9 @@ from __future__ import annotations
 
 from ....core.builder import Builder
 from ....core.definition import pd_op
-from ....core.inference import (
-    Inference,
-    common_dtype,
-    require_kind,
-)
+from ....core.inference import Inference, common_dtype, require_kind
 from ....core.operations import Value
-from ....core.types import (
-    COMPLEX64,
-    COMPLEX128,
-    FLOAT32,
-    FLOAT64,
-    TensorType,
-    real_type,
-)
+from ....core.types import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, TensorType, real_type
 from ....errors import ShapeError
 
 

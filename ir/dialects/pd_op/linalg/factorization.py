@@ -6,13 +6,8 @@ from typing import Literal
 
 from .... import dims
 from ....core.definition import pd_op
-from ....core.inference import (
-    Inference,
-)
-from ....core.types import (
-    TensorType,
-    real_type,
-)
+from ....core.inference import Inference
+from ....core.types import TensorType, real_type
 from ....dims import Dim
 from .inversion import matrix_sizes, square_matrices
 

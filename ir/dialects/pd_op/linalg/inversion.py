@@ -4,15 +4,8 @@ from __future__ import annotations
 
 from .... import dims
 from ....core.definition import pd_op
-from ....core.inference import (
-    Inference,
-    common_dtype,
-    require_kind,
-)
-from ....core.types import (
-    TensorType,
-    real_type,
-)
+from ....core.inference import Inference, common_dtype, require_kind
+from ....core.types import TensorType, real_type
 from ....dims import Dim
 from ....errors import ShapeError
 

@@ -88,6 +88,20 @@ def addmm(
 
 
 @addmm.decomposition
-def _(b: Builder, addend: Value, x: Value, y: Value, *, beta: float, alpha: float, result: TensorType) -> Value:
+def _scaled_product(
+    b: Builder, addend: Value, x: Value, y: Value, *, beta: float, alpha: float, result: TensorType
+) -> Value:
     product = b.matmul(x, y) * alpha
     return product + b.cinn.broadcast(addend, result.shape) * beta if beta else product
+
+
+@pd_op.define()
+def baddbmm(
+    check: Inference, addend: TensorType, x: TensorType, y: TensorType, *, beta: float = 1.0, alpha: float = 1.0
+) -> TensorType:
+    product = bmm.infer(check, require_kind(x, "fc"), y)
+    common_dtype(product, addend)
+    return cinn_op.broadcast.infer(check, addend, shape=product.shape)
+
+
+baddbmm.decomposition(_scaled_product)

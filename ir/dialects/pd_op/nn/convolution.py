@@ -143,11 +143,11 @@ def _spread_and_add(
     x, filter = (_split_groups(b, each, axis, groups, inputs // groups) for each, axis in [(x, channel), (filter, 0)])
     shares = b.cinn.contract(x, filter, equation)
     for slide in moves:
-        shares = _overlapped(b, shares, slide.axis + (channel == 1), slide, result.shape[slide.axis])
+        shares = overlapped(b, shares, slide.axis + (channel == 1), slide, result.shape[slide.axis])
     return b.cinn.reshape(shares, result.shape)
 
 
-def _overlapped(b: Builder, shares: Value, axis: int, slide: Slide, size: Dim) -> Value:
+def overlapped(b: Builder, shares: Value, axis: int, slide: Slide, size: Dim) -> Value:
     """`axis` counts pixels and the next one taps. They become one axis of outputs, in which pixels are a step apart."""
     taps = int(slide.size)
     steps = -(-taps // slide.step)  # that one pixel's taps reach over
@@ -163,5 +163,5 @@ def _overlapped(b: Builder, shares: Value, axis: int, slide: Slide, size: Dim) -
     return sliced(b, whole, {axis: (slide.before, 1, size)})
 
 
-for _name in ("conv2d_transpose", "depthwise_conv2d_transpose"):
+for _name in ("conv2d_transpose", "depthwise_conv2d_transpose", "conv3d_transpose"):
     pd_op.define(Trait.BILINEAR, name=_name)(_transposed_convolution).decomposition(_spread_and_add)

@@ -1,12 +1,14 @@
-"""Losses, one for each element or sample."""
+"""Losses."""
 
 from __future__ import annotations
+
+from typing import Literal
 
 from ....core.builder import Builder
 from ....core.definition import pd_op
 from ....core.inference import Inference, common_dtype, normal_axis, replaced, require_kind
 from ....core.operations import Value
-from ....core.types import INT64, TensorType
+from ....core.types import INT64, TensorType, size_of
 from ....errors import ShapeError
 from ..index.one_hot import checked_class
 
@@ -97,3 +99,58 @@ def _(
         classes = b.where(is_ignored, 0, checked_class(b, label, x.shape[axis]))
         loss = b.where(is_ignored, 0, -b.take_along_axis(logs, classes, axis))
     return b.softmax(x, axis) if use_softmax else x, loss
+
+
+@pd_op.define()
+def nll_loss(
+    check: Inference,
+    x: TensorType,
+    label: TensorType,
+    weight: TensorType | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: Literal["none", "mean", "sum"] = "mean",
+) -> TensorType:
+    """Axis 1 of `x` has the logarithm of each class's probability. A mean is over the samples' weights."""
+    if require_kind(x, "f").rank < 2:
+        raise ShapeError("the input needs an axis of samples and one of classes")
+    samples = replaced(x.shape, 1)
+    check.equal_shapes(samples, require_kind(label, "iu", "a label").shape, "there is a label for each sample")
+    if weight:
+        check.equal_shapes(weight.shape, x.shape[1:2], "each class has a weight")
+    return TensorType(samples if reduction == "none" else (), common_dtype(x, weight or x))
+
+
+@nll_loss.decomposition
+def _(b: Builder, x: Value, label: Value, weight: Value | None, *, ignore_index: int, reduction: str) -> Value:
+    label = b.cinn.reshape(b.cast(label, INT64), replaced(x.shape, 1, 1))
+    is_ignored = b.equal(label, ignore_index)
+    classes = b.where(is_ignored, 0, checked_class(b, label, x.shape[1]))
+    shares = b.where(is_ignored, 0, b.cinn.gather(weight, [classes]) if weight else b.full((), 1, x.dtype))
+    losses = b.where(is_ignored, 0, -b.take_along_axis(x, classes, 1) * shares)
+    if reduction == "none":
+        return b.cinn.reshape(losses, replaced(x.shape, 1))
+    total = b.sum(shares)
+    return b.sum(losses) / b.where(b.equal(total, 0), 1, total) if reduction == "mean" else b.sum(losses)
+
+
+@pd_op.define()
+def kldiv_loss(
+    check: Inference,
+    x: TensorType,
+    label: TensorType,
+    *,
+    reduction: Literal["none", "mean", "batchmean", "sum"] = "mean",
+    log_target: bool = False,
+) -> TensorType:
+    """`x` holds logarithms of probabilities, and with `log_target` so does `label`."""
+    return _per_element(check, x, label).with_shape(x.shape if reduction == "none" else ())
+
+
+@kldiv_loss.decomposition
+def _(b: Builder, x: Value, label: Value, *, reduction: str, log_target: bool) -> Value:
+    label = b.cinn.reshape(label, x.shape)
+    losses = b.exp(label) * (label - x) if log_target else b.where(label <= 0, 0, label * (b.log(label) - x))
+    if reduction == "none":
+        return losses
+    return b.sum(losses) / {"mean": x.tensor.size, "batchmean": size_of(x.shape[:1]), "sum": 1}[reduction]

@@ -14,7 +14,7 @@ from ....core.inference import Inference, replaced, require_kind
 from ....core.operations import Value
 from ....core.types import INT32, Shape, TensorType, extreme_of, size_of
 from ....dims import Dim
-from ....errors import ShapeError
+from ....errors import ShapeError, UnsupportedError
 from ..data_formats import DataFormat, spatial_axes
 from .windows import PaddingAlgorithm, Slide, padded, padded_windows, slid_shape, slides
 
@@ -176,3 +176,41 @@ def _search_windows(b: Builder, x: Value, *, attributes: dict[str, Any]) -> list
 
 for _name in ("max_pool2d_with_index", "max_pool3d_with_index"):
     pd_op.define(name=_name)(_pool_with_index).decomposition(_search_windows)
+
+
+@pd_op.define()
+def lp_pool2d(
+    check: Inference,
+    x: TensorType,
+    *,
+    kernel_size: Ints,
+    norm_type: float,
+    strides: Ints = (1, 1),
+    paddings: Ints = (0, 0),
+    ceil_mode: bool = False,
+    data_format: DataFormat = "NCHW",
+    global_pooling: Literal[False] = False,
+    adaptive: Literal[False] = False,
+    padding_algorithm: PaddingAlgorithm = "EXPLICIT",
+) -> TensorType:
+    """The root of each window's sum of powers. As in Paddle, the elements keep their signs, so inf gives a max pool."""
+    if not norm_type or not norm_type > -math.inf:
+        raise UnsupportedError(f"attribute norm_type cannot be {norm_type}; it must be inf, or finite and not 0")
+    geometry: dict[str, Any] = {"kernel_size": kernel_size, "strides": strides, "paddings": paddings}
+    return _pool(
+        check, x, **geometry, ceil_mode=ceil_mode, data_format=data_format, padding_algorithm=padding_algorithm
+    )
+
+
+def power_slides(shape: Shape, attributes: dict[str, Any]) -> list[Slide]:
+    settings = {name: setting for name, setting in attributes.items() if name != "norm_type"}
+    return Pooling(**settings, exclusive=True, pooling_type="avg").slides(shape)
+
+
+@lp_pool2d.decomposition
+def _(b: Builder, x: Value, *, norm_type: float, attributes: dict[str, Any]) -> Value:
+    moves = power_slides(x.shape, attributes)
+    window_axes = range(x.rank, x.rank + len(moves))
+    if norm_type == math.inf:
+        return b.cinn.reduce_max(padded_windows(b, x, moves, -math.inf), window_axes)
+    return b.pow(b.cinn.reduce_sum(padded_windows(b, b.pow(x, norm_type), moves, 0), window_axes), 1 / norm_type)

@@ -6,9 +6,10 @@ from typing import Literal
 
 from ....core.builder import Builder
 from ....core.definition import pd_op
-from ....core.inference import Inference, common_dtype, replaced, require_kind
+from ....core.inference import Inference, common_dtype, normal_axis, replaced, require_kind
 from ....core.operations import Value
 from ....core.types import Shape, TensorType, size_of
+from ....errors import ShapeError
 from ..data_formats import DataFormat, channel_axis
 from ..elementwise.arithmetic import clamped
 
@@ -111,3 +112,30 @@ def thresholded_relu(x: TensorType, *, threshold: float = 1.0, value: float = 0.
 @thresholded_relu.decomposition
 def _(b: Builder, x: Value, *, threshold: float, value: float) -> Value:
     return b.where(x <= threshold, value, x)
+
+
+@pd_op.define()
+def rrelu(x: TensorType, *, lower: float = 0.125, upper: float = 1 / 3, is_test: Literal[True] = True) -> TensorType:
+    """Outside training, the slope below zero is the mean of those that training draws."""
+    return require_kind(x, "f")
+
+
+@rrelu.decomposition
+def _(b: Builder, x: Value, *, lower: float, upper: float) -> Value:
+    return b.where(x < 0, x * ((lower + upper) / 2), x)
+
+
+@pd_op.define()
+def maxout(check: Inference, x: TensorType, *, groups: int, axis: int = 1) -> TensorType:
+    """The largest of each run of `groups` channels."""
+    if groups < 1 or not require_kind(x, "f").rank:
+        raise ShapeError("maxout needs an axis of channels, and a positive number of them in a group")
+    axis = normal_axis(axis, x.rank)
+    check.equal(x.shape[axis] % groups, 0, "the channels divide into groups")
+    return x.with_shape(replaced(x.shape, axis, x.shape[axis] // groups))
+
+
+@maxout.decomposition
+def _(b: Builder, x: Value, *, groups: int, axis: int, result: TensorType) -> Value:
+    axis %= x.rank
+    return b.cinn.reduce_max(b.cinn.reshape(x, replaced(x.shape, axis, result.shape[axis], groups)), axis + 1)

@@ -7,7 +7,7 @@ import math
 from ....core.attributes import Ints
 from ....core.builder import Builder
 from ....core.definition import pd_op
-from ....core.inference import reduced_shape, require_kind
+from ....core.inference import Inference, common_dtype, reduced_shape, require_kind
 from ....core.operations import Value
 from ....core.types import TensorType
 
@@ -55,3 +55,14 @@ def frobenius_norm(x: TensorType, *, axis: Ints = (), keep_dim: bool = False, re
 @frobenius_norm.decomposition
 def _(b: Builder, x: Value, *, axis: Ints, keep_dim: bool, reduce_all: bool) -> Value:
     return b.sqrt(b.sum(x * x, () if reduce_all else axis, keepdim=keep_dim))
+
+
+@pd_op.define()
+def dist(check: Inference, x: TensorType, y: TensorType, *, p: float = 2.0) -> TensorType:
+    check.broadcast(x.shape, y.shape)
+    return TensorType((), common_dtype(require_kind(x, "f"), y))
+
+
+@dist.decomposition
+def _(b: Builder, x: Value, y: Value, *, p: float) -> Value:
+    return b.p_norm(x - y, p, asvector=True)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from .... import dims
 from ....core.contents import objects
 from ....core.definition import pd_op
 from ....core.operations import Operation
-from ....core.types import INT32, INT64, TensorType
+from ....core.types import BOOL, INT32, INT64, TensorType
 from ....dims import Dim
 
 
@@ -35,3 +36,13 @@ def numel(x: TensorType) -> TensorType:
 @numel.contents
 def _(op: Operation) -> Dim:
     return op.input.tensor.size
+
+
+@pd_op.define()
+def is_empty(x: TensorType) -> TensorType:
+    return TensorType((), BOOL)
+
+
+@is_empty.contents
+def _(op: Operation) -> list[Dim]:
+    return [dims.select(op.input.tensor.size - 1, 0, 1)]

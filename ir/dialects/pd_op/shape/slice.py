@@ -119,3 +119,23 @@ def _(op: Operation, x: np.ndarray) -> np.ndarray | None:
 @strided_slice.to_cinn
 def _(b: Builder, x: Value, *, starts: Dims, ends: Dims, strides: Ints, axes: Ints) -> Value:
     return sliced(b, x, strided_ranges(x.shape, starts, ends, strides, axes))
+
+
+@pd_op.define()
+def crop(check: Inference, x: TensorType, *, shape: Dims, offsets: Dims = ()) -> TensorType:
+    """A size of -1 takes all from the offset on."""
+    offsets = offsets or (0,) * x.rank
+    if not len(shape) == len(offsets) == x.rank:
+        raise ShapeError("a crop needs a size and an offset for each axis")
+    counts = []
+    for extent, size, offset in zip(x.shape, shape, offsets, strict=True):
+        counts.append(dims.select(size, size, extent - offset))
+        check.at_most(-1, size, "a crop's size is -1 at the least")
+        check.at_most(0, offset, "a crop starts inside its tensor")
+        check.at_most(offset + counts[-1], extent, "a crop ends inside its tensor")
+    return x.with_shape(check.sizes(counts))
+
+
+@crop.to_cinn
+def _(b: Builder, x: Value, *, offsets: Dims, result: TensorType) -> Value:
+    return b.cinn.slice(x, offsets or (0,) * x.rank, (1,) * x.rank, result.shape)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from .... import dims
 from ....core.attributes import Dims, Floats
@@ -69,7 +69,9 @@ def has_half_pixel_centres(method: str, align_corners: bool, align_mode: int) ->
     return not align_corners and method != "nearest" and (method == "bicubic" or align_mode == 0)
 
 
-def _define(method: Method) -> None:
+def resizing_rule(method: Method, methods: tuple[Method, ...] = get_args(Method)) -> Callable[..., TensorType]:
+    """The shape rule of an op that resizes by `method`, unless it is told another of `methods`."""
+
     def infer(
         check: Inference,
         x: TensorType,
@@ -86,6 +88,8 @@ def _define(method: Method) -> None:
         align_corners: bool = False,
         align_mode: Literal[0, 1] = 0,
     ) -> TensorType:
+        if interp_method not in methods:
+            raise UnsupportedError(f"attribute interp_method cannot be {interp_method!r}; it must be one of {methods}")
         sizes = {"out_size": out_size, "size_tensor": size_tensor, "out_d": out_d, "out_h": out_h, "out_w": out_w}
         shape = list(require_kind(x, "iuf" if interp_method == "nearest" else "f").shape)
         scales = {"scale_tensor": scale_tensor, "scale": scale, "data_format": data_format}
@@ -95,7 +99,11 @@ def _define(method: Method) -> None:
             shape[stretch.axis] = stretch.count
         return x.with_shape(shape)
 
-    definition = pd_op.define(name=f"{method}_interp")(infer)
+    return infer
+
+
+def _define(method: Method) -> None:
+    definition = pd_op.define(name=f"{method}_interp")(resizing_rule(method))
     definition.decomposition(_resample)
     definition.unknown_floats(functools.partial(_with_computed_scale, definition, method))
 

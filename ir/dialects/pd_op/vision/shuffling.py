@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import itertools
+import math
+from dataclasses import replace
 from typing import Literal
+
+import numpy as np
 
 from ....core.attributes import Ints
 from ....core.builder import Builder
 from ....core.definition import pd_op
-from ....core.inference import Inference, replaced, require_rank
+from ....core.inference import Inference, fixed_sizes, replaced, require_kind, require_rank
 from ....core.operations import Value
 from ....core.types import Shape, TensorType, size_of
 from ....dims import Dim
 from ....errors import ShapeError
 from ..data_formats import channel_axis
+from ..nn.convolution import overlapped
 from ..nn.windows import Slide, padded_windows, slid_shape, slides
+from ..shape.slice import sliced
 
 ImageFormat = Literal["NCHW", "NHWC"]
 
@@ -109,3 +116,73 @@ def unfold(
 def _(b: Builder, x: Value, *, attributes: dict[str, Ints], result: TensorType) -> Value:
     patches = padded_windows(b, x, unfold_slides(x.shape, **attributes), 0)
     return b.cinn.reshape(b.transpose(patches, [0, 1, 4, 5, 2, 3]), result.shape)
+
+
+def fold_slides(attributes: dict[str, Ints]) -> list[Slide]:
+    """Those of the `unfold` that it reverses."""
+    geometry = (attributes[name] for name in ("kernel_sizes", "strides", "paddings", "dilations"))
+    return unfold_slides((1, 1, *attributes["output_sizes"]), *geometry)
+
+
+@pd_op.define()
+def fold(
+    check: Inference,
+    x: TensorType,
+    *,
+    output_sizes: Ints,
+    kernel_sizes: Ints,
+    strides: Ints,
+    paddings: Ints,
+    dilations: Ints,
+) -> TensorType:
+    """Adds each column to the window of an image that `unfold` would take it from."""
+    require_rank(require_kind(x, "fc"), 3)
+    image = x.with_shape(check.sizes([x.shape[0], x.shape[1] // max(math.prod(kernel_sizes), 1), *output_sizes]))
+    columns = unfold.infer(
+        check, image, kernel_sizes=kernel_sizes, strides=strides, paddings=paddings, dilations=dilations
+    )
+    check.equal_shapes(x.shape, columns.shape, "there is a column for each window, with a row for each element")
+    return image
+
+
+@fold.decomposition
+def _(b: Builder, x: Value, *, dilations: Ints, attributes: dict[str, Ints], result: TensorType) -> Value | None:
+    if dilations != (1, 1):
+        return None
+    rows, columns = moves = fold_slides(attributes)
+    shares = b.cinn.reshape(x, [*result.shape[:2], rows.size, columns.size, rows.count, columns.count])
+    shares = b.transpose(shares, [0, 1, 4, 2, 5, 3])
+    for slide in moves:
+        shares = overlapped(b, shares, slide.axis, replace(slide, extent=slide.count), slide.extent)
+    return shares
+
+
+def shifted_channels(channels: Dim, shift_ratio: float) -> tuple[int, int]:
+    """Where the channels that come from the previous frame end, and those from the next. Paddle counts in float32."""
+    (count,) = fixed_sizes([channels], "the axis of channels")
+    return int(count * np.float32(shift_ratio)), int(2 * count * np.float32(shift_ratio))
+
+
+@pd_op.define()
+def temporal_shift(
+    check: Inference, x: TensorType, *, seg_num: int, shift_ratio: float = 0.25, data_format: ImageFormat = "NCHW"
+) -> TensorType:
+    """Each `seg_num` images are the frames of a clip. Beyond its ends are zeros."""
+    batch, channels, *_ = _channels_first(x, data_format)
+    _divided(check, batch, seg_num)
+    if not 0 <= shift_ratio <= 0.5:
+        raise ShapeError("shift_ratio lies between 0 and 0.5")
+    shifted_channels(channels, shift_ratio)
+    return x
+
+
+@temporal_shift.decomposition
+def _(b: Builder, x: Value, *, seg_num: int, shift_ratio: float, data_format: str) -> Value:
+    axis, margins = data_format.index("C") + 1, [0, 1, 0, 0, 0]
+    clips = b.cinn.pad(b.cinn.reshape(x, [x.shape[0] // seg_num, seg_num, *x.shape[1:]]), margins, margins)
+    bounds = itertools.pairwise([0, *shifted_channels(clips.shape[axis], shift_ratio), clips.shape[axis]])
+    parts = [
+        sliced(b, clips, {1: (first_frame, 1, seg_num), axis: (start, 1, end - start)})
+        for first_frame, (start, end) in zip((0, 2, 1), bounds, strict=True)
+    ]
+    return b.cinn.reshape(b.cinn.concat(parts, axis), x.shape)
