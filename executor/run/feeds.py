@@ -85,7 +85,7 @@ def _convert(name: str, given: Any, placed: TensorType) -> Any:
         raise FeedError(f"feed {name!r} must be {type}, but its elements are {array.dtype}")
     with np.errstate(all="ignore"):
         converted = array.astype(type.dtype)
-        fits = (converted.real.astype(array.dtype) == array) & (converted == array)
+        fits = (np.real(converted).astype(array.dtype) == array) & (converted == array)
     if not fits.all():
         raise FeedError(f"feed {name!r} must be {type}, but it holds {array[~fits].flat[0]}, which does not fit")
     return converted

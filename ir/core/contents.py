@@ -42,8 +42,9 @@ def _found_contents(op: Operation) -> Any:
 def is_small(value: Value) -> bool:
     """Whether it may have contents. Those become attributes, and no attribute is a complex number."""
     type = value.type
-    is_real = isinstance(type, TensorType) and kind_of(type.dtype) != "c"
-    return is_real and type.is_static and int(type.size) <= MOST_ELEMENTS
+    if not isinstance(type, TensorType) or kind_of(type.dtype) == "c":
+        return False
+    return type.is_static and int(type.size) <= MOST_ELEMENTS
 
 
 def as_element(number: Any, dtype: np.dtype) -> Any:

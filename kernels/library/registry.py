@@ -102,7 +102,8 @@ def _call_in_float32(
     operands = map_leaves(lambda x: x.astype(FLOAT32) if is_half(x.dtype) else x, operands)
     if result is not None and is_half(result.dtype):
         result = result.with_dtype(FLOAT32)
-        attributes = attributes | {name: FLOAT32.name for name in attributes if name.endswith("dtype")}
+        halves = [name for name in attributes if name.endswith("dtype") and attributes[name] in ("float16", "bfloat16")]
+        attributes = attributes | dict.fromkeys(halves, FLOAT32.name)
     results = _call(function, xp, operands, attributes, result)
     return [r.astype(narrow, copy=False) if r.dtype == FLOAT32 else r for r in results]
 

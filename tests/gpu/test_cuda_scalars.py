@@ -94,3 +94,17 @@ def test_a_nan_survives_every_step_of_a_reduction():
 def test_products_are_rounded_before_they_are_added():
     a, c = np.float32([3.3e10] * 4), np.float32([1.7] * 4)
     assert not run(lambda b, a, c, product: a * c - product, a, c, a * c, place=GPU).any()
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "uint32", "uint64"])
+def test_unsigned_integers_are_reduced_and_multiplied(dtype):
+    x = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, (9, 72), dtype)
+    results = run(lambda b, x: [b.max(x, [1]), b.sum(x, [1]), b.matmul(x, x, transpose_y=True)], x, place=GPU)
+    for actual, expected in zip(results, [x.max(1), x.sum(1, dtype), x @ x.T], strict=True):
+        assert_same(actual, expected, dtype)
+
+
+def test_complex_numbers_pass_between_kernels():
+    x = np.arange(80, dtype=np.float32).reshape(2, 40)
+    power = run(lambda b, x: b.abs(b.fft_r2c(x + 1, [1]) * 2) + 1, x, place=GPU, accuracy_check=True)
+    np.testing.assert_allclose(power, abs(np.fft.rfft(x + 1)) * 2 + 1, 1e-5)

@@ -94,6 +94,12 @@ def test_a_median_does_not_overflow_and_its_index_has_it():
     assert values.tolist() == x[[0, 1], indices].tolist() == [1, 2]
 
 
+def test_the_indices_of_halves_stay_integers():
+    values, indices = result_of("cummax", np.float16([1, 0, 2]), dtype="int32")
+    np.testing.assert_array_equal(values, np.float16([1, 1, 2]), strict=True)
+    np.testing.assert_array_equal(indices, np.int32([0, 0, 2]), strict=True)
+
+
 def test_antialiasing_keeps_a_nan_to_the_outputs_that_read_it():
     x = np.ones((1, 1, 1, 32), np.float32)
     x[..., 0] = NAN
