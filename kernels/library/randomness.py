@@ -57,7 +57,7 @@ def gaussian(xp: ArrayModule, key: Array, *, mean: float, std: float, seed: int,
 @kernel()
 def randint(xp: ArrayModule, key: Array, *, low: int, high: int, result: TensorType) -> Array:
     offsets = (_words(xp, key, int(result.size)) >> 1) % (high - low)
-    return (offsets.astype(xp.int64) + low).astype(result.dtype).reshape(result.shape)
+    return (offsets + low % 2**64).astype(result.dtype).reshape(result.shape)
 
 
 @kernel()
@@ -83,3 +83,8 @@ def _without_replacement(rows: Array, key: Array, count: int) -> Array:
     """Each class arrives after an exponential wait, at the rate of its chance, and the first to arrive are drawn."""
     waits = -np.log1p(-fractions(np, key, 0, rows.size, FLOAT64).reshape(rows.shape))
     return np.where(rows > 0, np.log(waits) - np.log(rows), math.inf).argsort(1)[:, :count]
+
+
+@kernel()
+def bernoulli(xp: ArrayModule, x: Array, key: Array) -> Array:
+    return (fractions(xp, key, 0, x.size, x.dtype).reshape(x.shape) < x).astype(x.dtype)
