@@ -14,7 +14,7 @@ import numpy as np
 from ..executor.plan.demands import WrongGuess
 from ..executor.run.feeds import Feeds
 from ..ir import Program
-from ..ir.core.types import TensorType, kind_of
+from ..ir.core.types import TensorType, kind_of, real_type
 from ..ir.dims import Atom, Expr, Symbol, evaluate, symbols_in
 from ..ir.errors import FeedError
 from .arrays import SINGLE_SUFFIX, read_array, read_arrays
@@ -142,6 +142,8 @@ def _with_drawn(
 def _draw(generator: np.random.Generator, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """0 and 1 make sense as indices and as masks alike."""
     try:
+        if kind_of(dtype) == "c":
+            return _draw(generator, (*shape, 2), real_type(dtype)).view(dtype)[..., 0]
         if kind_of(dtype) != "f":
             return generator.integers(2, size=shape, dtype=dtype)
         precision = np.float64 if dtype == np.float64 else np.float32

@@ -115,9 +115,11 @@ def _described(name: str, array: np.ndarray) -> dict[str, Any]:
 
 
 def _summarized(name: str, array: np.ndarray, comparison: Agreement | None) -> dict[str, Any]:
-    number = {"f": float, "b": bool}.get(kind_of(array.dtype), int)
+    """Complex numbers have no order, and JSON holds them only as text."""
+    number = {"f": float, "b": bool, "c": "{:.6g}".format}.get(kind_of(array.dtype), int)
+    is_ordered = array.size and kind_of(array.dtype) != "c"
     with np.errstate(invalid="ignore"):
-        least, greatest = (number(array.min()), number(array.max())) if array.size else (None, None)
+        least, greatest = (number(array.min()), number(array.max())) if is_ordered else (None, None)
     return _described(name, array) | {
         "min": least,
         "max": greatest,
@@ -172,7 +174,7 @@ def _fetch_row(fetch: Mapping[str, Any]) -> list[object]:
     return [fetch["name"], fetch["dtype"], fetch["shape"], _number_text(fetch["min"]), _number_text(fetch["max"]), last]
 
 
-def _number_text(number: float | None) -> str:
+def _number_text(number: float | str | None) -> str:
     return "" if number is None else f"{number:.5g}" if isinstance(number, float) else str(number)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...ir.core.types import kind_of
+from ...ir.core.types import is_inexact, real_type, widest_type
 
 # About half of each type's digits: another machine sums in another order, and a deep network compounds that.
 _TOLERANCES = {"float64": 1e-8, "float32": 1e-3, "float16": 3e-2, "bfloat16": 1e-1}
@@ -22,13 +22,13 @@ def compare(actual: np.ndarray, recorded: np.ndarray, rtol: float | None, atol: 
     """Floats may differ by `atol + rtol * abs(recorded)`. By default `atol` shrinks with a result that is all small."""
     if (actual.dtype, actual.shape) != (recorded.dtype, recorded.shape):
         return Agreement(False, None, f"DIFFERS: it was {recorded.dtype}{list(recorded.shape)}")
-    ours, theirs = actual.astype(np.float64), recorded.astype(np.float64)
+    ours, theirs = actual.astype(widest_type(actual.dtype)), recorded.astype(widest_type(actual.dtype))
     is_same = np.asarray((actual == recorded) | (np.isnan(ours) & np.isnan(theirs)))
     if is_same.all():
         return Agreement(True, 0.0, "identical")
     with np.errstate(all="ignore"):
         differences = np.where(is_same, 0, np.abs(ours - theirs))
-        is_close = _are_close(ours, theirs, actual.dtype, rtol, atol) if kind_of(actual.dtype) == "f" else is_same
+        is_close = _are_close(ours, theirs, actual.dtype, rtol, atol) if is_inexact(actual.dtype) else is_same
     largest = float(differences.max())
     if is_close.all():
         return Agreement(True, largest, f"close: within {largest:.1e}")
@@ -40,7 +40,7 @@ def compare(actual: np.ndarray, recorded: np.ndarray, rtol: float | None, atol: 
 def _are_close(
     ours: np.ndarray, theirs: np.ndarray, dtype: np.dtype, rtol: float | None, atol: float | None
 ) -> np.ndarray:
-    usual = _TOLERANCES[dtype.name]
+    usual = _TOLERANCES[real_type(dtype).name]
     scale = min(float(np.abs(theirs).max(initial=0, where=np.isfinite(theirs))), 1)
     rtol, atol = usual if rtol is None else rtol, usual * scale if atol is None else atol
     return np.asarray(np.isclose(ours, theirs, rtol, atol, equal_nan=True))

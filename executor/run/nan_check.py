@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...ir.core.types import TensorType, kind_of
+from ...ir.core.types import TensorType, is_inexact
 from ...ir.errors import KernelError
 from ...scope.device import to_host
 from ..plan.instructions import Instruction, RegisterNumbers
@@ -17,7 +17,7 @@ def checked_for_nan(step: Step, instruction: Instruction, registers: RegisterNum
     def run(frame: Frame) -> None:
         step(frame)
         for array in (to_host(frame.values[register]) for register in results):
-            if kind_of(array.dtype) == "f" and not np.isfinite(array).all():
+            if is_inexact(array.dtype) and not np.isfinite(array).all():
                 index = tuple(map(int, np.argwhere(~np.isfinite(array))[0]))
                 sources = "\n  in ".join(instruction.sources)
                 raise KernelError(

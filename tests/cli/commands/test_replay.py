@@ -228,3 +228,19 @@ def test_a_whole_feed_that_memory_cannot_hold_is_not_called_damaged(piragua, mon
     np.savez("whole.npz", x=X)
     monkeypatch.setattr(np.lib.format, "read_array", lambda file: bytearray(1 << 60))
     assert "not enough memory" in piragua("replay model --feed whole.npz", status=2).err
+
+
+def test_complex_results_are_drawn_and_shown_whole(piragua):
+    save_echo(z=([2], "complex64"))
+    shown = piragua("replay echo.pir --random --out out.npz --json")
+    (fetch,), drawn = json.loads(shown.out)["fetches"], results()["z"]
+    assert drawn.imag.all()
+    assert (fetch["min"], fetch["max"]) == (None, None)
+    np.testing.assert_allclose(list(map(complex, fetch["first"])), drawn, 1e-5)
+    assert fetch["first"][0] in piragua("replay echo.pir --random").out
+
+
+@pytest.mark.parametrize(("imaginary", "agrees"), [(2.0001, True), (3, False), (np.nan, False)])
+def test_a_recording_is_compared_in_its_imaginary_parts_too(imaginary, agrees):
+    actual, recorded = np.array([complex(1, imaginary)], np.complex64), np.array([1 + 2j], np.complex64)
+    assert compare(actual, recorded, None, None)[0] is agrees
