@@ -10,6 +10,7 @@ from ...ir import Program
 from ...ir.core import limits
 from ...ir.errors import Error, FormatError
 from .disk import AnyPath, reading
+from .onnx import load_onnx
 from .paddle import load_paddle
 from .saved import Recording, load_container, load_text, save
 
@@ -23,7 +24,6 @@ _LEGACY = (
 _FOREIGN = {
     ".pdmodel": _LEGACY,
     "__model__": _LEGACY,
-    ".onnx": "an ONNX model; piragua reads the .json that Paddle 3 saves, so export the original with paddle.jit.save",
     ".pdparams": "training weights, pickled, with no program; export the model with paddle.jit.save",
     ".pdiparams": "the weights of a Paddle model, with no .json of the same name beside them",
     ".tar": "an archive; unpack it, and name the model's folder",
@@ -33,9 +33,10 @@ _READERS: dict[str, Callable[[Path, bool], Recording]] = {
     ".json": lambda file, with_run: Recording(load_paddle(file), {}, {}, None),
     ".piragua": lambda file, with_run: load_container(file, with_run=with_run),
     ".safetensors": lambda file, with_run: load_container(file, with_run=with_run),
+    ".onnx": lambda file, with_run: Recording(load_onnx(file), {}, {}, None),
     ".pir": lambda file, with_run: Recording(load_text(file), {}, {}, None),
 }
-_PROGRAM_SUFFIXES = (".json", ".piragua", ".pir", ".pdmodel")  # in the order in which a prefix is tried
+_PROGRAM_SUFFIXES = (".json", ".piragua", ".pir", ".pdmodel", ".onnx")  # in the order in which a prefix is tried
 
 
 def load(path: AnyPath) -> Program:
@@ -85,7 +86,7 @@ def _programs_in(folder: Path) -> list[Path]:
     files = sorted(file for file in folder.iterdir() if file.is_file() and not file.name.startswith("."))
     texts = [file for file in files if _kind_of(file) == ".json"]
     paddle = [file for file in texts if file.with_suffix(".pdiparams").exists()] or list(filter(_is_paddle, texts))
-    others = ([file for file in files if _kind_of(file) == kind] for kind in (".piragua", ".pir", *_FOREIGN))
+    others = ([file for file in files if _kind_of(file) == kind] for kind in (".piragua", ".pir", ".onnx", *_FOREIGN))
     return paddle or next(filter(None, others), [])
 
 
