@@ -23,6 +23,7 @@ from .disk import AnyPath, read_text, writing_atomically
 from .tensor_files import TensorFile, open_tensors, storable, write_tensors
 
 _FORMAT_KEY, _PROGRAM_KEY, _SEED_KEY = "piragua.format", "piragua.program", "piragua.seed"
+_METADATA_KEY = "piragua.metadata"
 _SEED = re.compile(r"-?[0-9]{1,100}")
 _AWKWARD_NAME = re.compile(r'\A"|\A__metadata__\Z|@(feed|fetch)\Z|[\ud800-\udfff]')
 
@@ -65,6 +66,7 @@ def save(
 
 def _save_container(program: Program, path: Path, feeds: Any, fetches: Any, seed: int | None) -> None:
     metadata = {_FORMAT_KEY: str(FORMAT), _PROGRAM_KEY: _readable_text(_lasting(program), locations=True)}
+    metadata |= _metadata_entry(program)
     if seed is not None:
         if not isinstance(seed, int | np.integer) or not _SEED.fullmatch(str(seed)):
             raise Error(f"a seed is an integer of at most 100 digits, not {seed!r}")
@@ -81,7 +83,26 @@ def _save_text(program: Program, path: Path) -> None:
         temporary.write_bytes(text.encode())
         if weights:
             with writing_atomically(path.with_suffix(".safetensors")) as beside:
-                write_tensors(beside, weights)
+                write_tensors(beside, weights, _metadata_entry(program) or None)
+
+
+def _metadata_entry(program: Program) -> dict[str, str]:
+    metadata = program.metadata
+    if not isinstance(metadata, Mapping) or not all(isinstance(each, str) for pair in metadata.items() for each in pair):
+        raise Error("a program's metadata is a dict of strings, by strings")
+    text = json.dumps(dict(metadata))
+    limits.TEXT_BYTES.check(len(text))
+    return {_METADATA_KEY: text} if metadata else {}
+
+
+def _read_metadata(file: TensorFile) -> dict[str, str]:
+    try:
+        metadata = json.loads(file.metadata.get(_METADATA_KEY, "{}"))
+    except (ValueError, RecursionError):
+        metadata = None
+    if not isinstance(metadata, dict) or not all(isinstance(text, str) for text in metadata.values()):
+        raise FormatError("its metadata is not a JSON object of strings")
+    return metadata
 
 
 def _lasting(program: Program) -> Program:
@@ -143,6 +164,7 @@ def load_container(path: Path, *, with_run: bool) -> Recording:
         program, seed = parse(file.metadata.get(_PROGRAM_KEY, "")), file.metadata.get(_SEED_KEY)
         if seed is not None and not _SEED.fullmatch(seed):
             raise FormatError("its seed is not an integer")
+        program.metadata = _read_metadata(file)
         _load_weights(program, file, "the file")
         feeds = _load_recorded("feed", file, program.feed_names if with_run else ())
         fetches = _load_recorded("fetch", file, program.fetch_names if with_run else ())
@@ -155,6 +177,7 @@ def load_text(path: Path) -> Program:
         if not beside.is_file():
             raise FormatError(f"the program has {count} parameters, but {beside.name} is not beside it")
         with open_tensors(beside, beside.name) as file:
+            program.metadata = _read_metadata(file)
             _load_weights(program, file, beside.name)
     return program
 

@@ -34,13 +34,15 @@ _VALUE_WORDS = frozenset(["true", "false", "none", "inf", "nan"])  # in text, a 
 class Program:
     """Ops, and the weights that their `builtin.parameter` ops name. Make one with a `Builder`.
 
-    It prints and pickles as its text, which `ir/text` sees to.
+    It prints and pickles as its text, which `ir/text` sees to. `metadata` is what a model's file says about it, as text
+    by name, such as the characters that an OCR model tells apart. No run reads it.
     """
 
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
         self.block = Block()
         self._weights = Weights()
+        self.metadata: dict[str, str] = {}
 
     @property
     def weights(self) -> Weights:
@@ -296,6 +298,7 @@ def successor_of(program: Program) -> Builder:
     builder = Builder()
     builder.symbol_names.update(program.builder.symbol_names)
     builder.program.weights.update(program.weights)
+    builder.program.metadata.update(program.metadata)
     return builder
 
 

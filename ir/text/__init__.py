@@ -13,7 +13,7 @@ __all__ = ["parse", "parse_dim", "to_text"]
 
 def _pickled(program: Program) -> tuple[Any, ...]:
     """The graph of a deep program would overflow pickle's stack."""
-    return parse, (to_text(program, locations=True), dict(program.weights))
+    return parse, (to_text(program, locations=True), dict(program.weights)), {"metadata": dict(program.metadata)}
 
 
 Program.__str__ = lambda self: to_text(self)
