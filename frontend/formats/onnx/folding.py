@@ -6,6 +6,7 @@ sizes of what follows to be formulas in the feeds' sizes. The ops' own rules fol
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -14,18 +15,26 @@ import numpy as np
 from ....ir import Builder, dims
 from ....ir.analysis.effects import is_pure
 from ....ir.core import limits
-from ....ir.core.contents import is_small, objects
+from ....ir.core.contents import MOST_ELEMENTS, is_small, objects
 from ....ir.core.definition import OpDefinition
-from ....ir.core.operations import Operation, Value, map_leaves
-from ....ir.core.types import TensorType, kind_of
+from ....ir.core.operations import Block, Operation, Value, map_leaves
+from ....ir.core.types import INT32, INT64, TensorType, is_half, kind_of
 from ....ir.dialects.builtin import parameter
 from ....ir.dims import Dim, Expr
 from ....ir.errors import KernelError, LimitError
 from ....kernels.library import run_kernel
 
 
+_MOST_OPERANDS = 8  # of an op that is evaluated on demand, whose operands are evaluated in their turn
+_FINEST_EXACT_SCALE = 256  # up to this denominator, float32 holds the product of a scale and a real size
+
+
 class FoldingBuilder(Builder):
     """Gives a literal in place of each small result that follows from the contents of its operands."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._literals: dict[tuple[Block, TensorType, bytes], Value] = {}  # exporters repeat a few, thousands of times
 
     def create(self, op: str | OpDefinition, /, *arguments: Any, **attributes: Any) -> Any:
         result = super().create(op, *arguments, **attributes)
@@ -43,15 +52,13 @@ class FoldingBuilder(Builder):
 
     def stored(self, name: str, array: np.ndarray) -> Value:
         """Lone numbers and a few integers are literals, and all else is a weight, of the outermost block."""
-        type = TensorType(array.shape, array.dtype)
-        if (
-            kind_of(array.dtype) != "c"
-            and is_small(Value(type, self))
-            and (array.size < 2 or array.dtype.kind in "biu")
-        ):
-            return self.literal(array.ravel().tolist(), type)
-        with self.inside(self.program.block):
-            return self.constant(array) if not name or name in self.program.weights else self.parameter(name, array)
+        if array.size > {"f": 1, "c": -1}.get(kind_of(array.dtype), MOST_ELEMENTS):
+            with self.inside(self.program.block):
+                return self.constant(array) if not name or name in self.program.weights else self.parameter(name, array)
+        key = (self.block, TensorType(array.shape, array.dtype), array.tobytes())
+        if key not in self._literals:
+            self._literals[key] = self.literal(array.ravel().tolist(), key[1])
+        return self._literals[key]
 
     def array_of(self, value: Value, *, depth: int = 4) -> np.ndarray | None:
         """The numbers in a small tensor, if a few ops compute them from constants."""
@@ -64,9 +71,6 @@ class FoldingBuilder(Builder):
             return None
         arrays = {operand: self.array_of(operand, depth=depth - 1) for operand in op.operands[:_MOST_OPERANDS]}
         return _evaluated(op, arrays)
-
-
-_MOST_OPERANDS = 8
 
 
 def _numbers_in(value: Value) -> np.ndarray | None:
@@ -85,13 +89,21 @@ def _evaluated(op: Operation, arrays: dict[Value, Any]) -> np.ndarray | None:
 
 
 def _folded(op: Operation) -> Any:
-    if len(op.results) > 1 or kind_of(op.result.dtype) == "c" or any(each.contents is None for each in op.operands):
+    if len(op.results) > 1 or kind_of(op.result.dtype) == "c":
         return None
+    if any(each.contents is None for each in op.operands):
+        return _checked(_rounded_ratio(op))
     if (array := _evaluated(op, {operand: _numbers_in(operand) for operand in op.operands})) is not None:
         return array.ravel().tolist()
-    if op.name not in _ON_DIMS or kind_of(op.result.dtype) == "f" or op.needed_symbols():
+    operands = list(map(_whole_numbers_in, op.operands))
+    if op.name not in _ON_DIMS or any(each is None for each in operands) or op.needed_symbols():
         return None
-    elements = objects(_ON_DIMS[op.name](op, *(operand.contents for operand in op.operands)))
+    return _checked(_ON_DIMS[op.name](op, *operands))
+
+
+def _checked(elements: Any) -> np.ndarray | None:
+    """What is too long to be followed as a dim is left for a kernel to compute."""
+    elements = objects(elements)
     try:
         limits.check_factors(elements.flat)
     except LimitError:
@@ -99,32 +111,67 @@ def _folded(op: Operation) -> Any:
     return None if any(element is None for element in elements.flat) else elements
 
 
+def _whole_numbers_in(value: Value) -> np.ndarray | None:
+    """As dims, among which a boolean is 0 or 1. A size that was cast to a float is taken to be exact there."""
+    if value.contents is None or kind_of(value.dtype) not in "bif" or is_half(value.dtype):
+        return None
+    elements = list(value.contents.flat)
+    if not all(isinstance(each, Expr) or float(each).is_integer() for each in elements):
+        return None
+    return objects([each if isinstance(each, Expr) else int(each) for each in elements]).reshape(value.contents.shape)
+
+
 def _for_each(function: Callable[..., Dim | None]) -> Callable[..., Any]:
-    """`function` takes dims, among which a boolean is 0 or 1."""
-
-    def on_dims(*elements: Any) -> Dim | None:
-        return function(*(element if isinstance(element, Expr) else int(element) for element in elements))
-
-    def on_tensors(op: Operation, *operands: np.ndarray) -> Any:
-        is_whole = all(kind_of(operand.dtype) in "bi" for operand in op.operands)
-        return np.frompyfunc(on_dims, len(operands), 1)(*operands) if is_whole else None
-
-    return on_tensors
+    return lambda op, *operands: np.frompyfunc(function, len(operands), 1)(*operands)
 
 
-def _quotient(x: Dim, y: Dim) -> Dim | None:
-    """Integers divide towards zero."""
+def _over_all(function: Callable[..., Dim]) -> Callable[..., Any]:
+    return lambda op, x: function(*x.flat) if op.result.tensor.size == 1 else None
+
+
+def _truncated(x: Dim, y: Dim) -> Dim | None:
     return dims.select(x, x // y, -(-x // y)) if y != 0 and dims.is_nonnegative(y) else None
 
 
 _ON_DIMS: dict[str, Callable[..., Any]] = {
     "pd_op.abs": _for_each(lambda x: dims.maximum(x, -x)),
-    "pd_op.divide": _for_each(_quotient),
+    "pd_op.add": _for_each(operator.add),
+    "pd_op.subtract": _for_each(operator.sub),
+    "pd_op.multiply": _for_each(operator.mul),
+    "pd_op.divide": lambda op, x, y: None if kind_of(op.result.dtype) == "f" else _for_each(_truncated)(op, x, y),
+    "pd_op.floor": lambda op, x: x,
+    "pd_op.ceil": lambda op, x: x,
     "pd_op.where": _for_each(lambda condition, x, y: dims.select(condition - 1, x, y)),
     "pd_op.logical_not": _for_each(lambda x: 1 - x),
     "pd_op.logical_and": _for_each(dims.minimum),
     "pd_op.logical_or": _for_each(dims.maximum),
+    "pd_op.sum": _over_all(lambda *sizes: sum(sizes)),
+    "cinn_op.reduce_max": _over_all(dims.maximum),
+    "cinn_op.reduce_min": _over_all(dims.minimum),
     "pd_op.expand": lambda op, x: np.broadcast_to(x, op.result.shape),
     "pd_op.tile": lambda op, x: np.tile(x, op["repeat_times"]),
     "pd_op.transpose": lambda op, x: x.transpose(op["perm"]),
 }
+_ROUNDINGS: dict[str, Callable[[Dim, Dim], Dim | None]] = {
+    "pd_op.floor": operator.floordiv,
+    "pd_op.ceil": dims.ceil_divide,
+    "pd_op.cast": _truncated,
+}
+
+
+def _rounded_ratio(op: Operation) -> Any:
+    """Exporters halve a size, or scale it, in floats, and then round it."""
+    inner = op.input.producer if op.name in _ROUNDINGS else None
+    if inner is None or inner.name not in ("pd_op.divide", "pd_op.multiply") or inner.result.dtype.kind != "f":
+        return None
+    sizes, factors = _whole_numbers_in(inner.operands[0]), _numbers_in(inner.operands[1])
+    if sizes is None or factors is None or (op.name == "pd_op.cast" and op.result.dtype not in (INT32, INT64)):
+        return None
+
+    def rounded(size: Dim, factor: float) -> Dim | None:
+        if not 0 < factor <= _FINEST_EXACT_SCALE**2 or factor.as_integer_ratio()[1] > _FINEST_EXACT_SCALE:
+            return None
+        numerator, denominator = factor.as_integer_ratio()[:: -1 if inner.name == "pd_op.divide" else 1]
+        return _ROUNDINGS[op.name](size * numerator, denominator)
+
+    return _for_each(rounded)(op, sizes, factors.astype(object))

@@ -103,14 +103,15 @@ def moved_axis(b: FoldingBuilder, x: Value, source: int, target: int) -> Value:
 
 
 def padded(b: FoldingBuilder, x: Value, margins: dict[int, tuple[Dim, Dim]], fill: Any = 0) -> Value:
-    """`margins` has what comes before and after each padded axis. A negative amount crops."""
-    paddings = [amount for axis in range(x.rank) for amount in margins.get(axis, (0, 0))]
-    return b.pad(x, fill, paddings) if any(amount != 0 for amount in paddings) else x
+    """`margins` has what comes before and after each padded axis. A negative amount crops, also from the other margin."""
+    amounts = [amount for axis in range(x.rank) for amount in margins.get(axis, (0, 0))]
+    shape = [size + sum(margins.get(axis, ())) for axis, size in enumerate(x.shape)]
+    for keep in (dims.maximum, dims.minimum):
+        paddings = [keep(amount, 0) for amount in amounts]
+        x = b.pad(x, fill, paddings) if any(amount != 0 for amount in paddings) else x
+    return reshaped(b, x, shape)
 
 
 def fitted(b: FoldingBuilder, x: Value, axis: int, size: Dim) -> Value:
     """`x` with an axis cut short, or filled up with zeros."""
-    if x.shape[axis] == size:
-        return x
-    longer = padded(b, x, {axis: (0, dims.maximum(size - x.shape[axis], 0))})
-    return reshaped(b, cut(b, longer, axis, 0, size), [*x.shape[:axis], size, *x.shape[axis + 1 :]])
+    return padded(b, x, {axis: (0, size - x.shape[axis])})

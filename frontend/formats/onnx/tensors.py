@@ -32,12 +32,12 @@ _LISTS = {
 _LFS_POINTER_BYTES = 200
 
 
-def read_tensor(tensor: Message, folder: Path) -> tuple[np.ndarray, ElementType]:
+def read_tensor(tensor: Message, model: Path) -> tuple[np.ndarray, ElementType]:
     dtype, shape = type_of_code(tensor.data_type), _shape_of(tensor)
     bits = dtype.bits if isinstance(dtype, NarrowType) else 8 * dtype.itemsize
     length = -(-math.prod(shape) * bits // 8)
     if tensor.data_location == _EXTERNAL:
-        content = _external_bytes(tensor, folder, length)
+        content = _external_bytes(tensor, model, length)
     else:
         content = tensor.raw_data if tensor.HasField("raw_data") else _listed_bytes(tensor, dtype)
     if len(content) != length:
@@ -49,8 +49,8 @@ def read_tensor(tensor: Message, folder: Path) -> tuple[np.ndarray, ElementType]
     return sealed(array.reshape(shape)), dtype
 
 
-def read_sparse_tensor(sparse: Message, folder: Path) -> tuple[np.ndarray, ElementType]:
-    (values, dtype), (indices, _) = read_tensor(sparse.values, folder), read_tensor(sparse.indices, folder)
+def read_sparse_tensor(sparse: Message, model: Path) -> tuple[np.ndarray, ElementType]:
+    (values, dtype), (indices, _) = read_tensor(sparse.values, model), read_tensor(sparse.indices, model)
     dense = np.zeros(_shape_of(sparse), values.dtype)
     try:
         places = np.ravel_multi_index(tuple(indices.T), dense.shape) if indices.ndim == 2 else indices
@@ -91,14 +91,14 @@ def _unpacked(content: bytes, bits: int) -> np.ndarray:
     return np.packbits(digits.reshape(-1, bits), 1, bitorder="little").ravel()
 
 
-def _external_bytes(tensor: Message, folder: Path, length: int) -> bytes:
+def _external_bytes(tensor: Message, model: Path, length: int) -> bytes:
     entries = {entry.key: text(entry.value) for entry in tensor.external_data}
     location = entries.get("location", "")
     numbers = entries.get("offset") or "0", entries.get("length") or str(length)
     if not all(re.fullmatch(r"[0-9]{1,19}", number) for number in numbers):
         raise FormatError(f"the offset and the length of tensor {tensor.name!r} must be whole numbers")
     offset, stated = map(int, numbers)
-    with _file_in(folder, location).open("rb") as file:
+    with _file_in(model, location).open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         if size < _LFS_POINTER_BYTES and (start := file.read()).startswith(b"version https"):
             refuse_foreign(start, location)
@@ -108,12 +108,16 @@ def _external_bytes(tensor: Message, folder: Path, length: int) -> bytes:
         return file.read(stated)
 
 
-def _file_in(folder: Path, location: str) -> Path:
-    """A model must not be able to read any other file of the user's into a tensor, by its path or through a link."""
+def _file_in(model: Path, location: str) -> Path:
+    """A model must not be able to read any other file of the user's into a tensor, by its path or through a link.
+
+    A download cache keeps a model and its weights as links into one folder, which then counts as the model's too.
+    """
     if "\0" in location or not location:
         raise FormatError(f"{location!r} is not the name of a file of weights")
-    file = Path(os.path.realpath(folder / location))
-    if Path(location).is_absolute() or not file.is_relative_to(os.path.realpath(folder)):
+    file = Path(os.path.realpath(model.parent / location))
+    is_inside = any(map(file.is_relative_to, [os.path.realpath(model.parent), Path(os.path.realpath(model)).parent]))
+    if not is_inside or Path(location).is_absolute() or ".." in Path(os.path.normpath(location)).parts:
         raise FormatError(f"the weights in {location!r} lie outside the model's folder; copy them into it")
     if not file.is_file():
         raise FormatError(f"the model's weights are in {location!r}, which is not beside it")

@@ -52,10 +52,10 @@ class GraphTranslator:
         """The outputs. `names` already holds the inputs."""
         for tensor in graph.initializer:
             if tensor.name not in names.values.maps[0]:
-                names.values[tensor.name] = self._stored(tensor.name, *read_tensor(tensor, self.path.parent))
+                names.values[tensor.name] = self._stored(tensor.name, *read_tensor(tensor, self.path))
         for sparse in graph.sparse_initializer:
             name = sparse.values.name
-            names.values[name] = self._stored(name, *read_sparse_tensor(sparse, self.path.parent))
+            names.values[name] = self._stored(name, *read_sparse_tensor(sparse, self.path))
         self._nodes(graph.node, names)
         return [names.read(output.name) for output in graph.output]
 
@@ -123,14 +123,14 @@ class GraphTranslator:
         return resolved
 
     def _attribute(self, attribute: Message, node: Message, names: Namespace) -> Any:
-        kind, folder = schema().AttributeProto.AttributeType.Name(attribute.type), self.path.parent
+        kind = schema().AttributeProto.AttributeType.Name(attribute.type)
         name = node.output[0] if node.output else ""
         if kind == "GRAPH":
             return functools.partial(self._subgraph, attribute.g, names)
         if kind == "TENSOR":
-            return self._stored(name, *read_tensor(attribute.t, folder))
+            return self._stored(name, *read_tensor(attribute.t, self.path))
         if kind == "SPARSE_TENSOR":
-            return self._stored(name, *read_sparse_tensor(attribute.sparse_tensor, folder))
+            return self._stored(name, *read_sparse_tensor(attribute.sparse_tensor, self.path))
         if kind not in _PLAIN_ATTRIBUTES:
             raise FormatError(f"attribute {attribute.name!r} is of a kind that no op takes")
         return _PLAIN_ATTRIBUTES[kind](attribute)

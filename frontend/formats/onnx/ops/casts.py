@@ -34,13 +34,19 @@ def cast_to(b: FoldingBuilder, x: Value, dtype: ElementType, saturate: bool, rou
     if not isinstance(dtype, NarrowType):
         return converted(b, x, dtype)
     if dtype.holder.kind != "f":
-        lowest = int(dtype.numbers.min())
-        narrow = (b.cast(x, INT32) - lowest) % (1 << dtype.bits) + lowest
+        narrow = _to_narrow_integer(b, x, int(dtype.numbers.min()), 1 << dtype.bits)
     elif 0 not in dtype.numbers:
         narrow = _to_power_of_two(b, b.abs(b.cast(x, FLOAT64)), dtype.numbers, saturate, round_mode)
     else:
         narrow = _to_narrow_float(b, b.cast(x, FLOAT64), dtype.numbers, saturate)
     return NarrowTensor(b.cast(narrow, dtype.holder), dtype)
+
+
+def _to_narrow_integer(b: FoldingBuilder, x: Value, lowest: int, count: int) -> Value:
+    """An integer wraps around. What a float that does not fit gives is undefined, and ONNX's own tests expect 0."""
+    if kind_of(x.dtype) == "f":
+        return b.cast(b.where((x > lowest - 1) & (x < lowest + count), x, 0), INT32)
+    return (b.cast(x, INT32) - lowest) % count + lowest
 
 
 def _count_below(b: FoldingBuilder, edges: np.ndarray, x: Value, *, or_equal: bool) -> Value:

@@ -16,7 +16,7 @@ from ..operands import converted, known_number, reshaped, widened
 from ..rules import rule
 
 _SAME_NAME = (
-    "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Equal Exp Expm1 Floor HardSwish IsNaN Log Log1p Mish "
+    "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Equal Exp Expm1 Floor HardSwish IsNaN Log1p Mish "
     "Reciprocal Relu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh Where Add"
 )
 _PLAIN = {name: name.lower() for name in _SAME_NAME.split()} | {

@@ -1,4 +1,4 @@
-"""Matrix products."""
+"""Matrix products, and determinants."""
 
 from __future__ import annotations
 
@@ -42,3 +42,8 @@ def gemm(
 @rule("Einsum")
 def einsum(b: FoldingBuilder, *xs: Value, equation: str) -> Value:
     return b.einsum(xs, equation)
+
+
+@rule("Det")
+def determinant(b: FoldingBuilder, x: Value) -> Value:
+    return converted(b, b.det(widened(b, x)), x.dtype)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Literal
 
 from .....ir.core.operations import Value
@@ -10,6 +11,7 @@ from .....ir.errors import UnsupportedError
 from ..folding import FoldingBuilder
 from ..operands import axis_of, converted, expanded, padded, positions, reshaped, widened
 from ..rules import rule
+from .reductions import log_of_summed_exponentials
 
 _FLOAT = 1  # ONNX's code of float32. Statistics are computed in that, or in float64 for an input of that type.
 
@@ -18,10 +20,16 @@ def _hardmax(b: FoldingBuilder, x: Value, axis: int) -> Value:
     return b.cast(b.equal(b.argmax(x, axis, True), positions(b, x.shape[axis], axis, x.rank)), x.dtype)
 
 
-def _declare_softmax(op: str, ours: str | None) -> None:
+def _log_softmax(b: FoldingBuilder, x: Value, axis: int) -> Value:
+    wide = widened(b, x)
+    shifted = wide - b.cinn.reduce_max(wide, axis, True)
+    return converted(b, shifted - log_of_summed_exponentials(b, shifted, (axis,), True), x.dtype)
+
+
+def _declare_softmax(op: str, build: Callable[[FoldingBuilder, Value, int], Value]) -> None:
     @rule(op, since=13)
     def along_axis(b: FoldingBuilder, x: Value, *, axis: int = -1) -> Value:
-        return b.create(ours, x, axis_of(axis, x)) if ours else _hardmax(b, x, axis_of(axis, x))
+        return build(b, x, axis_of(axis, x))
 
     @rule(op)
     def over_last_axes(b: FoldingBuilder, x: Value, *, axis: int = 1) -> Value:
@@ -29,8 +37,9 @@ def _declare_softmax(op: str, ours: str | None) -> None:
         return reshaped(b, along_axis(b, reshaped(b, x, [*x.shape[:axis], size_of(x.shape[axis:])])), x.shape)
 
 
-for _op, _ours in {"Softmax": "softmax", "LogSoftmax": "log_softmax", "Hardmax": None}.items():
-    _declare_softmax(_op, _ours)
+_declare_softmax("Softmax", lambda b, x, axis: b.softmax(x, axis))
+_declare_softmax("LogSoftmax", _log_softmax)
+_declare_softmax("Hardmax", _hardmax)
 
 
 def _beside(b: FoldingBuilder, x: Value, *vectors: Value) -> list[Value]:

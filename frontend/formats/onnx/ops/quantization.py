@@ -86,9 +86,9 @@ def dequantize(
 
 @rule("DynamicQuantizeLinear")
 def quantize_by_range(b: FoldingBuilder, x: Value) -> list[Value]:
-    """The range takes in zero. If it holds nothing else, any scale would do, and that for a range of 1 is given."""
+    """The range takes in zero. If it holds nothing else, the scale is 1."""
     low, high = b.minimum(b.cinn.reduce_min(x), 0), b.maximum(b.cinn.reduce_max(x), 0)
-    scale = b.where(b.equal(high, low), 1, high - low) / 255
+    scale = b.where(b.equal(high, low), 1, (high - low) / 255)
     zero_point = _saturated(b, -low / scale, None, _UINT8)
     return [_saturated(b, x / scale, zero_point, _UINT8), scale, zero_point]
 

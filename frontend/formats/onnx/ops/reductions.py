@@ -8,6 +8,9 @@ from .....ir.core.attributes import Ints
 from .....ir.core.inference import normal_axes
 from .....ir.core.operations import Value
 from .....ir.core.types import FLOAT64, INT64, kind_of, size_of
+from .....ir.dialects.pd_op.elementwise.cast import cast
+from .....ir.dialects.pd_op.maths import exp
+from .....ir.dialects.pd_op.reduce.reduction import sum_
 from ..folding import FoldingBuilder
 from ..operands import IntsOrValue, converted, known_number, known_numbers, widened
 from ..rules import rule
@@ -62,6 +65,31 @@ def _declare_reduction(op: str, reduce: Reducer) -> None:
 
 for _op, _reduce in _REDUCERS.items():
     _declare_reduction(_op, _reduce)
+
+
+def log_of_summed_exponentials(b: FoldingBuilder, x: Value, axes: Ints, keep: bool) -> Value:
+    """After a softmax's shift the largest term is 1. The others are summed apart, or rounding would lose small ones."""
+    is_zero = b.equal(x, 0)
+    ones, others = (_sum(b, terms, axes, keep) for terms in (b.cast(is_zero, x.dtype), b.where(is_zero, 0, b.exp(x))))
+    return b.where(ones > 0, b.log1p(others + (ones - 1)), b.log(others))
+
+
+@rule("Log")
+def logarithm(b: FoldingBuilder, x: Value) -> Value:
+    """This is how a model that spells out its log-softmax ends it."""
+    total = _before_widening(x).made_by(sum_)
+    terms = total and _before_widening(total.input).made_by(exp)
+    if not total or not terms:
+        return b.log(x)
+    return converted(
+        b, log_of_summed_exponentials(b, widened(b, terms.input), total["axis"], total["keepdim"]), x.dtype
+    )
+
+
+def _before_widening(x: Value) -> Value:
+    """Looks through the casts around a reduction of halves, which are at the place of that one node."""
+    op = x.made_by(cast)
+    return op.input if op and op.location.op == "onnx.ReduceSum" else x
 
 
 @rule("CumSum")

@@ -14,7 +14,7 @@ from .....ir.core.inference import normal_axes
 from .....ir.core.operations import Value
 from .....ir.core.types import BOOL, INT64, TensorType, size_of
 from .....ir.dialects.pd_op.shape.reshape import by_sign
-from .....ir.dims import Dim
+from .....ir.dims import Dim, Expr
 from .....ir.errors import ShapeError
 from ..elements import AnyTensor, held
 from ..folding import FoldingBuilder
@@ -43,12 +43,17 @@ def reshape(b: FoldingBuilder, x: Value, shape: Value, *, allowzero: bool = Fals
     if entries.count(-1) > 1 or any(isinstance(entry, int) and entry < -1 for entry in entries):
         raise ShapeError(f"{list(entries)} is not a shape to reshape to")
     copies = [0 if allowzero or axis >= x.rank else x.shape[axis] for axis in range(len(entries))]
-    given = [by_sign(entry, dims.maximum(entry, 1), copy, 1) for entry, copy in zip(entries, copies, strict=True)]
+    given = [_by_sign(entry, dims.maximum(entry, 1), copy, 1) for entry, copy in zip(entries, copies, strict=True)]
     if -1 in entries:
         rest = x.tensor.size // size_of(given)
     else:  # only a run can tell whether an entry is -1
         rest = x.tensor.size // dims.maximum(size_of(given), 1) if given != list(entries) else 0
-    return reshaped(b, x, [by_sign(entry, size, size, rest) for entry, size in zip(entries, given, strict=True)])
+    return reshaped(b, x, [_by_sign(entry, size, size, rest) for entry, size in zip(entries, given, strict=True)])
+
+
+def _by_sign(entry: Dim, positive: Dim, zero: Dim, negative: Dim) -> Dim:
+    """The size of a tensor is taken as it is, even if data decided it."""
+    return entry if isinstance(entry, Expr) and dims.is_nonnegative(entry) else by_sign(entry, positive, zero, negative)
 
 
 @rule("Flatten", narrow="moves")
@@ -61,8 +66,16 @@ def flatten(b: FoldingBuilder, x: Value, *, axis: int = 1) -> Value:
 @rule("Squeeze", narrow="moves")
 def squeeze(b: FoldingBuilder, x: Value, axes: IntsOrValue = None) -> Value:
     if not (named := normal_axes(known_numbers(b, axes, "the axes"), x.rank)):
-        return x if isinstance(axes, Value) else b.squeeze(x)
+        return x if isinstance(axes, Value) else _without_ones(b, x)
     return reshaped(b, x, [size for axis, size in enumerate(x.shape) if axis not in named])
+
+
+def _without_ones(b: FoldingBuilder, x: Value) -> Value:
+    """A dynamic axis stays. All that follows is built for that rank, so a run in which its size is 1 has to fail."""
+    kept = [size for size in x.shape if size != 1]
+    if (ones := sum(dims.select(size - 2, 0, dims.select(size - 1, 1, 0)) for size in kept)) != 0:
+        x = reshaped(b, x, [x.tensor.size + ones])
+    return reshaped(b, x, kept)
 
 
 @rule("Unsqueeze", narrow="moves")

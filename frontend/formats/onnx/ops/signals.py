@@ -2,14 +2,69 @@
 
 from __future__ import annotations
 
-import math
-
+from .....ir.core.inference import require_rank
 from .....ir.core.operations import Value
-from .....ir.core.types import FLOAT64, INT64
+from .....ir.core.types import FLOAT64
+from .....ir.dims import Dim
+from .....ir.errors import ShapeError
 from ..elements import dtype_of_code
 from ..folding import FoldingBuilder
-from ..operands import converted, positions, reshaped, size_in
+from ..operands import axis_of, converted, fitted, known_number, positions, reshaped, size_in, widened
 from ..rules import rule
+
+
+def _transformed(b: FoldingBuilder, x: Value, axis: int, length: Dim, inverse: bool, onesided: bool) -> Value:
+    """A one-sided spectrum lacks the negative frequencies of a real signal, which mirror the others."""
+    if axis == x.rank - 1 or x.shape[-1] not in (1, 2):
+        raise ShapeError("a signal's last axis holds a real part, or a real and an imaginary one")
+    if onesided and inverse:
+        spectrum = b.as_complex(fitted(b, fitted(b, x, x.rank - 1, 2), axis, length // 2 + 1))
+        return b.unsqueeze(b.fft_c2r(spectrum, [axis], last_dim_size=length), -1)
+    x = fitted(b, x, axis, length)
+    if x.shape[-1] == 1:
+        return b.as_real(b.fft_r2c(reshaped(b, x, x.shape[:-1]), [axis], forward=not inverse, onesided=onesided))
+    spectrum = b.as_real(b.fft_c2c(b.as_complex(x), [axis], forward=not inverse))
+    return fitted(b, spectrum, axis, length // 2 + 1) if onesided else spectrum
+
+
+@rule("DFT")
+def fourier_transform(
+    b: FoldingBuilder,
+    x: Value,
+    length: Value | None = None,
+    axis: Value | int | None = None,
+    *,
+    inverse: bool = False,
+    onesided: bool = False,
+    opset: int,
+) -> Value:
+    number = axis if isinstance(axis, int) else known_number(b, axis, "the axis", 1 if opset < 20 else -2)
+    extent = x.shape[axis_of(number, x)]
+    points = size_in(b, length) if length else 2 * (extent - 1) if inverse and onesided else extent
+    return converted(b, _transformed(b, widened(b, x), axis_of(number, x), points, inverse, onesided), x.dtype)
+
+
+@rule("STFT")
+def short_time_transform(
+    b: FoldingBuilder,
+    x: Value,
+    step: Value,
+    window: Value | None = None,
+    frame_length: Value | None = None,
+    *,
+    onesided: bool = True,
+) -> Value:
+    """A signal of two axes is real."""
+    signal = widened(b, b.unsqueeze(x, 2) if x.rank == 2 else x)
+    require_rank(signal.tensor, 3, "the signal")
+    hop = known_number(b, step, "frame_step")
+    length = window.shape[0] if window else size_in(b, frame_length) if frame_length else x.shape[1]
+    if hop < 1:
+        raise ShapeError("frame_step must be positive")
+    samples = positions(b, (x.shape[1] - length) // hop + 1, 0, 2) * hop + positions(b, length, 1, 2)
+    frames = b.cinn.gather(signal, [samples], 1)
+    frames = frames * reshaped(b, widened(b, window), [length, 1]) if window else frames
+    return converted(b, _transformed(b, frames, 2, length, False, onesided), x.dtype)
 
 
 @rule("MelWeightMatrix")

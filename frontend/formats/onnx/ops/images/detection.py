@@ -11,6 +11,8 @@ from ...folding import FoldingBuilder
 from ...operands import converted, known_number, picked, positions, reshaped
 from ...rules import rule
 
+_FAR = 1e20
+
 
 @rule("RoiAlign")
 def roi_align(
@@ -71,6 +73,3 @@ def suppress(
     )
     numbers = b.cast(picked(b, numbers, 1, 0), INT64)
     return b.stack([numbers // (classes * count), numbers // count % classes, numbers % count], 1)
-
-
-_FAR = 1e20

@@ -10,6 +10,7 @@ from ......ir.core.attributes import Ints
 from ......ir.core.operations import Value
 from ......ir.core.types import INT64, extreme_of, kind_of, size_of
 from ......ir.dialects.pd_op.nn.windows import Slide
+from ......ir.errors import UnsupportedError
 from ...folding import FoldingBuilder
 from ...operands import converted, positions, reshaped, sizes_in, widened
 from ...rules import rule
@@ -82,6 +83,8 @@ def average_pool(
     """What overhangs for the sake of `ceil_mode` never counts."""
     declared = slides_over(x.shape, kernel_shape, strides, dilations, pads, auto_pad)
     moves = _rounded_up(declared, ceil_mode, auto_pad)
+    if count_include_pad and ceil_mode and max(dilations, default=1) > 1:
+        raise UnsupportedError("with dilations, ceil_mode and count_include_pad, engines differ on what is counted")
     if count_include_pad:
         pairs = zip(declared, moves, strict=True)
         x = with_margins(b, x, [replace(own, after=dims.minimum(own.after, slide.after)) for own, slide in pairs], 0)
