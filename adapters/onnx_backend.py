@@ -144,7 +144,7 @@ def _place_of(device: str) -> str:
 
 
 def prepare(model: onnx.ModelProto, device: str = "CPU", **options: Any) -> PreparedModel:
-    """`options` are those of `Executor`, such as `use_cinn`. ONNX's test runner adds its tolerances, which are ignored."""
+    """`options` are those of `Executor`, such as `use_cinn`. The tolerances that ONNX's tests add are ignored."""
     return PreparedModel(model, _place_of(device), **{k: v for k, v in options.items() if k not in ("rtol", "atol")})
 
 

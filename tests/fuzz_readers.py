@@ -23,6 +23,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each of its threads would take a sha
 
 import mutations
 import numpy as np
+import onnx_files
 import piragua as pg
 import piragua.executor.targets.cpu.tape_step  # once, before the forks
 from fences import fenced
@@ -41,9 +42,11 @@ CASES = [case for case in CONFORMANCE + ORACLE if len(case.files["model.json"]) 
 SAMPLE = Path(__file__).with_name("formats") / "1" / "sample.pir"
 
 
-def write_original(draw, folder):
+def write_original(draw, folder, forms):
     """The file to load, which may have its weights beside it."""
-    form, case = draw.choice(FORMS), draw.choice(CASES)
+    form, case = draw.choice(forms), draw.choice(CASES)
+    if form == "onnx":
+        return form, onnx_files.write_original(draw, folder)
     if form == "paddle":
         case.load(folder)
         return form, folder / "model.json"
@@ -89,7 +92,7 @@ def run_batch(options, batch, numbers, folder, report):
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # a program may print
     warnings.simplefilter("ignore")
-    form, path = write_original(random.Random(f"{options.seed} batch {batch}"), folder)
+    form, path = write_original(random.Random(f"{options.seed} batch {batch}"), folder, options.form or FORMS)
     originals = {file: file.read_bytes() for file in sorted(folder.iterdir())}
     for number in numbers:
         draw, stages = random.Random(f"{options.seed} file {number}"), []
@@ -156,7 +159,12 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--compiled", type=float, default=0.05, help="the share of loaded files to compile")
     parser.add_argument("--keep", type=Path, help="a folder for the files that show a fault")
+    parser.add_argument(
+        "--form", action="append", choices=[*sorted(set(FORMS)), "onnx"], help="only files of this form"
+    )
     options = parser.parse_args()
+    if "onnx" in (options.form or ()):
+        onnx_files.originals()
     outcomes, suffixes = Counter(), Counter()
     with tempfile.TemporaryDirectory() as cache:
         os.environ["PIRAGUA_CACHE_DIR"] = cache

@@ -3,11 +3,14 @@
 Those that know a format's structure keep its syntax, and so get past the first checks to the later ones.
 """
 
+import contextlib
 import copy
 import json
 import re
 import struct
 
+import onnx
+import onnx_files
 from piragua.ir.core.definition import REGISTRY
 from piragua.ir.core.types import SHORT_NAMES
 
@@ -151,7 +154,65 @@ def of_safetensors(random, content):
     return struct.pack("<Q", len(encoded)) + encoded + content[8 + length :]
 
 
+def _fields(message):
+    """Each field that is set, with its message, in a tree of protobuf messages."""
+    for field, value in message.ListFields():
+        yield message, field
+        if field.message_type:
+            for inner in value if field.is_repeated else [value]:
+                yield from _fields(inner)
+
+
+def _entry_for(random, field, kin):
+    """`kin` are the entries that this field has anywhere in the file."""
+    if field.message_type or (kin and random.random() < 0.4):
+        return random.choice(kin)
+    if field.enum_type:
+        return random.choice(field.enum_type.values).number
+    if field.type in (field.TYPE_FLOAT, field.TYPE_DOUBLE):
+        return random.choice(FLOATS)
+    if field.type == field.TYPE_BYTES:
+        return of_bytes(random, random.choice(kin or [b""]))
+    if field.name == "op_type":
+        return random.choice(onnx_files.op_names())
+    if field.type == field.TYPE_STRING:
+        return random.choice([*WORDS, "../model.onnx", "-1", "9" * 30]).encode(errors="replace").decode()
+    return integer(random)
+
+
+def _change_message(random, root):
+    places = list(_fields(root))
+    message, field = random.choice(places)
+    if random.random() < 0.1:
+        field = random.choice([each for each in message.DESCRIPTOR.fields if not each.message_type] or [field])
+    entries = (getattr(holder, field.name) for holder, other in places if other is field)
+    kin = [each for entry in entries for each in (entry if field.is_repeated else [entry])]
+    entry, own = copy.deepcopy(_entry_for(random, field, kin)), getattr(message, field.name)
+    with contextlib.suppress(ValueError):  # an integer that the field cannot hold
+        if field.is_repeated:
+            place = random.randrange(len(own) + 1)
+            del own[place : place + random.choice([0, 1, 1])]
+            if random.random() < 0.8:
+                own.insert(place, entry)
+        elif random.random() < 0.15:
+            message.ClearField(field.name)
+        elif field.message_type:
+            own.CopyFrom(entry)
+        else:
+            setattr(message, field.name, entry)
+
+
+def of_onnx(random, content):
+    model = onnx.ModelProto.FromString(content)
+    for _ in range(random.choice([1, 1, 2, 4])):
+        if (part := random.choice([model, model.graph, *model.graph.node[:1] * 2])).ListFields():
+            _change_message(random, part)
+    return model.SerializeToString()
+
+
 BY_SUFFIX = {
+    ".onnx": of_onnx,
+    ".onnx_data": of_bytes,
     ".json": of_json,
     ".pdiparams": of_bytes,
     ".pir": of_text,

@@ -88,7 +88,7 @@ def _save_text(program: Program, path: Path) -> None:
 
 def _metadata_entry(program: Program) -> dict[str, str]:
     metadata = program.metadata
-    if not isinstance(metadata, Mapping) or not all(isinstance(each, str) for pair in metadata.items() for each in pair):
+    if not isinstance(metadata, Mapping) or not all(isinstance(each, str) for each in (*metadata, *metadata.values())):
         raise Error("a program's metadata is a dict of strings, by strings")
     text = json.dumps(dict(metadata))
     limits.TEXT_BYTES.check(len(text))

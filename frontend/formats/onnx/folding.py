@@ -24,7 +24,6 @@ from ....ir.dims import Dim, Expr
 from ....ir.errors import KernelError, LimitError
 from ....kernels.library import run_kernel
 
-
 _MOST_OPERANDS = 8  # of an op that is evaluated on demand, whose operands are evaluated in their turn
 _FINEST_EXACT_SCALE = 256  # up to this denominator, float32 holds the product of a scale and a real size
 

@@ -93,7 +93,7 @@ def expansion_of(node: Message, opsets: Opsets, inputs: Sequence[Any]) -> Messag
             )
         else:
             body = definition.get_function_with_opset_version(version)
-    except (RuntimeError, ValueError, IndexError) as error:
+    except Exception as error:  # native code raises several classes of its own, with no common base
         raise FormatError(f"ONNX cannot expand this node: {error!s:.200}") from None
     function = schema().FunctionProto.FromString(body)
     if not function.node:

@@ -103,7 +103,7 @@ def moved_axis(b: FoldingBuilder, x: Value, source: int, target: int) -> Value:
 
 
 def padded(b: FoldingBuilder, x: Value, margins: dict[int, tuple[Dim, Dim]], fill: Any = 0) -> Value:
-    """`margins` has what comes before and after each padded axis. A negative amount crops, also from the other margin."""
+    """`margins` has what comes before and after each padded axis. A negative amount crops what was padded."""
     amounts = [amount for axis in range(x.rank) for amount in margins.get(axis, (0, 0))]
     shape = [size + sum(margins.get(axis, ())) for axis, size in enumerate(x.shape)]
     for keep in (dims.maximum, dims.minimum):

@@ -1,4 +1,4 @@
-"""The rules for ONNX's ops, by family. An op with none is read through its function in the specification, if it has one."""
+"""The rules for ONNX's ops, by family. An op with none may be a function in the specification."""
 
 from . import casts as casts
 from . import control as control

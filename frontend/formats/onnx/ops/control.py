@@ -88,9 +88,9 @@ def loop(
         return [wish if condition else true, *results]
 
     trips, scans = trips and converted(b, reshaped(b, trips, ()), INT64), max(outputs - len(state), 0)
-    if trips and not scans and not all(isinstance(each, Value) for each in state):
-        if (last := _unrolled(b, trips, condition or true, state, one_trip)) is not None:
-            return last
+    carries_sequences = not all(isinstance(each, Value) for each in state)
+    if trips and carries_sequences and not scans and (last := _unrolled(b, trips, condition or true, state, one_trip)):
+        return last
     return repeat(b, trips, condition or true, state, scans, one_trip)
 
 
@@ -108,7 +108,7 @@ def _unrolled(b: FoldingBuilder, trips: Value, wish: Value, state: Sequence[Any]
 
 
 def scan_over(b: FoldingBuilder, state: Sequence[Value], xs: Sequence[Value], scans: int, body: Graph) -> list[Value]:
-    """`body(*state, *elements)` gets an element of each of `xs`, along their first axes, and returns as for `repeat`."""
+    """`body(*state, *elements)` gets a row of each of `xs`, and returns the next state and `scans` more tensors."""
     steps: Dim = xs[0].shape[0]
     xs = [reshaped(b, x, [steps, *x.shape[1:]]) for x in xs]
     true = b.full((), True, BOOL)

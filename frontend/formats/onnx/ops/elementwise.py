@@ -83,7 +83,7 @@ def mean(b: FoldingBuilder, first: Value, *others: Value) -> Value:
 @rule("Pow")
 def power(b: FoldingBuilder, x: Value, y: Value) -> Value:
     """The result has the type of the base, which must not round the exponent."""
-    if x.dtype == y.dtype or kind_of(x.dtype) + kind_of(y.dtype) == "ii" and x.dtype.itemsize >= y.dtype.itemsize:
+    if np.can_cast(y.dtype, x.dtype) and kind_of(x.dtype) == kind_of(y.dtype):
         return b.elementwise_pow(x, converted(b, y, x.dtype))
     if kind_of(x.dtype) == "f":
         base = widened(b, x)

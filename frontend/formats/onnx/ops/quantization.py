@@ -22,7 +22,7 @@ _UINT8 = np.dtype("uint8")
 
 
 def _spread(b: FoldingBuilder, setting: Value, x: Value, axis: int, block_size: int = 0) -> Value:
-    """A scale or a zero point, shaped to broadcast. It is for all of `x`, for each index of an axis, or for each block."""
+    """A scale or a zero point, shaped to broadcast. It is for all of `x`, or for each index or block of an axis."""
     if setting.tensor.size == 1:
         return reshaped(b, setting, ())
     axis = axis_of(axis, x)

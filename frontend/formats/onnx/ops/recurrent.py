@@ -12,13 +12,14 @@ from .....ir.core.operations import Value
 from .....ir.core.types import INT64
 from .....ir.errors import ShapeError, UnsupportedError
 from ..folding import FoldingBuilder
-from ..operands import converted, on_axis, picked, positions, reshaped
+from ..operands import converted, moved_axis, on_axis, picked, positions, reshaped
 from ..rules import rule
 from .control import scan_over
 from .indexing import reverse_sequence
 
 Activation = Callable[[Value], Value]
 
+_IS_BACKWARD = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 # By name: the function of `(b, x, alpha, beta)`, and the defaults of those of the two that it takes.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Value], Floats]] = {
     "relu": (lambda b, x: b.relu(x), ()),
@@ -65,6 +66,7 @@ class _Cell:
     clip: float | None
     linear_before_reset: bool
     input_forget: bool
+    is_paddles: bool  # whether `rnn` computes the same
 
     def gates(self, x: Value, axis: int = -1) -> tuple[Value, ...]:
         return self.b.split_with_num(x, axis, len(self.kind.gate_order))
@@ -146,8 +148,18 @@ def _activations(b: FoldingBuilder, names: Sequence[str], alphas: Floats, betas:
     return list(map(bound, names))
 
 
-def _backwards(b: FoldingBuilder, x: Value, lengths: Value | None) -> Value:
-    return reverse_sequence(b, x, lengths) if lengths else b.flip(x, 0)
+def _sweep(
+    cell: _Cell, x: Value, first: Sequence[Value | None], lengths: Value | None, is_backward: bool
+) -> list[Value]:
+    """The output of every step, and then the last state. A state that is not given starts as zeros."""
+    b, shape = cell.b, [x.shape[1], cell.from_state.shape[1]]
+
+    def in_order(steps: Value) -> Value:
+        return steps if not is_backward else reverse_sequence(b, steps, lengths) if lengths else b.flip(steps, 0)
+
+    state = [reshaped(b, each, shape) if each else b.full(shape, 0, x.dtype) for each in first]
+    *last, ys = (_by_library if cell.is_paddles else _by_loop)(cell, in_order(x), state, lengths)
+    return [in_order(ys), *last]
 
 
 def _declare_layer(op: str, kind: _Kind) -> None:
@@ -173,34 +185,36 @@ def _declare_layer(op: str, kind: _Kind) -> None:
         layout: bool = False,
         linear_before_reset: bool = False,
     ) -> list[Value]:
-        ways = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
+        ways = _IS_BACKWARD[direction]
         if from_input.shape[0] != len(ways):
             raise ShapeError(f"a {direction} layer has weights for {len(ways)} directions")
-        x, *first = (b.transpose(each, [1, 0, 2]) if each and layout else each for each in (x, hidden, memory))
-        assert x is not None
-        names, count = [name.lower() for name in activations] or kind.activations * len(ways), len(kind.activations)
-        functions, shape = _activations(b, names, activation_alpha, activation_beta), [x.shape[1], from_state.shape[2]]
+        bias = bias or b.full([len(ways), 2 * from_state.shape[1]], 0, x.dtype)
+        names = tuple(name.lower() for name in activations) or kind.activations * len(ways)
+        functions, count = _activations(b, names, activation_alpha, activation_beta), len(kind.activations)
         is_usual = clip is None and not peepholes and not input_forget and (linear_before_reset or op != "GRU")
-        sweeps = []
-        for way, is_backward in enumerate(ways):
+
+        def cell(way: int) -> _Cell:
             own = slice(way * count, (way + 1) * count)
-            biases = picked(b, bias, 0, way) if bias else b.full([2 * from_state.shape[1]], 0, x.dtype)
-            weights = [picked(b, from_input, 0, way), picked(b, from_state, 0, way), *b.split_with_num(biases, 0, 2)]
-            settings = (
+            matrices = picked(b, from_input, 0, way), picked(b, from_state, 0, way)
+            input_bias, state_bias = b.split_with_num(picked(b, bias, 0, way), 0, 2)
+            extras = (
                 peepholes and picked(b, peepholes, 0, way),
                 functions[own],
                 clip,
                 linear_before_reset,
                 input_forget,
             )
-            state = [picked(b, each, 0, way) if each else b.full(shape, 0, x.dtype) for each in first[: kind.states]]
-            sweep = _by_library if is_usual and tuple(names[own]) == kind.activations else _by_loop
-            cell, state = _Cell(b, kind, *weights, *settings), [reshaped(b, each, shape) for each in state]
-            *last, ys = sweep(cell, _backwards(b, x, lengths) if is_backward else x, state, lengths)
-            sweeps.append([_backwards(b, ys, lengths) if is_backward else ys, *last])
+            return _Cell(
+                b, kind, *matrices, input_bias, state_bias, *extras, is_usual and names[own] == kind.activations
+            )
+
+        steps = moved_axis(b, x, int(layout), 0)
+        sweeps = []
+        for way, is_backward in enumerate(ways):
+            state = [each and picked(b, each, int(layout), way) for each in (hidden, memory)[: kind.states]]
+            sweeps.append(_sweep(cell(way), steps, state, lengths, is_backward))
         ys, *last = zip(*sweeps, strict=True)
-        outputs = b.transpose(b.stack(ys, 1), [2, 0, 1, 3]) if layout else b.stack(ys, 1)
-        return [outputs, *(b.stack(each, int(layout)) for each in last)]
+        return [moved_axis(b, b.stack(ys, 1), 2, 0 if layout else 2), *(b.stack(each, int(layout)) for each in last)]
 
 
 for _op, _kind in _KINDS.items():

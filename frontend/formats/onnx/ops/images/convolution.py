@@ -6,6 +6,7 @@ from ......ir import dims
 from ......ir.core.attributes import Ints
 from ......ir.core.operations import Value
 from ......ir.core.types import size_of
+from ......ir.dims import Dim
 from ...folding import FoldingBuilder
 from ...operands import known_numbers, on_axis, padded, positions, reshaped, sizes_in
 from ...rules import rule
@@ -56,7 +57,7 @@ def transposed_convolution(
 ) -> Value:
     """The pads are cropped from the result. A wanted shape decides them, and any shortfall is added at the end."""
     moves = slides_over(x.shape, filter.shape[2:], strides, dilations, pads, "VALID" * (auto_pad == "VALID"))
-    extras = list(output_padding or (0,) * len(moves))
+    extras: list[Dim] = list(output_padding or (0,) * len(moves))
     if output_shape or auto_pad.startswith("SAME"):
         wanted = output_shape[-len(moves) :] or [slide.extent * slide.step for slide in moves]
         for number, (slide, size) in enumerate(zip(moves, wanted, strict=True)):
