@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from .....ir.core.operations import Value
-from .....ir.core.types import FLOAT32, FLOAT64, size_of
+from .....ir.core.types import FLOAT32, FLOAT64, is_half, size_of
 from .....ir.errors import UnsupportedError
 from ..folding import FoldingBuilder
 from ..operands import axis_of, converted, expanded, padded, positions, reshaped, widened
@@ -18,6 +18,16 @@ _FLOAT = 1  # ONNX's code of float32. Statistics are computed in that, or in flo
 
 def _hardmax(b: FoldingBuilder, x: Value, axis: int) -> Value:
     return b.cast(b.equal(b.argmax(x, axis, True), positions(b, x.shape[axis], axis, x.rank)), x.dtype)
+
+
+def _softmax(b: FoldingBuilder, x: Value, axis: int) -> Value:
+    """ONNX defines it by steps, each of which rounds to the tensor's type. Only a sum that overflows is kept wider."""
+    if not is_half(x.dtype):
+        return b.softmax(x, axis)
+    weights = widened(b, b.exp(x - b.cinn.reduce_max(x, axis, True)))
+    total = b.sum(weights, axis, keepdim=True)
+    rounded = widened(b, b.cast(total, x.dtype))
+    return b.cast(weights / b.where(b.isinf(rounded), total, rounded), x.dtype)
 
 
 def _log_softmax(b: FoldingBuilder, x: Value, axis: int) -> Value:
@@ -37,7 +47,7 @@ def _declare_softmax(op: str, build: Callable[[FoldingBuilder, Value, int], Valu
         return reshaped(b, along_axis(b, reshaped(b, x, [*x.shape[:axis], size_of(x.shape[axis:])])), x.shape)
 
 
-_declare_softmax("Softmax", lambda b, x, axis: b.softmax(x, axis))
+_declare_softmax("Softmax", _softmax)
 _declare_softmax("LogSoftmax", _log_softmax)
 _declare_softmax("Hardmax", _hardmax)
 
