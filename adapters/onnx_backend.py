@@ -22,6 +22,7 @@ __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device
 
 _MOST_SETTINGS = 32  # the elements of an input that may be taken for a constant
 _KEPT_EXECUTORS = 16
+_MISSING_OPS = "uses ops that piragua lacks"  # a refusal that no value of an input can change
 
 
 class PreparedModel(BackendRep):
@@ -38,8 +39,8 @@ class PreparedModel(BackendRep):
         self._executor: Executor | None = None
         try:
             self._executor = self._compiled(model.SerializeToString())
-        except UnsupportedError:
-            if not any(map(_may_be_specialized, self._inputs.values())):
+        except UnsupportedError as error:
+            if _MISSING_OPS in str(error) or not any(map(_may_be_specialized, self._inputs.values())):
                 raise
 
     @property

@@ -87,4 +87,4 @@ def test_the_other_functions_of_a_backend():
     assert onnx_backend.supports_device("CPU")
     assert not onnx_backend.supports_device("TPU")
     assert onnx_backend.is_compatible(parsed("(float[2, 2] x) => (y) { y = Relu(x) }"))
-    assert not onnx_backend.is_compatible(parsed("(float[2, 2] x) => (y) { y = own.Unknown(x) }"))
+    assert not onnx_backend.is_compatible(parsed("(float[2] x) => (y) { y = own.Unknown(x) }"))

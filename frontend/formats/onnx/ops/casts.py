@@ -50,7 +50,7 @@ def _to_narrow_integer(b: FoldingBuilder, x: Value, lowest: int, count: int) -> 
 
 
 def _count_below(b: FoldingBuilder, edges: np.ndarray, x: Value, *, or_equal: bool) -> Value:
-    counts = b.searchsorted(b.constant(edges), reshaped(b, x, [x.tensor.size]), right=or_equal)
+    counts = b.searchsorted(b.stored("", edges), reshaped(b, x, [x.tensor.size]), right=or_equal)
     return reshaped(b, counts, x.shape)
 
 
@@ -61,7 +61,7 @@ def _to_narrow_float(b: FoldingBuilder, x: Value, numbers: np.ndarray, saturate:
     halfway, has_nan = (ladder[:-1] + ladder[1:]) / 2, np.isnan(numbers).any()
     below, above = (_count_below(b, halfway, b.abs(x), or_equal=or_equal) for or_equal in (False, True))
     overflow = sizes[-1] if saturate or not has_nan else math.inf if np.isinf(numbers).any() else math.nan
-    size = b.cinn.gather(b.constant(np.append(sizes, overflow)), [b.where(b.equal(below % 2, 0), below, above)])
+    size = b.cinn.gather(b.stored("", np.append(sizes, overflow)), [b.where(b.equal(below % 2, 0), below, above)])
     has_signed_zero = np.count_nonzero(numbers == 0) == 2
     is_negative = (x < 0) | (1 / x < 0) if has_signed_zero else (x < 0) & b.not_equal(size, 0)
     return b.where(b.isnan(x), math.nan if has_nan else 0, b.where(is_negative, -size, size))
@@ -71,7 +71,7 @@ def _to_power_of_two(b: FoldingBuilder, x: Value, numbers: np.ndarray, saturate:
     powers = numbers[np.isfinite(numbers)].astype(FLOAT64)
     edges = powers * {"up": 1, "nearest": 1.5, "down": 2}[round_mode]
     place = _count_below(b, edges, x, or_equal=round_mode != "up")
-    power = b.cinn.gather(b.constant(np.append(powers, powers[-1] if saturate else math.nan)), [place])
+    power = b.cinn.gather(b.stored("", np.append(powers, powers[-1] if saturate else math.nan)), [place])
     return b.where(b.isnan(x) if saturate else b.isnan(x) | (x < powers[0]), math.nan, power)
 
 

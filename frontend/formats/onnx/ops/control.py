@@ -81,6 +81,8 @@ def loop(
     outputs: int,
 ) -> list[Any]:
     """With no condition to start from, the one that the body gives is ignored."""
+    if not trips and not condition:
+        raise UnsupportedError("a loop with neither a count of trips nor a condition never ends")
     true = b.full((), True, BOOL)
 
     def one_trip(trip: Value, *now: Any) -> list[Any]:

@@ -240,3 +240,13 @@ def test_random_ops_have_their_distributions_and_a_seed_repeats_them(load):
     first, second = (executor.run({"p": np.full(20000, 0.2, np.float32)}) for _ in range(2))
     np.testing.assert_allclose([*map(np.mean, first), first[1].std()], [0.2, 3, 1.5, 0.75, 0.5, 2], 0.05)
     assert [np.array_equal(*pair) for pair in zip(first, second, strict=True)] == [False] * 4 + [True]
+
+
+def test_a_loop_that_could_never_end_is_refused(load):
+    with pytest.raises(pg.Error, match="never ends"):
+        load(DOUBLING.replace("Loop(trips, CONDITION", 'Loop("", ""'), limit=np.float32(10))
+
+
+def test_a_softmax_of_more_halves_than_a_half_can_count(load):
+    (y,) = run(load("(float16[n] x) => (y) { y = Softmax(x) }"), np.zeros(2**17, np.float16))
+    assert set(y.tolist()) == {2.0**-17}
