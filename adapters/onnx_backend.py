@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +13,8 @@ from onnx import helper, numpy_helper
 from onnx.backend.base import BackendRep, namedtupledict
 
 from ..executor import Executor
-from ..frontend.formats.readers import load
 from ..ir.errors import Error, FeedError, UnsupportedError
+from .in_memory import load_contents
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
@@ -66,9 +64,7 @@ class PreparedModel(BackendRep):
         return {name: inputs[name] for name in self._inputs}
 
     def _compiled(self, content: bytes) -> Executor:
-        with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, "model.onnx")).write_bytes(content)
-            return Executor(load(path), self._place, **self._options)
+        return Executor(load_contents({"model.onnx": content}), self._place, **self._options)
 
     def _specialized(self, given: dict[str, Any]) -> tuple[Executor, dict[str, Any]]:
         """As few inputs as will do become constants: first none, then the small ones from the last backwards."""

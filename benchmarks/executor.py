@@ -68,7 +68,7 @@ def arena(model):
     executor = pg.Executor(program)
     executor.run({program.feed_names[0]: np.ones((1, 3, 224, 224), np.float32)})
     (frame,) = executor._core._idle_frames
-    taken = sum(area.nbytes for area in frame.areas.values())
+    taken = sum(area.memory.nbytes for area in frame.areas.values())
     live = largest_live_set(executor.instructions, lambda value: frame.sizes.evaluate(bytes_of(value)))
     print(f"arena: {taken / MEGABYTE:.2f} MB, {taken / live:.2f} times the largest live set")
 

@@ -96,6 +96,13 @@ class Executor:
             except WrongGuess as error:
                 compiled = self._at_other_ranks(compiled, error)
 
+    def release_memory(self) -> None:
+        """Give back the working memory that is kept for later runs. Weights, code and the scope stay."""
+        pending = [self._compiled]
+        for compiled in pending:
+            compiled.core.release_memory()
+            pending += compiled.others.values()
+
     def _at_other_ranks(self, compiled: _Compiled, error: WrongGuess) -> _Compiled:
         if error.guess not in compiled.others:
             try:

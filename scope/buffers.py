@@ -21,6 +21,28 @@ def aligned_bytes(count: int) -> np.ndarray:
     return raw[start : start + count]
 
 
+class Area:
+    """Working memory that serves run after run. It grows at once, and shrinks when it is trimmed."""
+
+    __slots__ = ("_most_needed", "memory")
+
+    def __init__(self) -> None:
+        self.memory, self._most_needed = aligned_bytes(0), 0
+
+    def at_least(self, size: int) -> np.ndarray:
+        if size > self._most_needed:
+            self._most_needed = size
+            if size > len(self.memory):
+                self.memory = aligned_bytes(size)
+        return self.memory
+
+    def trim(self) -> None:
+        """Keep only what was needed since the last trim, if that is much less. The contents are lost."""
+        if 2 * len(self.memory) > 3 * self._most_needed:
+            self.memory = aligned_bytes(self._most_needed)
+        self._most_needed = 0
+
+
 class _Lease:
     """The base of a recycled array. NumPy drops it with the last view, which is when its memory is free again."""
 
@@ -50,6 +72,9 @@ class Recycler:
         if size < _RECYCLED_FROM or dtype.kind == "V":  # the array interface cannot name bfloat16
             return functools.partial(np.empty, shape, dtype)
         return functools.partial(self._lease, size, {"version": 3, "shape": shape, "typestr": dtype.str})
+
+    def release(self) -> None:
+        self._spare.clear()
 
     def _lease(self, size: int, interface: dict[str, Any]) -> np.ndarray:
         try:

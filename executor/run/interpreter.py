@@ -65,6 +65,7 @@ class InterpreterCore:
         places = {registers[value]: value.tensor.place for value in self._feeds.values.values()}
         self._new_frame = target.frame_maker(FrameLayout(self._blank, places, self._fetches, self._has_state))
         self._idle_frames: list[Frame] = []
+        self._recyclers = builder.recyclers
 
     @property
     def instructions(self) -> list[Instruction]:
@@ -83,6 +84,11 @@ class InterpreterCore:
             return self._run(feed, fetch_list, return_numpy)
         with self.scope.lock:  # a run reads state and writes it as one step
             return self._run(feed, fetch_list, return_numpy)
+
+    def release_memory(self) -> None:
+        self._idle_frames.clear()
+        for recycler in self._recyclers:
+            recycler.release()
 
     def _run(self, feed: Mapping[str, Any] | None, fetch_list: Iterable[str] | None, return_numpy: bool) -> list[Any]:
         chosen = None if fetch_list is None else self._fetch_keys(fetch_list)

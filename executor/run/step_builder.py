@@ -12,6 +12,7 @@ from ...ir.dialects import builtin
 from ...ir.dialects.pd_op.structure import control_flow
 from ...ir.errors import CompilerError
 from ...scope import Scope
+from ...scope.buffers import Recycler
 from ..plan.block_plan import BlockPlan
 from ..plan.instructions import Instruction, RegisterNumbers
 from ..plan.schedule import Wave
@@ -37,6 +38,7 @@ class StepBuilder:
     registers: RegisterNumbers = field(default_factory=RegisterNumbers)
     cache: SizesCache = field(default_factory=SizesCache)
     tags: Iterator[int] = field(default_factory=itertools.count)
+    recyclers: list[Recycler] = field(default_factory=list)
 
     def plan(self, block: Block) -> BlockPlan:
         return BlockPlan(block, self.registers, use_arena=not self.check_nan)  # the check must see every value
@@ -68,8 +70,8 @@ class StepBuilder:
         return checked_for_nan(step, instruction, self.registers) if self.check_nan else step
 
     def _step(self, waves: Sequence[Wave], plan: BlockPlan) -> Step:
-        first, run = waves[0][0], KernelRun(waves, plan.arena, self.registers, self.parameters, self.threads, self.tags)
-        if first.is_jit:
+        run = KernelRun(waves, plan.arena, self.registers, self.parameters, self.threads, self.tags, self.recyclers)
+        if (first := waves[0][0]).is_jit:
             return self.target.kernel_step(run)
         step = self._python_step(first, plan)
         is_native = not self._is_watched and self.target.follows_natively(first.op)

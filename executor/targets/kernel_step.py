@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ...ir.core.operations import Value
 from ...ir.dialects import builtin
 from ...ir.errors import KernelError
+from ...scope.buffers import Recycler
 from ...scope.scope import Scope
 from ..plan.demands import demands_of
 from ..plan.instructions import Instruction, RegisterNumbers, bytes_of
@@ -25,6 +26,7 @@ class KernelRun(NamedTuple):
     weights: Scope
     threads: int
     tags: Iterator[int]  # numbers that no other kernel of the program has
+    recyclers: list[Recycler]  # a step adds its own, so that the executor can release their memory
 
 
 class KernelStep:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ....kernels.jit.cpu.runtime.tape import BoundTape, NativeFrame
 from ....kernels.jit.variants import BroadcastPattern
-from ....scope.buffers import Recycler, aligned_bytes
+from ....scope.buffers import Recycler
 from ...plan.sizes import Sizes
 from ..kernel_step import KernelRun, KernelStep
 from .frame import CpuFrame
@@ -28,6 +28,7 @@ class TapeStep(KernelStep):
         super().__init__(run)
         self.run = run
         self._outputs = [(value, self.registers[value], Recycler()) for value in self.results]
+        run.recyclers.extend(recycler for *_, recycler in self._outputs)
         self._kernels = [op for each in self.instructions for op in each.op.walk() if op.kernel]
         self._writers: dict[tuple[BroadcastPattern, ...], TapeWriter] = {}
         self._writer_for(tuple(op.kernel.usual_pattern for op in self._kernels))
@@ -49,9 +50,7 @@ class TapeStep(KernelStep):
         for register, make in bound.arrays:
             values[register] = make()
         for register, size in bound.areas:
-            if register not in frame.areas or len(frame.areas[register]) < size:
-                frame.areas[register] = aligned_bytes(size)
-            values[register] = frame.areas[register]
+            values[register] = frame.areas[register].at_least(size)
 
     def replay(self, frame: CpuFrame, bound: _Bound) -> None:
         if (native := frame.native) is None:

@@ -1,6 +1,7 @@
 import gc
 import itertools
 import random as python_random
+import tracemalloc
 import weakref
 
 import networkx as nx
@@ -184,11 +185,35 @@ def test_what_is_kept_for_each_shape_is_bounded():
     assert objects_after(range(2000)) + 500 > objects_after(range(2000, 4000))
 
 
+def held_after(executor, *row_counts, then=lambda: None):
+    """The bytes that these runs leave allocated."""
+    tracemalloc.start()
+    for rows in row_counts:
+        executor.run(feed_of(np.ones((rows, 24), np.float32)))
+    then()
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return held
+
+
+def test_one_large_input_does_not_cost_memory_for_good():
+    executor = pg.Executor(build(lambda b, x: layers(b, x, 3), [None, 24]))
+    assert held_after(executor, 100_000, *[10_000, 9000] * 8) < 5e6
+    assert held_after(executor, 100_000, 10_000) > 9e6
+
+
+def test_memory_is_released_at_once_on_request():
+    executor = pg.Executor(build(lambda b, x: layers(b, x, 3), [None, 24]))
+    last_result = 100_000 * 24 * 4  # the scope holds it
+    assert held_after(executor, 100_000, 100_000, then=executor.release_memory) < 1.05 * last_result
+    assert_matches_eager(executor.program, feed_of(random(5, 24)), executor=executor)
+
+
 def test_dropping_an_executor_frees_its_memory_and_code():
     executor = pg.Executor(build(lambda b, x: layers(b, x, 2), [None, 24]))
     executor.run(feed_of(random(5, 24)))
     (frame,), (variant,) = executor._core._idle_frames, kernels(executor)[0].kernel.variants.values()
-    watched = [weakref.ref(held) for held in (*frame.areas.values(), variant.code)]
+    watched = [weakref.ref(held) for held in (*(area.memory for area in frame.areas.values()), variant.code)]
     del executor, frame, variant
     gc.collect()
     assert [reference() for reference in watched] == [None, None]
