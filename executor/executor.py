@@ -13,6 +13,7 @@ from ..ir.core.types import CPU
 from ..ir.dims import Constraint
 from ..ir.errors import Error, KernelError, ShapeError
 from ..ir.passes.canonicalize.ranks import without_guess
+from ..ir.passes.fuse.long_rows import SHORT_ROWS, for_long_rows
 from ..scope import Scope
 from .compile.cache import kernel_program_of
 from .plan.demands import WrongGuess
@@ -32,7 +33,7 @@ class _Compiled(NamedTuple):
     program: Program
     kernel_program: Program
     core: InterpreterCore
-    others: dict[Constraint, _Compiled]  # for the runs in which a guess at a rank is wrong
+    others: dict[Constraint, _Compiled]  # for the runs in which a guess at a rank or a length is wrong
 
 
 class Executor:
@@ -94,7 +95,7 @@ class Executor:
             try:
                 return compiled.core.run(feed, names, return_numpy)
             except WrongGuess as error:
-                compiled = self._at_other_ranks(compiled, error)
+                compiled = self._without_guess(compiled, error)
 
     def release_memory(self) -> None:
         """Give back the working memory that is kept for later runs. Weights, code and the scope stay."""
@@ -103,10 +104,11 @@ class Executor:
             compiled.core.release_memory()
             pending += compiled.others.values()
 
-    def _at_other_ranks(self, compiled: _Compiled, error: WrongGuess) -> _Compiled:
+    def _without_guess(self, compiled: _Compiled, error: WrongGuess) -> _Compiled:
         if error.guess not in compiled.others:
+            rebuild = for_long_rows if error.guess.reason == SHORT_ROWS else without_guess
             try:
-                rebuilt = without_guess(compiled.program, error.guess)
+                rebuilt = rebuild(compiled.program, error.guess)
             except Error as reason:
                 raise ShapeError(f"{error}, and the program cannot run at the other rank: {reason}") from None
             compiled.others.setdefault(error.guess, self._compile(rebuilt, self.scope, self.profile))

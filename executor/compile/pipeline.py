@@ -22,6 +22,7 @@ from ...ir.passes.fuse.grouping import group_primitives
 from ...ir.passes.fuse.layout import choose_layouts
 from ...ir.passes.fuse.outlining import dissolve_groups
 from ...ir.passes.fuse.splitting import split_groups
+from ...ir.passes.fuse.strips import compute_in_strips
 from ...ir.passes.place.placement import forget_places, place_ops
 from ..plan.schedule import schedule_ops
 from ..targets.target import Target
@@ -37,9 +38,10 @@ def stages(
     place = Stage("place", [partial(place_ops, place=target.place, has_kernel=target.has_kernel), schedule_ops])
     if not use_cinn:
         return [clean_up, Stage("dissolve", [dissolve_groups]), place]
+    strips = [compute_in_strips] if target.computes_in_strips else []
     fusing = [
         Stage("decompose", _decomposing(target, partial(fold_constants, evaluate=evaluate))),
-        Stage("group", [group_primitives, drop_dead_ops]),
+        Stage("group", [*strips, group_primitives, drop_dead_ops]),
         Stage("split", [partial(split_groups, pads_are_free=target.pads_are_free), choose_layouts]),
     ]
     if accuracy_check:

@@ -49,11 +49,11 @@ class InterpreterCore:
         self.scope = Scope() if scope is None else scope
         self.parameters = self.scope.new_scope()  # of our own, since different models use the same names
         self.profile = profile if isinstance(profile, Profile) else Profile() if profile else None
-        target = target or target_of(program)
+        self._feeds, target = Feeds(program, can_compile=target is not None), target or target_of(program)
         builder = StepBuilder(
             self.scope, self.parameters, generator, thread_count(threads), target, self.profile, check_nan
         )
-        registers, self._cache, self._feeds = builder.registers, builder.cache, Feeds(program)
+        registers, self._cache = builder.registers, builder.cache
         self._feed_slots = [(name, registers[value], value.dtype) for name, value in self._feeds.values.items()]
         self._fetches = [(op["name"] + FETCH_SUFFIX, registers[op.input]) for op in program.fetches]
         parameters = program.ops_named(builtin.parameter.name)

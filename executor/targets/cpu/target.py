@@ -25,7 +25,7 @@ from .native_ops import is_native_loop
 class CpuTarget(Target):
     kind, language, gpus = "cpu", "llvm", 0
     longest_chain = 512  # blocks have 256 terms, and a sum of up to half as many again is left whole
-    pads_are_free = False
+    pads_are_free, computes_in_strips = False, True
 
     def has_kernel(self, definition: OpDefinition) -> bool:
         return True
