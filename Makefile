@@ -1,13 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint fuzz gpu-check bench
+.PHONY: demo test test-adapters lint fuzz gpu-check bench
 
 demo: .venv/has-test
 	$(BIN)/piragua demo
 
 test: .venv/has-test
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal -rs
+
+# PaddleOCR and RapidOCR are large, so they get an environment of their own.
+test-adapters: build/adapters/installed
+	build/adapters/bin/python -m pytest --noconftest -W default tests/adapters/whole_pages.py
+
+build/adapters/installed: pyproject.toml
+	$(PYTHON) -m venv build/adapters
+	build/adapters/bin/python -m pip install --quiet --editable . onnxruntime "paddleocr~=3.7.0" pytest "rapidocr~=3.10.0"
+	touch $@
 
 lint: .venv/has-test .venv/has-every-test .venv/has-lint
 	$(BIN)/ruff check .
@@ -52,6 +61,7 @@ PEERS ?= build/peers
 bench: build/workloads/exported
 	$(PEERS)/bin/python benchmarks/race.py --chart build/leads.svg $(addprefix build/workloads/,fusion overhead models)
 	$(PEERS)/bin/python benchmarks/starting.py build/workloads/models/ocr_rec build/workloads/models/resnet50
+	$(PEERS)/bin/python benchmarks/new_shapes.py build/workloads/models
 	$(PEERS)/bin/python benchmarks/executor.py build/workloads/models/ocr_rec build/workloads/models/resnet50
 
 $(PEERS)/installed: benchmarks/requirements.txt pyproject.toml

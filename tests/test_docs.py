@@ -12,9 +12,11 @@ ROOT = Path(__file__).parents[1]
     "page",
     [
         "README.md",
+        "docs/adapters.md",
         "docs/architecture.md",
         "docs/ir.md",
         "docs/numerics.md",
+        "docs/onnx-models.md",
         "docs/paddle-models.md",
         "docs/saved-format.md",
         "docs/python-api.md",
@@ -40,7 +42,7 @@ def test_the_worked_example_is_current():
 
 
 def test_the_files_that_pages_name_exist():
-    folders = ("benchmarks", "cli", "examples", "executor", "frontend", "ir", "kernels", "scope", "tests")
+    folders = ("adapters", "benchmarks", "cli", "examples", "executor", "frontend", "ir", "kernels", "scope", "tests")
     paths = [
         f"/{path.relative_to(ROOT)}{'/' * path.is_dir()}" for folder in folders for path in (ROOT / folder).rglob("*")
     ]

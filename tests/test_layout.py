@@ -14,7 +14,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 # The subfolders of each folder. One may import only from those before it.
 ORDER = {
-    ".": "ir scope kernels executor frontend cli",
+    ".": "ir scope kernels executor frontend adapters cli",
     "ir": "dims core dialects text analysis passes",
     "ir/dialects": "cinn_op pd_op",
     "ir/dialects/pd_op": "structure elementwise shape index reduce linalg nn vision",

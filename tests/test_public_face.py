@@ -95,6 +95,8 @@ while_loop(cond, body, loop_vars)
 
 OTHER_NAMES = ["Error", "Program", "executor", "ir"]
 IMPORTS = ["piragua.ir.dialects.pd_op.maths.abs_", "piragua.ir.rewriting.RuleSet"]
+IMPORTS += [f"piragua.adapters.{name}" for name in ("onnx_backend", "onnxruntime", "paddle_inference")]
+NEEDING_OTHER_PACKAGES = ["piragua.adapters.rapidocr.RapidOCR"]  # `make test-adapters` imports it
 
 COMMANDS = """
 replay PROGRAM --feed --random --shape --seed --fetch --place --no-cinn --threads --out --record --rtol --atol \
@@ -160,7 +162,8 @@ def test_other_names_and_imports_still_work():
 def test_the_lists_hold_all_that_the_manual_shows():
     listed = {*SIGNATURES, *OTHER_NAMES}
     assert set(re.findall(r"\bpg\.((?:ir\.|executor\.)?\w+)", CODE_IN_MANUAL)) <= listed
-    assert {".".join(each) for each in re.findall(r"from (piragua\S*) import (\w+)", CODE_IN_MANUAL)} <= set(IMPORTS)
+    imported = {".".join(each) for each in re.findall(r"from (piragua\S*) import (\w+)", CODE_IN_MANUAL)}
+    assert imported <= {*IMPORTS, *NEEDING_OTHER_PACKAGES}
     assert set(pg.__all__) <= listed
 
 
@@ -182,8 +185,8 @@ def test_attributes():
     executor = pg.Executor(b.program, use_cinn=False, profile=True)
     promised = [
         (b, "program builtin cinn"),
-        (b.program, "feed_names fetch_names"),
-        (executor, "program scope kernel_program instructions graph profile"),
+        (b.program, "feed_names fetch_names metadata"),
+        (executor, "program scope kernel_program instructions graph profile release_memory"),
         (executor.profile, "clear save_trace"),
         (executor.scope, "__getitem__ __setitem__ __contains__"),
         (pg.to_static(lambda x: x, [pg.InputSpec([1])], use_cinn=False), "program"),
