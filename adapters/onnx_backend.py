@@ -139,9 +139,9 @@ def _elements(name: str, fetched: dict[str, np.ndarray]) -> Iterator[np.ndarray]
 
 
 def _place_of(device: str) -> str:
-    if not (match := re.fullmatch(r"CPU|CUDA(?::(\d+))?", device)):
+    if not re.fullmatch(r"CPU|CUDA(:\d+)?", device):
         raise Error(f'a device is "CPU", "CUDA" or "CUDA:N", not {device!r}')
-    return "cpu" if device == "CPU" else f"gpu:{match[1] or 0}"
+    return {"CPU": "cpu", "CUDA": "gpu:0"}.get(device) or device.replace("CUDA", "gpu")
 
 
 def prepare(model: onnx.ModelProto, device: str = "CPU", **options: Any) -> PreparedModel:

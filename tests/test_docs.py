@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[1]
         "docs/architecture.md",
         "docs/ir.md",
         "docs/numerics.md",
+        "docs/onnx-models.md",
         "docs/paddle-models.md",
         "docs/saved-format.md",
         "docs/python-api.md",

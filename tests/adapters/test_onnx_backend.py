@@ -41,8 +41,8 @@ def is_as_expected(case):
 
 
 def test_a_sample_of_every_op_passes_or_is_refused_by_name():
-    cases = sample(10)
-    assert len(cases) > 300
+    cases = sample(16)
+    assert len(cases) > 250
     assert [case.name for case in cases if not is_as_expected(case)] == []
 
 

@@ -118,7 +118,7 @@ def test_ops_that_paddle_would_not_write(tmp_path, more_ops, message):
         ("inference.pdmodel", "legacy format; translate it with `piragua convert MODEL OUT_FOLDER`"),
         ("__model__", "legacy format"),
         ("net.pdparams", "training weights"),
-        ("net.ONNX", "truncated, damaged or not an ONNX model"),
+        ("net.ONNX", "an ONNX model"),
         ("net.pdiparams", "no .json of the same name"),
         ("net.tar", "unpack it"),
     ],

@@ -211,7 +211,7 @@ def _declare_layer(op: str, kind: _Kind) -> None:
         steps = moved_axis(b, x, int(layout), 0)
         sweeps = []
         for way, is_backward in enumerate(ways):
-            state = [each and picked(b, each, int(layout), way) for each in (hidden, memory)[: kind.states]]
+            state = [picked(b, each, int(layout), way) if each else None for each in [hidden, memory][: kind.states]]
             sweeps.append(_sweep(cell(way), steps, state, lengths, is_backward))
         ys, *last = zip(*sweeps, strict=True)
         return [moved_axis(b, b.stack(ys, 1), 2, 0 if layout else 2), *(b.stack(each, int(layout)) for each in last)]

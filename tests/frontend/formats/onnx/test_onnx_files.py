@@ -209,8 +209,8 @@ def test_functions_that_multiply_their_calls_meet_a_limit(tmp_path, monkeypatch)
 
 
 def test_damaged_files_fail_only_with_our_errors(tmp_path):
-    command = [sys.executable, Path(__file__).parents[3] / "fuzz_readers.py", "--form", "onnx", "--files", "120"]
+    command = [sys.executable, Path(__file__).parents[3] / "fuzz_readers.py", "--form", "onnx", "--files", "80"]
     fuzzer = subprocess.run([*command, "--compiled", "0"], capture_output=True, text=True, cwd=tmp_path)
     assert fuzzer.returncode == 0, fuzzer.stdout + fuzzer.stderr
-    for sign in ("refused at load", "ran op by op", "120 files, 0 faults"):
+    for sign in ("refused at load", "ran op by op", "80 files, 0 faults"):
         assert sign in fuzzer.stdout

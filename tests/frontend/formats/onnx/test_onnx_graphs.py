@@ -250,3 +250,9 @@ def test_a_loop_that_could_never_end_is_refused(load):
 def test_a_softmax_of_more_halves_than_a_half_can_count(load):
     (y,) = run(load("(float16[n] x) => (y) { y = Softmax(x) }"), np.zeros(2**17, np.float16))
     assert set(y.tolist()) == {2.0**-17}
+
+
+def test_boxes_are_pooled_in_their_own_images_whatever_their_order(load):
+    program = load("(float[2, 1, 3, 3] x, float[n, 5] r) => (y) { y = MaxRoiPool <pooled_shape = [1, 1]> (x, r) }")
+    boxes = np.float32([[1, 0, 0, 1, 0], [0, 0, 0, 0, 2], [1, 1, 1, 2, 2]])
+    assert run(program, np.arange(18, dtype=np.float32).reshape(2, 1, 3, 3), boxes)[0].ravel().tolist() == [10, 6, 17]

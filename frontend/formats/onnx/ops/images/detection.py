@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from typing import Literal
 
+from ......ir.core.attributes import Ints
 from ......ir.core.operations import Value
 from ......ir.core.types import INT64
 from ...folding import FoldingBuilder
-from ...operands import converted, known_number, picked, positions, reshaped
+from ...operands import converted, cut, known_number, picked, positions, reshaped
 from ...rules import rule
 
 _FAR = 1e20
@@ -29,14 +30,25 @@ def roi_align(
     spatial_scale: float = 1.0,
     opset: int,
 ) -> Value:
-    """Paddle's op takes the boxes in the order of their images."""
+    is_centred = opset >= 16 and coordinate_transformation_mode == "half_pixel"
+    settings = (output_height, output_width, spatial_scale, sampling_ratio, is_centred)
+    return _pooled_in_boxes(b, "roi_align", x, boxes, images, *settings)
+
+
+@rule("MaxRoiPool")
+def roi_pool(b: FoldingBuilder, x: Value, rois: Value, *, pooled_shape: Ints, spatial_scale: float = 1.0) -> Value:
+    """Each row has the number of an image, and then a box."""
+    height, width = pooled_shape
+    return _pooled_in_boxes(
+        b, "roi_pool", x, cut(b, rois, 1, 1, 5), picked(b, rois, 1, 0), height, width, spatial_scale
+    )
+
+
+def _pooled_in_boxes(b: FoldingBuilder, op: str, x: Value, boxes: Value, images: Value, *settings: float) -> Value:
+    """Paddle's ops take the boxes in the order of their images."""
     order = b.argsort(images)[1]
     counts = b.sum(b.equal(converted(b, images, INT64), positions(b, x.shape[0], 0, 2)), 1)
-    is_centred = opset >= 16 and coordinate_transformation_mode == "half_pixel"
-    pooled = b.roi_align(
-        x, b.gather(boxes, order), counts, output_height, output_width, spatial_scale, sampling_ratio, is_centred
-    )
-    return b.gather(pooled, b.argsort(order)[1])
+    return b.gather(b.create(op, x, b.gather(boxes, order), counts, *settings), b.argsort(order)[1])
 
 
 @rule("NonMaxSuppression")
