@@ -188,7 +188,7 @@ def _declare_layer(op: str, kind: _Kind) -> None:
         ways = _IS_BACKWARD[direction]
         if from_input.shape[0] != len(ways):
             raise ShapeError(f"a {direction} layer has weights for {len(ways)} directions")
-        bias = bias or b.full([len(ways), 2 * from_state.shape[1]], 0, x.dtype)
+        biases: Value = bias or b.full([len(ways), 2 * from_state.shape[1]], 0, x.dtype)
         names = tuple(name.lower() for name in activations) or kind.activations * len(ways)
         functions, count = _activations(b, names, activation_alpha, activation_beta), len(kind.activations)
         is_usual = clip is None and not peepholes and not input_forget and (linear_before_reset or op != "GRU")
@@ -196,7 +196,7 @@ def _declare_layer(op: str, kind: _Kind) -> None:
         def cell(way: int) -> _Cell:
             own = slice(way * count, (way + 1) * count)
             matrices = picked(b, from_input, 0, way), picked(b, from_state, 0, way)
-            input_bias, state_bias = b.split_with_num(picked(b, bias, 0, way), 0, 2)
+            input_bias, state_bias = b.split_with_num(picked(b, biases, 0, way), 0, 2)
             extras = (
                 peepholes and picked(b, peepholes, 0, way),
                 functions[own],
