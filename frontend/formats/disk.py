@@ -47,8 +47,8 @@ def reading(path: AnyPath) -> Iterator[None]:
         raise FormatError(f"{path}: there is not enough memory to read it") from None
 
 
-def read_text(path: Path) -> str:
-    """The text of a file in UTF-8 or UTF-16, with or without a byte-order mark."""
+def read_bytes(path: Path) -> bytes:
+    """The content of a file that holds a program and no weights."""
     limits.TEXT_BYTES.check(path.stat().st_size)
     with path.open("rb") as file:
         content = file.read(limits.TEXT_BYTES.most + 1)  # a pipe has no size to ask for
@@ -56,6 +56,12 @@ def read_text(path: Path) -> str:
     refuse_foreign(content)
     if not content:
         raise FormatError("the file is empty")
+    return content
+
+
+def read_text(path: Path) -> str:
+    """The text of a file in UTF-8 or UTF-16, with or without a byte-order mark."""
+    content = read_bytes(path)
     try:
         return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:

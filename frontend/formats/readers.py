@@ -11,26 +11,24 @@ from ...ir.core import limits
 from ...ir.errors import Error, FormatError
 from .disk import AnyPath, reading
 from .paddle import load_paddle
+from .paddle.legacy import load_legacy
+from .paddle.legacy.weights import COMBINED_NAMES
 from .saved import Recording, load_container, load_text, save
 
-__all__ = ["find_program", "load", "load_recording", "save"]
+__all__ = ["find_program", "is_legacy", "load", "load_recording", "save"]
 
-_LEGACY = (
-    "a program in Paddle's legacy format; translate it with `piragua convert MODEL OUT_FOLDER`, "
-    "which needs Paddle 3 installed"
-)
+_LEGACY = (".pdmodel", "__model__", "model")  # the last is what PaddleOCR's first models are called
 # By suffix, or by whole name for a file that has none.
 _FOREIGN = {
-    ".pdmodel": _LEGACY,
-    "__model__": _LEGACY,
     ".onnx": "an ONNX model; piragua reads the .json that Paddle 3 saves, so export the original with paddle.jit.save",
     ".pdparams": "training weights, pickled, with no program; export the model with paddle.jit.save",
-    ".pdiparams": "the weights of a Paddle model, with no .json of the same name beside them",
+    ".pdiparams": "the weights of a Paddle model, with no .json or .pdmodel of the same name beside them",
     ".tar": "an archive; unpack it, and name the model's folder",
 }
 # By suffix. Each takes the file, and whether a run that was recorded with the program is wanted.
 _READERS: dict[str, Callable[[Path, bool], Recording]] = {
     ".json": lambda file, with_run: Recording(load_paddle(file), {}, {}, None),
+    **dict.fromkeys(_LEGACY, lambda file, with_run: Recording(load_legacy(file), {}, {}, None)),
     ".piragua": lambda file, with_run: load_container(file, with_run=with_run),
     ".safetensors": lambda file, with_run: load_container(file, with_run=with_run),
     ".pir": lambda file, with_run: Recording(load_text(file), {}, {}, None),
@@ -63,6 +61,10 @@ def _kind_of(file: Path) -> str:
     return (file.suffix or file.name).lower()
 
 
+def is_legacy(file: Path) -> bool:
+    return _kind_of(file) in _LEGACY
+
+
 def find_program(path: Path) -> Path:
     """Weights stand for the program beside them. A prefix wins over a folder of its name that holds no program."""
     if path.is_dir() and (programs := _programs_in(path)):
@@ -72,6 +74,8 @@ def find_program(path: Path) -> Path:
     if _kind_of(path) in (".pdiparams", ".safetensors"):
         suffixes = (".pir",) if _kind_of(path) == ".safetensors" else (".json", ".pdmodel")
         candidates = [path.with_suffix(suffix) for suffix in suffixes]
+    elif path.name in COMBINED_NAMES:
+        candidates = [path.with_name(name) for name in _LEGACY[1:]]
     else:
         candidates = [path, *(Path(f"{path}{suffix}") for suffix in _PROGRAM_SUFFIXES)]
     found = next((candidate for candidate in candidates if candidate.is_file()), path)
@@ -85,8 +89,9 @@ def _programs_in(folder: Path) -> list[Path]:
     files = sorted(file for file in folder.iterdir() if file.is_file() and not file.name.startswith("."))
     texts = [file for file in files if _kind_of(file) == ".json"]
     paddle = [file for file in texts if file.with_suffix(".pdiparams").exists()] or list(filter(_is_paddle, texts))
+    legacy = [file for file in files if is_legacy(file)]
     others = ([file for file in files if _kind_of(file) == kind] for kind in (".piragua", ".pir", *_FOREIGN))
-    return paddle or next(filter(None, others), [])
+    return paddle or legacy or next(filter(None, others), [])
 
 
 def _is_paddle(file: Path) -> bool:

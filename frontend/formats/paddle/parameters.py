@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import os
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from io import BufferedReader
 from pathlib import Path
 
@@ -13,14 +14,15 @@ import numpy as np
 from ....ir.core import limits
 from ....ir.core.types import element_type
 from ....ir.core.weights import sealed
-from ....ir.errors import FormatError, UnsupportedError
+from ....ir.errors import FormatError
 from ..disk import refuse_foreign
 from ..tensor_files import with_valid_booleans
+from .schema import dtype_named, parse
 
-_DTYPES = dict(enumerate(["bool", "int16", "int32", "int64", "float16", "float32", "float64"]))
-_DTYPES |= {20: "uint8", 21: "int8", 22: "bfloat16"}
-_HEADER = struct.Struct("<IQII")  # version, LoD levels, tensor version, length of the description
-_TYPE_FIELD, _SIZE_FIELD = 0x08, 0x10
+_START = struct.Struct("<IQ")  # a version, and how many levels of sequence offsets follow
+_LEVEL = struct.Struct("<Q")  # the bytes in one level
+_TENSOR = struct.Struct("<II")  # a version, and the length of the description
+_MOST_LEVELS, _LONGEST_DESCRIPTION = 8, 1024
 
 
 def read_parameters(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
@@ -35,13 +37,12 @@ def read_parameters(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
 
 
 def _read_tensor(file: BufferedReader, path: Path, name: str) -> np.ndarray:
-    header = file.read(_HEADER.size)
-    if len(header) < _HEADER.size:
-        raise FormatError(f"{path.name} ends before parameter {name}: it is truncated, or another model's")
-    *versions, description_length = _HEADER.unpack(header)
-    if any(versions) or description_length > 1024:
-        raise FormatError(f"{path.name} is not a Paddle weights file, or is damaged at parameter {name}")
-    dtype, shape = _describe(file.read(description_length), f"parameter {name} in {path.name}")
+    complaint = f"the description of parameter {name} in {path.name} is damaged"
+    description = parse("Tensor", _read_description(file, path, name), complaint)
+    shape = list(description.dims)
+    if not description.HasField("element_type") or min(shape, default=0) < 0:
+        raise FormatError(complaint)
+    dtype = element_type(dtype_named(description.element_type, f"parameter {name} in {path.name}"))
     size = math.prod(shape) * dtype.itemsize
     if size <= path.stat().st_size - file.tell():  # nothing is set aside on the word of the file alone
         limits.check_shape(shape, dtype.itemsize)
@@ -51,20 +52,18 @@ def _read_tensor(file: BufferedReader, path: Path, name: str) -> np.ndarray:
     raise FormatError(f"{path.name} ends inside parameter {name}: it is truncated, or another model's")
 
 
-def _describe(protobuf: bytes, subject: str) -> tuple[np.dtype, list[int]]:
-    numbers = list(_varints(protobuf))
-    fields, values = numbers[::2], numbers[1::2]
-    if not values or fields != [_TYPE_FIELD] + [_SIZE_FIELD] * (len(values) - 1):
-        raise FormatError(f"the description of {subject} is damaged")
-    if values[0] not in _DTYPES:
-        raise UnsupportedError(f"{subject} has element type number {values[0]}, which is not supported")
-    return element_type(_DTYPES[values[0]]), values[1:]
+def _read_description(file: BufferedReader, path: Path, name: str) -> bytes:
+    def take(count: int) -> bytes:
+        if len(content := file.read(count)) < count:
+            raise FormatError(f"{path.name} ends before parameter {name}: it is truncated, or another model's")
+        return content
 
+    def count_after_version(layout: struct.Struct, most: int) -> int:
+        version, count = layout.unpack(take(layout.size))
+        if version or count > most:
+            raise FormatError(f"{path.name} is not a Paddle weights file, or is damaged at parameter {name}")
+        return count
 
-def _varints(data: bytes) -> Iterator[int]:
-    number = shift = 0
-    for byte in data:
-        number, shift = number | (byte & 0x7F) << shift, shift + 7
-        if byte < 0x80:
-            yield number
-            number = shift = 0
+    for _ in range(count_after_version(_START, _MOST_LEVELS)):
+        file.seek(min(*_LEVEL.unpack(take(_LEVEL.size)), path.stat().st_size), os.SEEK_CUR)
+    return take(count_after_version(_TENSOR, _LONGEST_DESCRIPTION))

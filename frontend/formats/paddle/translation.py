@@ -21,6 +21,8 @@ from ....ir.dialects.pd_op.creation import build_range
 from ....ir.dialects.pd_op.structure.control_flow import build_if, build_while
 from ....ir.errors import FormatError, UnsupportedError
 from .document import ABSENT, SavedBlock, SavedOp, known
+from .quantization import QUANTIZERS
+from .spelling import spell
 
 # Ops that copy their first operand, whatever else they are called.
 _COPIES = {"pd_op.assign_out_", "pd_op.share_data_", "pd_op.memcpy", "pd_op.memcpy_h2d", "pd_op.memcpy_d2h"}
@@ -34,6 +36,7 @@ _OVERWRITTEN = {
     "pd_op.rnn_": None,
     "pd_op.sync_batch_norm_": None,
     "pd_op.where_": 1,
+    **{f"pd_op.{name}_": None for name in QUANTIZERS},
 }
 _FILLS = {"pd_op.assign_value_", "pd_op.full_"}  # whose operand is only overwritten, and not read
 # Attributes whose names Python reserves.
@@ -51,7 +54,11 @@ def _overwritten(op: SavedOp) -> int | None:
 
 
 def check_supported(block: SavedBlock, source: str) -> None:
-    missing = Counter(op.name for op in block.walk() if op.name not in _SPECIAL and not _definition_of(op))
+    missing = (op.name for op in block.walk() if op.name not in _SPECIAL and not _definition_of(op))
+    refuse_missing(Counter(missing), source)
+
+
+def refuse_missing(missing: Mapping[str, int], source: str) -> None:
     if missing:
         listing = ", ".join(f"{name} (x{count})" for name, count in sorted(missing.items()))
         raise UnsupportedError(f"{source} uses ops that piragua lacks: {listing}")
@@ -123,7 +130,13 @@ class _Translator:
             operands = []
         saved = {_RENAMED.get(name, name): value for name, value in op.attributes.items()}
         attributes = {name: known(name, value) for name, value in saved.items() if name in definition.attributes}
-        made = self.builder.create(definition, *operands, **attributes)
+        self.write_results(op, self.builder.create(definition, *operands, **attributes))
+
+    def quantizer(self, op: SavedOp) -> None:
+        spelling = QUANTIZERS[op.name.removeprefix("pd_op.").removesuffix("_")].spelling
+        self.write_results(op, spell(self.builder, spelling, self.read(op.operands), op.attributes))
+
+    def write_results(self, op: SavedOp, made: Any) -> None:
         is_one_list = len(op.results) == 1 and op.results[0] in op.lists
         results = [made] if isinstance(made, Value) or is_one_list else list(made)[: len(op.results)]
         unmade = UnsupportedError(f"a result that only training needs is read, of {self.builder.location}")
@@ -231,4 +244,5 @@ _SPECIAL = {
     "pd_op.fetch": _Translator.fetch,
     "pd_op.if": _Translator.branch,
     "pd_op.while": _Translator.loop,
+    **{f"pd_op.{name}{ending}": _Translator.quantizer for name in QUANTIZERS for ending in ("", "_")},
 }
