@@ -16,6 +16,7 @@ from .....ir.errors import FormatError, UnsupportedError
 from ...disk import read_bytes
 from ..schema import parse
 
+PADDLE_3 = 3_000_000  # the first version of Paddle 3, which can still write this format
 TENSOR, TENSOR_ARRAY = 7, 13  # kinds of variable
 # The field that holds an attribute, by the number of its kind.
 ATTRIBUTE_FIELDS = (

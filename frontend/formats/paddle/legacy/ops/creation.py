@@ -12,7 +12,7 @@ from ......ir.core.types import element_type, kind_of
 from ......ir.dialects.pd_op.creation import build_range
 from ......ir.errors import FormatError
 from ...spelling import Spelling
-from .rule import Given, keep, rename, spelled
+from .rule import Given, from_text, keep, rename, spelled
 
 _SHAPE = "ShapeTensor ShapeTensorList shape"
 _INT64 = Given("int64")
@@ -31,12 +31,7 @@ rename("one_hot_v2", "one_hot", num_classes="depth_tensor depth")
 
 def _number(value: Scalar, text: str, dtype: str) -> Scalar:
     """The attribute `value` is a float32, so the exact number is written beside it as text."""
-    if not text:
-        return value
-    try:
-        return int(text) if kind_of(element_type(dtype)) in "iu" and text.lstrip("-").isdigit() else float(text)
-    except ValueError:
-        raise FormatError(f"the value {text!r:.80} of a constant is not a number") from None
+    return from_text(text, is_integer=kind_of(element_type(dtype)) in "iu") if text else value
 
 
 @spelled("fill_constant", "ValueTensor", shape=_SHAPE)

@@ -2,32 +2,31 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ......ir import Builder
 from ......ir.core.operations import Value
-from ......ir.core.types import FLOAT32, kind_of
+from ......ir.core.types import FLOAT32, float_limits, is_half, kind_of
 from ......ir.dialects.pd_op.elementwise.arithmetic import clamped
 from ......ir.errors import ShapeError
 from ...quantization import QUANTIZERS
 from ...spelling import Spelling, rounded_away_from_zero
-from .rule import Given, keep, rename, spelled
+from ..description import PADDLE_3
+from .rule import Given, from_text, keep, rename, spelled
 
 keep("abs acos acosh asin asinh atan atanh ceil cos cosh erf erfinv exp expm1 floor lgamma log log10 log1p log2 logit")
 keep("reciprocal rsqrt sign sin sinh sqrt square tan tanh trunc bitwise_not logical_not real imag conj angle digamma")
 keep("as_complex as_real")
 keep("celu elu gelu logsigmoid mish relu selu sigmoid silu softplus softsign stanh tanh_shrink thresholded_relu")
 keep("bitwise_and bitwise_or bitwise_xor logical_and logical_or logical_xor equal_all complex", "X Y")
-keep("allclose isclose", "Input Other", rtol="Rtol rtol", atol="Atol atol")
 keep("atan2", "X1 X2")
 keep("increment", value="step")
 keep("lerp", "X Y Weight")
 keep("softshrink", threshold="lambda")
 keep("where", "Condition X Y")
-keep("cast", dtype="out_dtype")
-rename("transfer_dtype", "cast", dtype="out_dtype")
 rename("brelu", "hardtanh", t_min=("t_min", Given(0.0)), t_max=("t_max", Given(24.0)))
-rename("hard_shrink", "hardshrink")
 rename("hard_sigmoid", "hardsigmoid", slope=("slope", Given(0.2)))
 rename("isfinite_v2", "isfinite")
 rename("isinf_v2", "isinf")
@@ -44,8 +43,7 @@ _BINARY = {name: name for name in _COMPARISONS} | {
     "elementwise_div": "divide",
     "elementwise_mod": "remainder",
     "elementwise_pow": "elementwise_pow",
-    "elementwise_max": "maximum",
-    "elementwise_min": "minimum",
+    "elementwise_floordiv": "floor_divide",
     "elementwise_fmax": "fmax",
     "elementwise_fmin": "fmin",
     "elementwise_heaviside": "heaviside",
@@ -74,9 +72,48 @@ for _type, _target in _BINARY.items():
     spelled(_type, "X Y", "Out", _target)(_binary(_target))
 
 
-@spelled("elementwise_floordiv", "X Y")
-def _(b: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
-    return b.floor_divide(*_lined_up(b, x, y, axis))
+def _extreme(target: str, comparison: str) -> Spelling:
+    def spelling(b: Builder, x: Value, y: Value, *, axis: int = -1) -> Value:
+        """Where either is NaN, Paddle 2 gives the second."""
+        x, y = _lined_up(b, x, y, axis)
+        return b.where(b.create(comparison, x, y), x, y) if kind_of(x.dtype) == "f" else b.create(target, x, y)
+
+    return spelling
+
+
+spelled("elementwise_max", "X Y")(_extreme("maximum", "greater_than"))
+spelled("elementwise_min", "X Y")(_extreme("minimum", "less_than"))
+
+
+def _closeness(target: str) -> Spelling:
+    def spelling(b: Builder, x: Value, y: Value, *, attributes: Any) -> Value:
+        """The tolerances are written as text."""
+        numbers = {name: from_text(text) for name, text in attributes.items() if isinstance(text, str)}
+        return b.create(target, x, y, **attributes | numbers)
+
+    return spelling
+
+
+for _target in ("allclose", "isclose"):
+    spelled(_target, "Input Other", "Out", _target, rtol="Rtol rtol", atol="Atol atol")(_closeness(_target))
+
+
+@spelled("cast transfer_dtype")
+def _(b: Builder, x: Value, *, out_dtype: str, version: int) -> Value:
+    """Paddle 2 makes a half by dropping bits, so what was rounded away from zero goes back by a step."""
+    nearest = b.cast(x, out_dtype)
+    if not is_half(nearest.dtype) or nearest.dtype == x.dtype or version >= PADDLE_3:
+        return nearest
+    exact, rounded, half = b.cast(x, FLOAT32), b.cast(nearest, FLOAT32), float_limits(nearest.dtype)
+    step = b.maximum(b.abs(rounded) * float(half.epsneg), float(half.smallest_subnormal))
+    truncated = b.where(b.abs(rounded) > b.abs(exact), rounded - b.sign(rounded) * step, rounded)
+    return b.cast(b.where(b.abs(exact) > float(half.max), exact * np.inf, truncated), out_dtype)
+
+
+@spelled("hard_shrink")
+def _(b: Builder, x: Value, *, threshold: float = 0.5) -> Value:
+    """Unlike Paddle 3's, it clears the threshold itself."""
+    return b.where(b.abs(x) <= threshold, 0, x)
 
 
 @spelled("round")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ......ir import Builder
 from ......ir.core.attributes import Floats
 from ......ir.core.operations import Value
-from ......ir.core.types import FLOAT32, INT64
+from ......ir.core.types import FLOAT32, FLOAT64, INT64
 from ......ir.dialects.pd_op.data_formats import spatial_axes
 from ......ir.dims import Dim
 from ...spelling import Spelling
@@ -27,7 +28,6 @@ _FINEST_EXACT_SCALE = 2**8  # up to this denominator, the size of any image time
 _RESIZE = {
     "out_size": "OutSize",
     "size_tensor": "SizeTensor",
-    "scale_tensor": "Scale",
     "data_format": "data_layout",
     "align_corners": ("align_corners", Given(True)),
     "align_mode": ("align_mode", Given(1)),
@@ -45,6 +45,14 @@ def _scaled(b: Builder, size: Dim, scale: float | Value) -> Dim | Value:
     return b.cast(b.full((), size, FLOAT32) * scale, INT64)
 
 
+def _raised(b: Builder, scales: Value, sizes: Sequence[Dim]) -> Value:
+    """Scales that a run computes, raised by a hair wherever a product in float64 would give a smaller size."""
+    extents, scales = b.stack([b.full((), size, FLOAT64) for size in sizes]), b.flatten(scales)
+    counts = b.cast(b.floor(b.cast(extents, FLOAT32) * b.cast(scales, FLOAT32)), FLOAT64)
+    exact = b.cast(scales, FLOAT64)
+    return b.where(extents * exact < counts, (counts + 1e-9) / extents, exact)
+
+
 def _resize(target: str, *, steps_by_scale: bool) -> Spelling:
     """The first versions of these ops take only the new size from a scale, and then step by the ratio of the sizes."""
 
@@ -59,20 +67,23 @@ def _resize(target: str, *, steps_by_scale: bool) -> Spelling:
     ) -> Value:
         layout = "NCHW" if data_format == "AnyLayout" else data_format
         sizes = [x.shape[axis] for axis in spatial_axes(layout, x.rank)]
-        given = {name: value for name, value in attributes.items() if name not in ("scale", "scale_tensor")}
-        given |= {"data_format": layout, "interp_method": target.removesuffix("_interp")}
-        if tensor and (tensor.contents is None or not all(isinstance(n, float) for n in tensor.contents.flat)):
-            if steps_by_scale:
-                return b.create(target, x, **given, scale_tensor=tensor)
-            scales = [b.cast(b.cinn.reshape(tensor, ()), FLOAT32)]
-        else:
-            scales = list(tensor.contents.flat) if tensor else [factor for factor in scale if factor > 0]
+        given = attributes | {"data_format": layout, "interp_method": target.removesuffix("_interp"), "scale": ()}
+        scales = _scales_in(b, tensor) if tensor else [factor for factor in scale if factor > 0]
+        if steps_by_scale and tensor and any(isinstance(factor, Value) for factor in scales):
+            return b.create(target, x, **given, scale_tensor=_raised(b, tensor, sizes))
         if scales and "out_size" not in given and "size_tensor" not in given:
             pairs = zip(sizes, scales * len(sizes) if len(scales) == 1 else scales, strict=False)
             given["out_size"] = [_scaled(b, size, factor) for size, factor in pairs]
-        return b.create(target, x, **given, scale=scales if steps_by_scale else ())
+        return b.create(target, x, **given | {"scale": scales if steps_by_scale else ()})
 
     return spelling
+
+
+def _scales_in(b: Builder, tensor: Value) -> list[Any]:
+    """Numbers if they are known, and otherwise 0-d tensors."""
+    known = [] if tensor.contents is None else list(tensor.contents.flat)
+    is_known = known and all(isinstance(number, float) for number in known)
+    return known if is_known else list(b.unstack(b.flatten(b.cast(tensor, FLOAT32))))
 
 
 for _method in ("nearest", "linear", "bilinear", "trilinear", "bicubic"):

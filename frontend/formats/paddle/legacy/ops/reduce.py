@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+import numpy as np
 
 from ......ir import Builder
-from ......ir.core.inference import normal_axis
+from ......ir.core.attributes import Ints
+from ......ir.core.inference import normal_axis, replaced
+from ......ir.core.types import kind_of
 from ......ir.core.operations import Value
 from ...spelling import Spelling
 from .rule import keep, rename, spelled
@@ -17,18 +19,34 @@ keep("dist", "X Y")
 rename("mean", "mean_all")
 
 
+_NEVER_EXTREME = {"max": -np.inf, "amax": -np.inf, "min": np.inf, "amin": np.inf}
+
+
+def _after_last_nan(b: Builder, x: Value, axis: int, filler: float) -> Value:
+    """Paddle 2 compares along a row in order, and a NaN wins only until the next element. So those up to it never count.
+
+    Over several axes, or a whole tensor, its order depends on its blocking. There a NaN always wins, as in NumPy.
+    """
+    size = x.shape[axis]
+    position = b.cinn.iota(replaced((1,) * x.rank, axis, size), axis)
+    first = b.max(b.where(b.isnan(x), b.minimum(position + 1, size - 1), 0), axis, keepdim=True)
+    return b.where(position < first, filler, x)
+
+
 def _reduction(target: str) -> Spelling:
     def spelling(
         b: Builder,
         x: Value,
         *,
-        dim: Any = (0,),
+        dim: Ints = (0,),
         keep_dim: bool = False,
         reduce_all: bool = False,
         out_dtype: str | None = None,
     ) -> Value:
-        wider = {"dtype": out_dtype} if target == "sum" else {}
-        return b.create(target, x, axis=() if reduce_all else dim, keepdim=keep_dim, **wider)
+        axes, wider = () if reduce_all else dim, {"dtype": out_dtype} if target == "sum" else {}
+        if target in _NEVER_EXTREME and kind_of(x.dtype) == "f" and len(axes) == 1 < x.rank:
+            x = _after_last_nan(b, x, normal_axis(axes[0], x.rank), _NEVER_EXTREME[target])
+        return b.create(target, x, axis=axes, keepdim=keep_dim, **wider)
 
     return spelling
 

@@ -1,7 +1,8 @@
 """How a legacy op is declared: which `pd_op` it becomes, or which function spells it, and where its arguments are.
 
 A legacy op has named slots where a `pd_op` has positions. A rule lists them in order, with a star after each that holds a
-list, and a dash for a result that has no slot. Attributes pass under their own names, unless the rule renames them.
+list, a dash for a result that has no slot, and `=` before an output that is read too.
+ Attributes pass under their own names, unless the rule renames them.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from typing import Any, TypeVar
 from ......ir import Builder
 from ......ir.core.definition import REGISTRY, keywords_of
 from ......ir.core.operations import Value, flatten
-from ......ir.errors import FormatError, UnsupportedError
+from ......ir.errors import FormatError, ShapeError, UnsupportedError
 from ...schema import dtype_named
 from ...spelling import Spelling, spell
 from ..description import LegacyOp, LegacyVariable
@@ -98,6 +99,14 @@ def _attribute(op: LegacyOp, source: str | Given, read: Reader) -> Any:
     if variables := op.inputs.get(source) or op.variable_attributes.get(source):
         return tuple(map(read, variables))
     return op.attribute(source)
+
+
+def from_text(text: str, *, is_integer: bool = False) -> int | float:
+    """A number that an attribute spells out. An integer may have more digits than a float holds."""
+    try:
+        return int(text) if is_integer and text.lstrip("-").isdigit() else float(text)
+    except ValueError:
+        raise ShapeError(f"{text!r:.80} is not a number") from None
 
 
 RULES: dict[str, LegacyRule] = {}

@@ -12,11 +12,11 @@ from ......ir.core.types import INT64, ArrayType
 from ......ir.dims import Dim
 from ......ir.errors import ShapeError
 from ...spelling import spell
+from ..description import PADDLE_3
 from .arrays import sliced_array
 from .rule import spelled
 
 _OPEN = 2**31 - 1
-_PADDLE_3 = 3_000_000
 _BOUNDS = {
     name: f"{name.title()}Tensor {name.title()}TensorList {name}" for name in ("starts", "ends", "strides", "steps")
 }
@@ -69,7 +69,7 @@ def _with_indices_as_ranges(axes: Ints, starts: Dims, ends: Dims, steps: Ints, d
 def _(
     b: Builder, x: Value, *, axes: Ints, starts: Dims, ends: Dims, strides: Ints, decrease_axis: Ints = (), version: int
 ) -> Value:
-    starts, ends = _as_in_python(x, axes, starts, ends, strides, version < _PADDLE_3)
+    starts, ends = _as_in_python(x, axes, starts, ends, strides, version < PADDLE_3)
     ends = _with_indices_as_ranges(axes, starts, ends, strides, decrease_axis)
     taken, dropped = b.strided_slice(x, starts, ends, strides, axes), normal_axes(decrease_axis, x.rank)
     kept = [size for axis, size in enumerate(taken.shape) if axis not in dropped]
