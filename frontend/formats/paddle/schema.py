@@ -54,6 +54,7 @@ _MESSAGES = {
 }
 _DTYPES = dict(enumerate(["bool", "int16", "int32", "int64", "float16", "float32", "float64"]))
 _DTYPES |= {20: "uint8", 21: "int8", 22: "bfloat16", 23: "complex64", 24: "complex128"}
+_DTYPES |= {36: "uint16", 37: "uint32", 38: "uint64"}
 
 
 @functools.cache
