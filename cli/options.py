@@ -11,7 +11,7 @@ from ..ir import Program
 from ..ir.errors import NotFoundError, WriteError
 
 PROGRAM = Argument(
-    metavar="PROGRAM", help="A Paddle model (its folder, .json or prefix), a .piragua file, or .pir text."
+    metavar="PROGRAM", help="A Paddle model (its folder, prefix, .json or .pdmodel), a .piragua file, or .pir text."
 )
 ProgramPath = Annotated[Path, PROGRAM]
 FeedFiles = Annotated[

@@ -60,8 +60,7 @@ def inspect(
     try:
         loaded = load(program)
     except UnsupportedError:
-        file = find_program(program)
-        if kernels or why or graph or file.suffix.lower() != ".json" or not (document := describe_unsupported(file)):
+        if kernels or why or graph or not (document := describe_unsupported(find_program(program))):
             raise
         document |= dict.fromkeys(["place", "instructions", "memory", "not_fused"])
         return show_json(document) if as_json else _show_program(document)

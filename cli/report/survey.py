@@ -13,7 +13,11 @@ from ...executor.plan.instructions import Instruction, RegisterNumbers, bytes_of
 from ...executor.plan.sizes import Sizes
 from ...executor.run.feeds import Feeds
 from ...frontend.formats.paddle.document import SavedBlock, SavedOp, read_document
+from ...frontend.formats.paddle.legacy.description import LegacyProgram, read_description
+from ...frontend.formats.paddle.legacy.translation import is_supported
+from ...frontend.formats.paddle.schema import DTYPES
 from ...frontend.formats.paddle.translation import check_supported
+from ...frontend.formats.readers import is_legacy
 from ...ir import Program
 from ...ir.core.definition import Trait
 from ...ir.core.operations import Block, Value
@@ -69,7 +73,29 @@ def _described(name: str, value: Value) -> dict[str, Any]:
 
 def describe_unsupported(file: Path) -> dict[str, Any] | None:
     """As much as Paddle's file says by itself, if it has ops that piragua lacks. Its types of results are not sound."""
-    ops = list(read_document(file).walk())
+    if is_legacy(file):
+        return _describe_legacy(read_description(file))
+    return _describe_document(read_document(file)) if file.suffix.lower() == ".json" else None
+
+
+def _describe_legacy(program: LegacyProgram) -> dict[str, Any] | None:
+    counts = Counter(op.type for op in program.block.walk() if op.type not in ("feed", "fetch"))
+    if all(map(is_supported, counts)):
+        return None
+    feeds = [variable for op in program.interface("feed") for variable in op.writes]
+    fetches = [variable for op in program.interface("fetch") for variable in op.reads]
+    return {
+        "feeds": [_declared_as(each.name, DTYPES.get(each.element_type), list(each.shape)) for each in feeds],
+        "fetches": [_declared_as(each.name, None, None) for each in fetches],
+        "ops": dict(counts.most_common()),
+        "unsupported_ops": {name: count for name, count in counts.most_common() if not is_supported(name)},
+        "parameters": len(program.stored),
+        "parameter_bytes": None,
+    }
+
+
+def _describe_document(block: SavedBlock) -> dict[str, Any] | None:
+    ops = list(block.walk())
     counts = Counter(op.name for op in ops)
     supported = {name: _is_supported(op) for name, op in {op.name: op for op in ops}.items()}
     if all(supported.values()):
@@ -94,11 +120,14 @@ def _is_supported(op: SavedOp) -> bool:
 
 
 def _declared(op: SavedOp) -> dict[str, Any]:
-    dtype, shape = op.attributes.get("dtype"), op.attributes.get("shape")
+    return _declared_as(*map(op.attributes.get, ("name", "dtype", "shape")))
+
+
+def _declared_as(name: Any, dtype: Any, shape: Any) -> dict[str, Any]:
     sizes = (
         [size if isinstance(size, int) and size >= 0 else "?" for size in shape] if isinstance(shape, list) else None
     )
-    return {"name": str(op.attributes.get("name")), "dtype": dtype if isinstance(dtype, str) else None, "shape": sizes}
+    return {"name": str(name), "dtype": dtype if isinstance(dtype, str) else None, "shape": sizes}
 
 
 def describe_instructions(plan: NestedPlan) -> list[dict[str, Any]]:

@@ -37,7 +37,7 @@ _PROGRAM_SUFFIXES = (".json", ".piragua", ".pir", ".pdmodel")  # in the order in
 
 
 def load(path: AnyPath) -> Program:
-    """Read a Paddle program (its `.json`, its folder or its prefix), a `.piragua` file or `.pir` text, with weights."""
+    """Read a Paddle program (`.json` or `.pdmodel`, its folder or its prefix), a `.piragua` file or `.pir` text."""
     return _load(path, with_run=False).program
 
 
@@ -80,7 +80,7 @@ def find_program(path: Path) -> Path:
         candidates = [path, *(Path(f"{path}{suffix}") for suffix in _PROGRAM_SUFFIXES)]
     found = next((candidate for candidate in candidates if candidate.is_file()), path)
     if found.is_dir():
-        raise FormatError("this folder holds no program: no Paddle .json, no .piragua and no .pir")
+        raise FormatError("this folder holds no program: no Paddle .json or .pdmodel, no .piragua and no .pir")
     return found
 
 

@@ -52,9 +52,9 @@ _MESSAGES = {
         "float64": (4, "double"),
     },
 }
-_DTYPES = dict(enumerate(["bool", "int16", "int32", "int64", "float16", "float32", "float64"]))
-_DTYPES |= {20: "uint8", 21: "int8", 22: "bfloat16", 23: "complex64", 24: "complex128"}
-_DTYPES |= {36: "uint16", 37: "uint32", 38: "uint64"}
+DTYPES = dict(enumerate(["bool", "int16", "int32", "int64", "float16", "float32", "float64"]))
+DTYPES |= {20: "uint8", 21: "int8", 22: "bfloat16", 23: "complex64", 24: "complex128"}
+DTYPES |= {36: "uint16", 37: "uint32", 38: "uint64"}
 
 
 @functools.cache
@@ -84,6 +84,6 @@ def parse(message: str, content: bytes, complaint: str) -> Any:
 
 
 def dtype_named(number: int, subject: str) -> str:
-    if number not in _DTYPES:
+    if number not in DTYPES:
         raise UnsupportedError(f"{subject} has element type number {number}, which is not supported")
-    return _DTYPES[number]
+    return DTYPES[number]

@@ -147,7 +147,16 @@ class _Decoder:
                 op.variable_attributes[name] = self.resolve(names, scope)
             elif kind == _BLOCK and name == "sub_block":
                 op.body = self.block(attribute.block, scope)
+        if op.type == "recurrent" and op.body:
+            self.link_steps(op, scope.new_child(op.body.variables))
         return op
+
+    def link_steps(self, op: LegacyOp, inner: Mapping[bytes, LegacyVariable]) -> None:
+        """A `recurrent` op hands each step its variables by name alone. They become slots, like any others."""
+        for slots, name in [(op.outputs, "ex_states"), (op.inputs, "states")]:
+            slots[f"step {name}"] = self.resolve(op.encoded[name].texts if name in op.encoded else (), inner)
+        for slots, outer, name in [(op.outputs, op.inputs, "inputs"), (op.inputs, op.outputs, "outputs")]:
+            slots[f"step {name}"] = self.resolve([each.name.encode() for each in outer.get(name, ())], inner)
 
     def resolve(self, names: Any, scope: Mapping[bytes, LegacyVariable]) -> list[LegacyVariable]:
         limits.LIST.check(len(names))

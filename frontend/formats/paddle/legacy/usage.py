@@ -11,19 +11,20 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from .description import LegacyBlock, LegacyOp, LegacyVariable
 
-CONDITION_SLOTS = {"while": "Condition", "conditional_block": "Cond", "conditional_block_infer": "Cond"}
+CONDITIONAL_BLOCKS = ("conditional_block", "conditional_block_infer")
+_CONDITION_SLOTS = {"while": "Condition"} | dict.fromkeys(CONDITIONAL_BLOCKS, "Cond")
 _ROOTS = {"feed", "fetch", "print"}
 
 
-def reads_of(op: LegacyOp) -> list[LegacyVariable]:
+def _reads_of(op: LegacyOp) -> list[LegacyVariable]:
     """What a branch or a loop lists as its inputs and outputs is not sound; its body says what it does."""
-    if op.type in CONDITION_SLOTS:
-        return op.inputs.get(CONDITION_SLOTS[op.type], [])
+    if op.type in _CONDITION_SLOTS:
+        return op.inputs.get(_CONDITION_SLOTS[op.type], [])
     return op.reads + op.writes * (op.type == "write_to_array")
 
 
 def _writes_of(op: LegacyOp) -> list[LegacyVariable]:
-    return [] if op.type in CONDITION_SLOTS else op.writes
+    return [] if op.type in _CONDITION_SLOTS else op.writes
 
 
 def _with_nested(ops: Iterable[LegacyOp]) -> Iterator[LegacyOp]:
@@ -41,7 +42,7 @@ def prune(block: LegacyBlock) -> None:
     while waiting:
         if (op := waiting.pop()) not in needed:
             needed.add(op)
-            waiting += [writer for variable in reads_of(op) for writer in writers.pop(variable, ())]
+            waiting += [writer for variable in _reads_of(op) for writer in writers.pop(variable, ())]
             waiting += [owners[op]] if op in owners else []
     for each in [block, *(op.body for op in ops if op.body)]:
         each.ops = [op for op in each.ops if op in needed]
@@ -66,7 +67,7 @@ class VariableUsage:
         """A body may not run at all, so what it writes does not count, unless a `select_input` chooses from it."""
         found, written, perhaps = set(), set(), set()
         for op in ops:
-            reads = {*reads_of(op), *(self.read_before_written(op.body) if op.body else ())} - written
+            reads = {*_reads_of(op), *(self.read_before_written(op.body) if op.body else ())} - written
             found |= reads - perhaps if op.type == "select_input" else reads
             written.update(_writes_of(op))
             perhaps.update(_written([op]) if op.body and op.type != "while" else ())
@@ -74,7 +75,7 @@ class VariableUsage:
 
 
 def _read_counts(ops: Iterable[LegacyOp]) -> Counter[LegacyVariable]:
-    return Counter(variable for op in _with_nested(ops) for variable in reads_of(op))
+    return Counter(variable for op in _with_nested(ops) for variable in _reads_of(op))
 
 
 def _written(ops: Iterable[LegacyOp]) -> list[LegacyVariable]:

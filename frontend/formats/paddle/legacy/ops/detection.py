@@ -11,12 +11,13 @@ from ......ir.core import limits
 from ......ir.core.attributes import Floats, Ints
 from ......ir.core.inference import require_rank
 from ......ir.core.operations import Value
-from ......ir.core.types import FLOAT32
+from ......ir.core.types import FLOAT32, INT32
 from ......ir.dialects.pd_op.structure.control_flow import build_if
-from ......ir.errors import ShapeError
+from ......ir.errors import ShapeError, UnsupportedError
 from ...spelling import rounded_away_from_zero
 from .rule import keep, rename, spelled
 
+_FOUND = "RpnRois RpnRoiProbs RpnRoisNum"
 _PROPOSALS = {"pre_nms_top_n": "pre_nms_topN", "post_nms_top_n": "post_nms_topN"}
 
 keep("yolo_box", "X ImgSize", "Boxes Scores")
@@ -29,11 +30,7 @@ keep("multiclass_nms3", "BBoxes Scores RoisNum", "Out Index NmsRoisNum")
 keep("distribute_fpn_proposals", "FpnRois RoisNum", "MultiFpnRois* MultiLevelRoIsNum* RestoreIndex")
 rename("multiclass_nms2", "multiclass_nms3", "BBoxes Scores", "Out Index")
 rename(
-    "generate_proposals_v2",
-    "generate_proposals",
-    "Scores BboxDeltas ImShape Anchors Variances",
-    "RpnRois RpnRoiProbs RpnRoisNum",
-    **_PROPOSALS,
+    "generate_proposals_v2", "generate_proposals", "Scores BboxDeltas ImShape Anchors Variances", _FOUND, **_PROPOSALS
 )
 
 
@@ -134,3 +131,40 @@ def _(b: Builder, x: Value, y: Value, *, box_normalized: bool = True) -> Value:
     pixel = int(not box_normalized)
     shared = b.prod(b.maximum(b.minimum(x_high, y_high) - b.maximum(x_low, y_low) + pixel, 0), -1)
     return shared / (b.prod(x_high - x_low + pixel, -1) + b.prod(y_high - y_low + pixel, -1) - shared + 1e-10)
+
+
+@spelled("generate_proposals", "Scores BboxDeltas ImInfo Anchors Variances", _FOUND, "generate_proposals", **_PROPOSALS)
+def _(
+    b: Builder,
+    scores: Value,
+    deltas: Value,
+    images: Value,
+    anchors: Value,
+    variances: Value,
+    *,
+    min_size: float,
+    attributes: Any,
+) -> tuple[Value, ...]:
+    """It measures boxes at each image's first scale, which cannot matter for a least size of one pixel."""
+    if min_size > 1:
+        raise UnsupportedError(f"attribute min_size cannot be {min_size}; it must be at most 1")
+    return b.generate_proposals(scores, deltas, images, anchors, variances, **attributes)
+
+
+@spelled(
+    "collect_fpn_proposals",
+    "MultiLevelRois* MultiLevelScores* MultiLevelRoIsNum*",
+    "FpnRois RoisNum",
+    most="post_nms_topN",
+)
+def _(
+    b: Builder, boxes: tuple[Value, ...], scores: tuple[Value, ...], counts: tuple[Value, ...] = (), *, most: int
+) -> tuple[Value, Value]:
+    """The best boxes of all levels and images, then put in the order of their images. No counts means one image."""
+    counts = counts or tuple(b.slice(b.shape(level), [0], [1], [0]) for level in boxes)
+    images = b.cinn.iota([counts[0].tensor.size])
+    owners = b.concat([b.repeat_interleave_with_tensor_index(images, count) for count in counts])
+    best = b.slice(b.argsort(b.flatten(b.concat(scores)), descending=True)[1], [0], [most], [0])
+    owners, order = b.argsort(b.gather(owners, best))
+    kept = b.sum(b.equal(b.unsqueeze(images, 1), owners), 1)
+    return b.gather(b.concat(boxes), b.gather(best, order)), b.cast(kept, INT32)

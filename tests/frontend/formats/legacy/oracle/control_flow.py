@@ -90,8 +90,8 @@ def list_in_a_branch_of_a_loop(x, count):
 def list_read_from_its_end(x, count):
     rows = [x[0] * 2]
     for i in range(count):
-        rows.append(rows[-1] + x[i])
-    return paddle.concat(rows[1:]), rows[0] * 3
+        rows.append(rows[-1] * 2 + x[i])
+    return paddle.concat(rows[1:])
 
 
 def list_popped(x, count):

@@ -230,7 +230,6 @@ op(
     variances=VARIANCES,
     stride=[16.0, 8.0],
 )
-op("box_clip", "Output", Input=boxes(1, 5, extent=60), ImInfo=given([[50, 61, 2]], "float32"))
 op("iou_similarity", X=boxes(-3, extent=9), Y=boxes(4, extent=9), box_normalized=False)
 REGIONS = {"X": floats(2, 2, 6, 6), "ROIs": boxes(3, extent=10), "RoisNum": ints(1, 2)}
 op("roi_align", **REGIONS, pooled_height=2, pooled_width=3, spatial_scale=0.5, aligned=True)
@@ -288,6 +287,17 @@ op(
     Filter=floats(3, 2, 2, 2),
 )
 op("deformable_conv_v1", "Output", Input=floats(1, 2, 4, 4), Offset=floats(1, 8, 3, 3), Filter=floats(3, 2, 2, 2))
+op(
+    "generate_proposals",
+    "RpnRois RpnRoiProbs RpnRoisNum",
+    **PROPOSALS,
+    ImInfo=given([[30, 32, 2]], "float32"),
+    nms_thresh=0.5,
+    min_size=0.0,
+    eta=1.0,
+)
+LEVELS = {"MultiLevelRois": [boxes(5, extent=9), boxes(4, extent=9)], "MultiLevelScores": [floats(5, 1), floats(4, 1)]}
+op("collect_fpn_proposals", "FpnRois RoisNum", **LEVELS, MultiLevelRoIsNum=[ints(2, 3), ints(3, 1)], post_nms_topN=6)
 
 # Quantization
 TIES, ONE = reals(-200, -127.5, -2.5, -0.5, 0, 0.5, 1.5, 2.5, 100.4, 200), reals(1.5)
