@@ -26,7 +26,7 @@ import numpy as np
 import piragua as pg
 import piragua.executor.targets.cpu.tape_step  # once, before the forks
 from fences import fenced
-from ops.cases import CONFORMANCE, ORACLE
+from ops.cases import CONFORMANCE, ORACLE, read_legacy_cases
 from piragua.frontend.formats.readers import load_recording
 from piragua.ir.core.types import TensorType
 from piragua.ir.dims import estimate
@@ -36,17 +36,19 @@ MEMORY = 3 << 30
 SECONDS = 20  # of processor time, for one stage of one file
 SIZE = 6  # of an unknown axis
 MOST_ELEMENTS = 1 << 20  # a valid program may be as slow as it likes, so only small ones run
-FORMS = ["paddle"] * 4 + ["text"] * 3 + ["container", "kernels", "fused"]
+FORMS = ["paddle"] * 4 + ["legacy"] * 4 + ["text"] * 3 + ["container", "kernels", "fused"]
 CASES = [case for case in CONFORMANCE + ORACLE if len(case.files["model.json"]) < 20_000]
+LEGACY_CASES = read_legacy_cases()
 SAMPLE = Path(__file__).with_name("formats") / "1" / "sample.pir"
 
 
-def write_original(draw, folder):
+def write_original(draw, folder, forms):
     """The file to load, which may have its weights beside it."""
-    form, case = draw.choice(FORMS), draw.choice(CASES)
-    if form == "paddle":
+    form = draw.choice(forms)
+    case = draw.choice(LEGACY_CASES if form == "legacy" else CASES)
+    if form in ("paddle", "legacy"):
         case.load(folder)
-        return form, folder / "model.json"
+        return form, folder / case.program_name
     with tempfile.TemporaryDirectory() as scratch:
         program = pg.load(SAMPLE) if draw.random() < 0.1 else case.load(Path(scratch))
     if form in ("kernels", "fused"):
@@ -89,7 +91,7 @@ def run_batch(options, batch, numbers, folder, report):
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # a program may print
     warnings.simplefilter("ignore")
-    form, path = write_original(random.Random(f"{options.seed} batch {batch}"), folder)
+    form, path = write_original(random.Random(f"{options.seed} batch {batch}"), folder, options.form or FORMS)
     originals = {file: file.read_bytes() for file in sorted(folder.iterdir())}
     for number in numbers:
         draw, stages = random.Random(f"{options.seed} file {number}"), []
@@ -155,6 +157,7 @@ def main():
     parser.add_argument("--files", type=int, default=50_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--compiled", type=float, default=0.05, help="the share of loaded files to compile")
+    parser.add_argument("--form", action="append", choices=sorted(set(FORMS)), help="damage only files of this form")
     parser.add_argument("--keep", type=Path, help="a folder for the files that show a fault")
     options = parser.parse_args()
     outcomes, suffixes = Counter(), Counter()

@@ -8,6 +8,9 @@ import json
 import re
 import struct
 
+from piragua.frontend.formats.paddle.legacy.description import ATTRIBUTE_FIELDS
+from piragua.frontend.formats.paddle.legacy.ops import RULES
+from piragua.frontend.formats.paddle.schema import message_classes
 from piragua.ir.core.definition import REGISTRY
 from piragua.ir.core.types import SHORT_NAMES
 
@@ -17,6 +20,8 @@ FLOATS = [0.0, -0.0, 0.5, -1.5, 1e-320, 1e9, 1e39, 1e308, float("inf"), -float("
 WORDS = ["", "NHWC", "NCDHW", "SAME", "avg", "ij,jk->ik", "ii,->", '%s{0}\n"\\', "\udc80", *SHORT_NAMES]
 DIMS = ["n", "$n", "n*n*n*n", "n - 9", "-n", "n//0", "8//n", "min(n, 2)", "broadcast(n, 3)", "4611686018427387904*n"]
 OPS = sorted(REGISTRY)
+LEGACY_OPS = sorted(RULES) + ["assign", "conditional_block", "feed", "fetch", "recurrent", "select_input", "while"] * 8
+NOTES = (b"op_", b"with_quant_attr", b"use_", b"mkldnn")  # the attributes of a legacy op that are never read
 
 _NUMBER = r"(?<![\w%.])-?\d+(?:\.\d*)?(?:e[-+]?\d+)?"
 _TOKEN = r'"(?:[^"\\\n]|\\.)*"|[%$@\w.]+|\S'
@@ -151,9 +156,83 @@ def of_safetensors(random, content):
     return struct.pack("<Q", len(encoded)) + encoded + content[8 + length :]
 
 
+def _legacy_value(random, field, names):
+    if field.startswith(("int", "block")):
+        half = 2**63 if field.startswith("int64") else 2**31
+        return (integer(random) + half) % (2 * half) - half
+    words = [word.encode(errors="surrogateescape") for word in WORDS]
+    return random.choice({"flo": FLOATS + SMALL, "fla": [False, True], "tex": words, "var": names}[field[:3]])
+
+
+def _change_list(random, entries, new):
+    """`new` makes an entry."""
+    old, position = list(entries), random.randrange(len(entries) + 1)
+    changed = [[*old[:position], new(), *old[position + 1 :]]] * 5 + [old[1:], [*old, new()], old[::-1], old * 20, []]
+    entries[:] = random.choice(changed)
+
+
+def _change_attribute(random, attribute, names):
+    if random.random() < 0.15:
+        attribute.kind = random.randrange(len(ATTRIBUTE_FIELDS) + 1)
+    field = ATTRIBUTE_FIELDS[attribute.kind % len(ATTRIBUTE_FIELDS)]
+    if field.startswith("scalar"):
+        scalar = attribute.scalar if field == "scalar" else attribute.scalars.add()
+        scalar.kind, scalar.int64 = random.randrange(5), _legacy_value(random, "int64", names)
+        scalar.float64 = random.choice(FLOATS)
+    elif field.endswith("s"):
+        _change_list(random, getattr(attribute, field), lambda: _legacy_value(random, field, names))
+    else:
+        setattr(attribute, field, _legacy_value(random, field, names))
+
+
+def _change_variable(random, variable, names):
+    tensor = variable.type.dense.tensor
+    if (draw := random.random()) < 0.6:
+        _change_list(random, tensor.dims, lambda: _legacy_value(random, "int64", names))
+    elif draw < 0.8:
+        tensor.element_type = random.randrange(26)
+    elif draw < 0.9:
+        variable.type.kind, variable.persistable = random.choice([7, 8, 13]), random.random() < 0.3
+    else:
+        variable.name = random.choice([*names, b"../model.pdmodel", b"\xff"])
+
+
+def _change_legacy_program(random, program):
+    blocks = [block for block in program.blocks if block.ops]
+    variables = [variable for block in program.blocks for variable in block.variables]
+    block, names = random.choice(blocks), [variable.name for variable in variables]
+    inner = [op for op in block.ops if op.type not in (b"feed", b"fetch", b"scale")]
+    op = random.choice(inner if inner and random.random() < 0.9 else block.ops)
+    attributes = [attribute for attribute in op.attributes if not attribute.name.startswith(NOTES)]
+    fed = {name for each in block.ops if each.type == b"feed" for slot in each.outputs for name in slot.variables}
+    if (draw := random.random()) < 0.45 and attributes:
+        _change_attribute(random, random.choice(attributes), names)
+    elif draw < 0.5 and attributes:
+        op.attributes.remove(random.choice(attributes))
+    elif draw < 0.65:
+        slot = random.choice([*op.inputs, *op.inputs, *op.outputs] or [op.inputs.add(name=b"X")])
+        _change_list(random, slot.variables, lambda: random.choice(names))
+    elif draw < 0.82:
+        _change_variable(random, random.choice([each for each in variables if each.name in fed] + variables[:3]), names)
+    elif draw < 0.92:
+        op.type = random.choice(LEGACY_OPS).encode()
+    elif draw < 0.97:
+        random.choice(blocks).ops.insert(random.randrange(len(block.ops)), op)
+    else:
+        program.version.number = random.choice([0, 1_008_000, 3_000_000])
+
+
+def of_legacy_program(random, content):
+    program = message_classes()["Program"].FromString(content)
+    for _ in range(random.choice([1, 1, 2, 3])):
+        _change_legacy_program(random, program)
+    return program.SerializeToString()
+
+
 BY_SUFFIX = {
     ".json": of_json,
     ".pdiparams": of_bytes,
+    ".pdmodel": of_legacy_program,
     ".pir": of_text,
     ".piragua": of_safetensors,
     ".safetensors": of_safetensors,

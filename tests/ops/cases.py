@@ -1,7 +1,8 @@
 """Saved Paddle programs with Paddle's own answers.
 
-A case is a folder with `model.json`, any weights, and data files whose keys are `in:NAME` and `out:INDEX`. Its
-`case.json`, if it has one, sets the tolerance. The folders are packed in the archives beside this file.
+A case is a folder with `model.json` or `model.pdmodel`, any weights, and data files whose keys are `in:NAME` and
+`out:INDEX`. Its `case.json`, if it has one, sets the tolerance. The folders are packed in archives, here and
+beside the tests of the legacy format.
 """
 
 import io
@@ -27,11 +28,15 @@ class Case:
     def __str__(self):
         return self.name
 
+    @property
+    def program_name(self):
+        return "model.json" if "model.json" in self.files else "model.pdmodel"
+
     def load(self, folder):
         for name, content in self.files.items():
             if name.startswith("model."):
                 (folder / name).write_bytes(content)
-        return pg.load(folder / "model.json")
+        return pg.load(folder / self.program_name)
 
     def runs(self):
         """The feed and the expected outputs of each data file."""
@@ -61,12 +66,18 @@ class Case:
 
 def read_cases(archive_name):
     folders = defaultdict(dict)
-    with tarfile.open(Path(__file__).with_name(archive_name)) as archive:
+    with tarfile.open(Path(__file__).parent / archive_name) as archive:
         for member in archive:
             if member.isfile():
                 folder, _, name = member.name.rpartition("/")
                 folders[folder][name] = archive.extractfile(member).read()
     return [Case(name, files) for name, files in sorted(folders.items())]
+
+
+def read_legacy_cases():
+    return [
+        case for name in ("conformance", "oracle") for case in read_cases(f"../frontend/formats/legacy/{name}.tar.xz")
+    ]
 
 
 CONFORMANCE, ORACLE = read_cases("conformance.tar.xz"), read_cases("oracle.tar.xz")

@@ -1,58 +1,50 @@
-import json
-import shutil
-import sys
 from pathlib import Path
 
 import pytest
-from paddle_files import EXPECTED, document, op, weights_file
+from legacy_files import op, write_legacy
+from paddle_files import EXPECTED
 
 
 @pytest.fixture(autouse=True)
-def paddle(folder, tmp_path_factory, monkeypatch):
-    """The module that the converting process finds as Paddle."""
-    module = tmp_path_factory.mktemp("site") / "paddle.py"
-    shutil.copy(Path(__file__).with_name("stand_in_paddle.py"), module)
-    monkeypatch.setenv("PYTHONPATH", str(module.parent))
-    Path("旧 model").mkdir()
-    Path("旧 model/v4.0.pdmodel").write_text("legacy" + json.dumps(document()))
-    Path("旧 model/v4.0.pdiparams").write_bytes(weights_file())
-    return module
+def legacy(folder):
+    write_legacy(Path("旧 model"), "v4.0.pdmodel", "v4.0.pdiparams")
+    write_legacy(Path("older"), "__model__", None)
 
 
 @pytest.mark.parametrize(
-    "model", ["'旧 model'", "'旧 model/v4.0'", f"'旧 model/v4.0.pdmodel' --python '{sys.executable}'"]
+    ("model", "out", "written"),
+    [
+        ("'旧 model'", "new/model", "new/model/v4.0.piragua"),
+        ("'旧 model/v4.0'", "net.piragua", "net.piragua"),
+        ("older", "older", "older/model.piragua"),
+        ("model/inference.json", "new", "new/inference.piragua"),
+    ],
 )
-def test_convert(piragua, refused, model):
-    refused("replay '旧 model' --feed in.npz", "piragua convert")
-    assert piragua(f"convert {model} new/model").out == "Wrote new/model/v4.0.json and new/model/v4.0.pdiparams.\n"
-    (fetch,) = piragua("replay new/model --feed in.npz --no-cinn --json").json["fetches"]
+def test_convert(piragua, model, out, written):
+    assert piragua(f"convert {model} {out}").out == f"Wrote {written}.\n"
+    (fetch,) = piragua(f"replay {written} --feed in.npz --no-cinn --json").json["fetches"]
     assert fetch["first"] == EXPECTED.ravel().tolist()
 
 
-def test_it_warns_of_ops_that_piragua_lacks(piragua):
-    Path("旧 model/v4.0.pdmodel").write_text("legacy" + json.dumps(document(more_ops=[op("levitate", [7], 20)])))
-    finished = piragua("convert '旧 model' new --json")
-    assert finished.json == {"files": ["new/v4.0.json", "new/v4.0.pdiparams"], "runnable": False}
-    assert "pd_op.levitate" in finished.err
-
-
-def test_without_paddle_3(refused, paddle, monkeypatch):
-    monkeypatch.setenv("STAND_IN_VERSION", "2.6.2")
-    refused("convert '旧 model' new", "(it has Paddle 2.6.2)")
-    paddle.write_text("raise ModuleNotFoundError('no such module')")
-    refused("convert '旧 model' new", "name its Python with --python")
-    refused("convert '旧 model' new --python nowhere/python", "there is no such program")
+def test_no_file_is_overwritten(piragua, refused):
+    assert piragua("convert older new --json").json == {"files": ["new/model.piragua"]}
+    refused("convert older new", "new/model.piragua exists already")
 
 
 def test_bad_input(refused):
-    refused("convert model new", "needs no converting")
-    refused("convert nowhere new", "nowhere: there is no .pdmodel here")
-    refused("convert '旧 model' '旧 model'", "v4.0.pdiparams exists already")
+    refused("convert nowhere new", "nowhere")
+    refused("convert older new.json", "must end in .piragua")
+    refused("convert older in.npz/new", "in.npz/new cannot be made a folder")
     Path("旧 model/v4.0.pdiparams").write_text("version https://git-lfs.github.com/spec/v1\n")
-    refused("convert '旧 model' new", "v4.0.pdiparams: this is a Git LFS pointer")
-    Path("旧 model/v4.0.pdiparams").unlink()
-    refused("convert '旧 model' new", "v4.0.pdiparams is not beside it")
-    Path("旧 model/v4.0.pdmodel").write_text("damaged")
-    refused("convert '旧 model' new", "Failed to parse program_desc")
+    refused("convert '旧 model' new", "v4.0.pdiparams is a Git LFS pointer")
     Path("旧 model/other.pdmodel").touch()
-    refused("convert '旧 model' new", "several models here: other.pdmodel, v4.0.pdmodel")
+    refused("convert '旧 model' new", "name one: other.pdmodel, v4.0.pdmodel")
+
+
+def test_inspect_describes_a_legacy_model_that_cannot_be_converted(piragua, refused):
+    write_legacy(Path("strange"), more_ops=[op("levitate", "out", "out")] * 2)
+    refused("convert strange new", "levitate (x2)")
+    described = piragua("inspect strange --json").json
+    assert (described["unsupported_ops"], described["parameters"]) == ({"levitate": 2}, 2)
+    assert described["feeds"] == [{"name": "x", "dtype": "float32", "shape": ["?", 1, 4, 4]}]
+    assert "levitate" in piragua("inspect strange").out

@@ -115,11 +115,9 @@ def test_ops_that_paddle_would_not_write(tmp_path, more_ops, message):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("inference.pdmodel", "legacy format; translate it with `piragua convert MODEL OUT_FOLDER`"),
-        ("__model__", "legacy format"),
         ("net.pdparams", "training weights"),
         ("net.ONNX", "an ONNX model"),
-        ("net.pdiparams", "no .json of the same name"),
+        ("net.pdiparams", "no .json or .pdmodel of the same name"),
         ("net.tar", "unpack it"),
     ],
 )

@@ -32,7 +32,7 @@ FeedShapes = Mapping[LegacyVariable, Sequence[int]]
 
 
 def is_supported(type: str) -> bool:
-    return type in _STRUCTURE or type in CONDITIONAL_BLOCKS or (type in RULES and RULES[type].is_available)
+    return type in _STRUCTURE or type in CONDITIONAL_BLOCKS or type in RULES
 
 
 class LegacyTranslator:

@@ -17,7 +17,7 @@ from ..description import PADDLE_3
 from .rule import Given, from_text, keep, rename, spelled
 
 keep("abs acos acosh asin asinh atan atanh ceil cos cosh erf erfinv exp expm1 floor lgamma log log10 log1p log2 logit")
-keep("reciprocal rsqrt sign sin sinh sqrt square tan tanh trunc bitwise_not logical_not real imag conj angle digamma")
+keep("reciprocal rsqrt sign sin sinh sqrt square tan tanh trunc bitwise_not logical_not real imag conj angle")
 keep("as_complex as_real")
 keep("celu elu gelu logsigmoid mish relu selu sigmoid silu softplus softsign stanh tanh_shrink thresholded_relu")
 keep("bitwise_and bitwise_or bitwise_xor logical_and logical_or logical_xor equal_all complex", "X Y")

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from ......ir import Builder
 from ......ir.core.operations import Value
+from ......ir.errors import ShapeError
 from .rule import keep, rename, spelled
 from .shape import as_matrix
 
@@ -21,6 +22,9 @@ keep("cholesky fft_c2c fft_c2r fft_r2c")
 keep("qr", "X", "Q R")
 keep("svd", "X", "U S VH")
 rename("determinant", "det", "Input")
+keep("eigh", "X", "Eigenvalues Eigenvectors")
+keep("eigvalsh", "X", "Eigenvalues", uplo="UPLO")
+rename("slogdeterminant", "slogdet", "Input")
 rename("diag_v2", "diag")
 rename("diag", "diag", "Diagonal")
 rename("matmul_v2", "matmul", "X Y", transpose_x="trans_x", transpose_y="trans_y")
@@ -59,3 +63,39 @@ def _(
 @spelled("multi_dot", "X*")
 def _(b: Builder, xs: tuple[Value, ...]) -> Value:
     return functools.reduce(b.matmul, xs)
+
+
+@spelled("matrix_power")
+def _(b: Builder, x: Value, *, n: int) -> Value:
+    """By repeated squaring."""
+    if x.rank < 2:
+        raise ShapeError("a power is taken of matrices")
+    square, factors = b.inverse(x) if n < 0 else x, []
+    for bit in reversed(f"{abs(n):b}"):
+        factors, square = factors + [square] * int(bit), b.matmul(square, square)
+    return functools.reduce(b.matmul, factors) if n else b.cinn.broadcast(b.eye(x.shape[-1], dtype=x.dtype), x.shape)
+
+
+@spelled("stft", "X Window")
+def _(b: Builder, x: Value, window: Value, *, n_fft: int, hop_length: int, normalized: bool, onesided: bool) -> Value:
+    frames = b.frame(x, n_fft, hop_length) * b.unsqueeze(window, -1)
+    return b.fft_r2c(frames, [1], "ortho" if normalized else "backward", True, onesided)
+
+
+def _transposed(b: Builder, x: Value) -> Value:
+    return b.transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
+
+
+@spelled("triangular_solve", "X Y")
+def _(
+    b: Builder, x: Value, y: Value, *, upper: bool = True, transpose: bool = False, unitriangular: bool = False
+) -> Value:
+    triangle = b.triu(x, int(unitriangular)) if upper else b.tril(x, -unitriangular)
+    triangle = triangle + b.eye(x.shape[-1], dtype=x.dtype) if unitriangular else triangle
+    return b.solve(_transposed(b, triangle) if transpose else triangle, y)
+
+
+@spelled("cholesky_solve", "X Y")
+def _(b: Builder, x: Value, factor: Value, *, upper: bool = False) -> Value:
+    lower = _transposed(b, b.triu(factor)) if upper else b.tril(factor)
+    return b.solve(_transposed(b, lower), b.solve(lower, x))

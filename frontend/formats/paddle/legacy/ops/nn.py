@@ -6,18 +6,21 @@ from typing import Any, Literal
 
 from ......ir import Builder
 from ......ir.core import limits
-from ......ir.core.inference import replaced, require_rank
+from ......ir.core.attributes import Dims, Ints
+from ......ir.core.inference import fixed_sizes, replaced, require_rank
 from ......ir.core.operations import Value
 from ......ir.dialects.pd_op.data_formats import DataFormat, channel_axis
 from ......ir.dialects.pd_op.shape.reshape import along_axis
+from ...spelling import Spelling
+from ..description import PADDLE_3
 from .rule import Given, keep, rename, spelled
 
 _LAYOUT = "data_layout data_format"
 
-keep("conv2d depthwise_conv2d conv3d conv3d_transpose", "Input Filter", "Output")
+keep("conv2d depthwise_conv2d conv3d", "Input Filter", "Output")
+keep("conv2d_transpose depthwise_conv2d_transpose conv3d_transpose", "Input Filter", "Output")
 keep("pool2d pool3d", kernel_size="ksize")
 keep("max_pool2d_with_index max_pool3d_with_index", "X", "Out Mask", kernel_size="ksize")
-keep("unpool unpool3d", "X Indices")
 keep("softmax log_softmax maxout rrelu")
 keep("prelu", "X Alpha")
 keep("batch_norm", "X Mean Variance Scale Bias", "Y", data_format=_LAYOUT, is_test=("is_test", Given(False)))
@@ -30,13 +33,31 @@ keep("bce_loss", "X Label")
 keep("huber_loss", "X Y")
 keep("kldiv_loss", "X Target", "Loss")
 keep("nll_loss", "X Label Weight", "Out Total_weight")
-keep("sigmoid_cross_entropy_with_logits", "X Label pos_weight")
 rename("softmax_with_cross_entropy", "cross_entropy_with_softmax", "Logits Label", "Softmax Loss")
 
 
-@spelled("conv2d_transpose depthwise_conv2d_transpose", "Input Filter", "Output", "conv2d_transpose")
-def _(b: Builder, x: Value, weight: Value, *, attributes: Any) -> Value:
-    return b.conv2d_transpose(x, weight, **attributes)
+def _unpool(target: str) -> Spelling:
+    def spelling(
+        b: Builder,
+        x: Value,
+        indices: Value,
+        *,
+        ksize: Ints,
+        strides: Ints,
+        paddings: Ints,
+        output_size: Dims = (),
+        attributes: Any,
+    ) -> Value:
+        """With no size given, the result is the smallest that pools to the size of `x`."""
+        windows = zip(x.shape[2:], ksize, strides, paddings, strict=False)
+        least = [(size - 1) * stride + window - 2 * padding for size, window, stride, padding in windows]
+        return b.create(target, x, indices, **attributes | {"output_size": output_size if any(output_size) else least})
+
+    return spelling
+
+
+for _target in ("unpool", "unpool3d"):
+    spelled(_target, "X Indices", "Out", _target)(_unpool(_target))
 
 
 @spelled("affine_channel", "X Scale Bias")
@@ -89,3 +110,33 @@ def _(b: Builder, chances: Value, label: Value, *, soft_label: bool = False, ign
 @spelled("log_loss", "Predicted Labels", "Loss")
 def _(b: Builder, chance: Value, label: Value, *, epsilon: float) -> Value:
     return -(label * b.log(chance + epsilon)) - (1 - label) * b.log(1 - chance + epsilon)
+
+
+@spelled("sigmoid_cross_entropy_with_logits", "X Label pos_weight", "Out", "sigmoid_cross_entropy_with_logits")
+def _(
+    b: Builder,
+    x: Value,
+    label: Value,
+    weight: Value | None = None,
+    *,
+    normalize: bool = False,
+    ignore_index: int = -100,
+    version: int,
+    attributes: Any,
+) -> Value:
+    """Paddle 2 weighs only the logarithm in the loss."""
+    if not weight or version >= PADDLE_3:
+        return b.sigmoid_cross_entropy_with_logits(x, label, weight, **attributes)
+    counts = b.not_equal(b.trunc(label), ignore_index)
+    loss = b.where(counts, b.relu(x) - x * label + b.log1p(b.exp(-b.abs(x))) * weight, 0)
+    return loss / b.maximum(b.sum(b.cast(counts, x.dtype)), 1e-5) if normalize else loss
+
+
+@spelled("row_conv", "X Filter")
+def _(b: Builder, x: Value, weight: Value) -> Value:
+    """Each step of `[batch, time, features]` looks ahead, with a weight for each distance and feature."""
+    require_rank(x.tensor, 3)
+    require_rank(weight.tensor, 2, "the filter")
+    (reach,) = fixed_sizes(weight.shape[:1], "the filter")
+    windows = b.cinn.windows(b.cinn.pad(x, [0, 0, 0], [0, reach - 1, 0]), [1], [reach], [1], [1])
+    return b.sum(windows * b.transpose(weight, [1, 0]), -1)

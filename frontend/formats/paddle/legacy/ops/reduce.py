@@ -10,9 +10,10 @@ from ......ir.core.inference import normal_axis, replaced
 from ......ir.core.types import kind_of
 from ......ir.core.operations import Value
 from ...spelling import Spelling
-from .rule import keep, rename, spelled
+from .rule import Given, keep, rename, spelled
 
-keep("cumsum cumprod logcumsumexp logsumexp p_norm histogram nanmedian")
+keep("cumsum cumprod logcumsumexp logsumexp p_norm histogram")
+keep("nanmedian", "X", "Out", keepdim=("keepdim", Given(True)))
 keep("cummax cummin", "x", "out indices")
 keep("frobenius_norm", axis="dim")
 keep("dist", "X Y")

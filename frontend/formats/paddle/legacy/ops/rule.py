@@ -44,10 +44,6 @@ class LegacyRule:
     sources: Mapping[str, tuple[str | Given, ...]] = field(default_factory=dict)
     spelling: Spelling | None = None
 
-    @property
-    def is_available(self) -> bool:
-        return self.target is None or f"pd_op.{self.target}" in REGISTRY
-
     def apply(self, b: Builder, op: LegacyOp, read: Reader, version: int) -> dict[LegacyVariable, Value | None]:
         """Build the op, and return the new values of the variables that it writes."""
         known = {*self.inputs.replace("*", "").split(), *(name for names in self.sources.values() for name in names)}

@@ -7,12 +7,13 @@ from typing import Any, Literal
 from ......ir import Builder, dims
 from ......ir.core.attributes import Dims
 from ......ir.core.inference import require_rank
-from ......ir.core.operations import Value
+from ......ir.core.operations import Value, flatten
 from ......ir.core.types import size_of
+from ......ir.dialects.pd_op.elementwise.arithmetic import scalar_like
 from ......ir.errors import ShapeError
 from .rule import Given, keep, rename, spelled
 
-keep("flip")
+keep("flip is_empty")
 keep("shape", "Input")
 keep("stack", "X*", "Y")
 keep("unstack", "X", "Y*")
@@ -20,7 +21,6 @@ keep("unbind", "X", "Out*")
 keep("meshgrid broadcast_tensors", "X*", "Out*")
 keep("roll", shifts="ShiftsTensor shifts")
 keep("tile", repeat_times="RepeatTimes repeat_times_tensor repeat_times")
-keep("pad")
 keep("pad3d", paddings="Paddings paddings", pad_value="value")
 keep("frame overlap_add")
 rename("size", "numel", "Input")
@@ -70,6 +70,15 @@ def _(b: Builder, x: Value, counts: Value | None = None, *, repeats: int = 0, di
     return b.repeat_interleave_with_tensor_index(x, counts, dim) if counts else b.repeat_interleave(x, repeats, dim)
 
 
+@spelled("pad")
+def _(b: Builder, x: Value, *, paddings: Any, pad_value: Any = 0) -> Value:
+    tensors = [each for each in flatten(pad_value) if isinstance(each, Value)]
+    if not tensors:
+        return b.pad(x, pad_value, paddings)
+    is_inside = b.pad(b.full(x.shape, 1, x.dtype), 0, paddings) > 0
+    return b.where(is_inside, b.pad(x, 0, paddings), scalar_like(b, tensors[0], x))
+
+
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate"}
 
 
@@ -88,11 +97,6 @@ def _(
     depth, layout = (2, "NCDHW") if data_format == "NCHW" else (1, "NDHWC")
     sides = [*paddings[2:], *paddings[:2], 0, 0]
     return b.squeeze(b.pad3d(b.unsqueeze(x, depth), sides, _PAD_MODES[mode], pad_value, layout), depth)
-
-
-@spelled("is_empty")
-def _(b: Builder, x: Value) -> Value:
-    return b.equal(b.numel(x), 0)
 
 
 @spelled("tril_triu")

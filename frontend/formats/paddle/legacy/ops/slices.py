@@ -113,13 +113,8 @@ def _(
     return b.set_value(x, *region, shape, numbers or ())
 
 
-@spelled("crop crop_tensor", "X Y", shape="ShapeTensor Shape shape", offsets="OffsetsTensor Offsets offsets")
-def _(b: Builder, x: Value, like: Value | None = None, *, shape: Dims = (), offsets: Dims = ()) -> Value:
-    """A size of -1 takes all that follows the offset."""
-    shape, offsets = like.shape if like else shape, offsets or (0,) * x.rank
-    sizes = _sizes_along(x, tuple(range(x.rank)), shape, offsets)
-    counts = [
-        dims.select(count, count, size - offset) for count, size, offset in zip(shape, sizes, offsets, strict=True)
-    ]
-    ends = [offset + count for offset, count in zip(offsets, counts, strict=True)]
-    return b.cinn.reshape(b.slice(x, offsets, ends, range(x.rank)), counts)
+@spelled(
+    "crop crop_tensor", "X Y", "Out", "crop", shape="ShapeTensor Shape shape", offsets="OffsetsTensor Offsets offsets"
+)
+def _(b: Builder, x: Value, like: Value | None = None, *, attributes: Any) -> Value:
+    return b.crop(x, **attributes | ({"shape": like.shape} if like else {}))

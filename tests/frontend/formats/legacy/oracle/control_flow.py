@@ -87,11 +87,11 @@ def list_in_a_branch_of_a_loop(x, count):
     return paddle.stack(rows)
 
 
-def list_read_from_its_end(x, count):
-    rows = [x[0] * 2]
-    for i in range(count):
-        rows.append(rows[-1] * 2 + x[i])
-    return paddle.concat(rows[1:])
+def list_sliced(x, count):
+    rows = []
+    for i in range(count + 2):
+        rows.append(x * i.astype("float32"))
+    return paddle.concat(rows[1:-1]) + rows[-1][0]
 
 
 def list_popped(x, count):

@@ -3,6 +3,7 @@
 Run it with a Python that has `paddlepaddle==2.6.2`: python tests/frontend/formats/legacy/oracle/make.py
 """
 
+import functools
 import inspect
 import io
 import sys
@@ -54,6 +55,31 @@ def save_function(function, runs, prefix):
     return [dict(zip(names, arrays, strict=True)) for arrays in runs]
 
 
+def save_recurrence(is_reversed, prefix):
+    """Paddle 2.6 still runs the `recurrent` op, but has no function that writes one."""
+    program = paddle.static.Program()
+    with paddle.static.program_guard(program):
+        x, start = paddle.static.data("x", [-1, 2, 3]), paddle.static.data("start", [2, 3])
+        step = program._create_block()
+        row, before = (step.create_var(name=name, shape=[2, 3], dtype="float32") for name in ("x", "before"))
+        state = paddle.tanh(row + before)
+        doubled = state * 2
+        program._rollback()
+        outer = program.global_block()
+        outputs = {
+            "outputs": [outer.create_var(name=doubled.name, shape=[-1, 2, 3], dtype="float32")],
+            "step_scopes": [outer.create_var(type=paddle.base.core.VarDesc.VarType.STEP_SCOPES)],
+        }
+        links = {"has_states": True, "ex_states": [before.name], "states": [state.name], "sub_block": step}
+        inputs = {"inputs": [x], "initial_states": [start], "parameters": []}
+        outer.append_op(type="recurrent", inputs=inputs, outputs=outputs, attrs=links | {"reverse": is_reversed})
+        paddle.static.io.prepend_feed_ops(program, ["x", "start"])
+        paddle.static.io.append_fetch_ops(program, [doubled.name])
+    prefix.with_suffix(".pdmodel").write_bytes(program.desc.serialize_to_string())
+    rows = np.random.default_rng(0).normal(size=(5, 2, 3)).astype("float32")
+    return [{"x": rows[1:], "start": rows[0]}]
+
+
 def forget_source_paths(path):
     program = framework_pb2.ProgramDesc.FromString(path.read_bytes())
     for attribute in (each for block in program.blocks for op in block.ops for each in op.attrs):
@@ -80,9 +106,11 @@ def files_of(save):
 def savers():
     for name, op in OPS.items():
         generator = np.random.default_rng(zlib.crc32(name.encode()))
-        yield name, lambda prefix, op=op, generator=generator: save_op(*op, generator, prefix)
+        yield name, functools.partial(save_op, *op, generator)
+    for name, is_reversed in [("recurrent", False), ("recurrent_in_reverse", True)]:
+        yield name, functools.partial(save_recurrence, is_reversed)
     for name, function in inspect.getmembers(control_flow, inspect.isfunction):
-        yield name, lambda prefix, function=function: save_function(function, control_flow.RUNS, prefix)
+        yield name, functools.partial(save_function, function, control_flow.RUNS)
 
 
 def main():

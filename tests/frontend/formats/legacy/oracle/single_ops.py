@@ -52,6 +52,9 @@ op("label_smooth", X=CHANCES, epsilon=0.1)
 op("label_smooth", X=CHANCES, PriorDist=floats(1, 4), epsilon=0.1)
 for activation in ["brelu", "hard_sigmoid", "hard_shrink", "leaky_relu", "elu", "stanh", "thresholded_relu", "logit"]:
     op(activation, X=reals(-30, -1, -0.5, 0, 0.25, 0.5, 1, 30))
+op("lgamma", X=CHANCES)
+op("erfinv", X=CHANCES)
+op("transfer_dtype", X=MATRIX, in_dtype=5, out_dtype=6)
 
 # Reductions
 SPOTTED = given([[[1, NAN, 0], [5, 2, 3]], [[NAN, 9, 8], [1, 2, NAN]], [[4, 5, 6], [7, NAN, 2]]], "float32")
@@ -71,8 +74,20 @@ op("clip_by_norm", X=CUBE, max_norm=1.5)
 op("renorm", X=CUBE, p=2.0, axis=1, max_norm=3.0)
 op("arg_max", X=CUBE, axis=1, flatten=True, keepdims=True)
 op("arg_min", X=LINE, axis=0, dtype=-1)
+op("cummax", "out indices", x=MATRIX)
+op("cummin", "out indices", x=MATRIX, axis=0, dtype=2)
+op("logcumsumexp", X=MATRIX, reverse=True)
 
 # Creation
+op("fill_any", X=MATRIX, value=2.5)
+op("fill_zeros_like2", X=MATRIX)
+op("bernoulli", X=reals(0, 1, 1))
+op("randint", ShapeTensor=ints(2, 2), low=4, high=5)
+op("randperm", n=1)
+op("gaussian_random", shape=[2], mean=3.0, std=1e-9)
+op("uniform_random", ShapeTensorList=each(1, 2), min=2.0, max=2.000001)
+op("uniform_random_batch_size_like", Input=MATRIX, shape=[2, -1], output_dim_idx=1, min=2.0, max=2.000001)
+op("empty", shape=[0, 2])
 op("fill_constant", shape=[2], dtype=3, value=9e18, str_value="9007199254740992")
 op("fill_constant", shape=[2], dtype=6, value=0.1, str_value="0.1")
 op("fill_constant", ShapeTensor=ints(2, 3), dtype=5, str_value="-inf", shape=[])
@@ -150,6 +165,17 @@ op(
 op("unique_with_counts", "Out Index Count", X=integers(-12, high=5), dtype=3)
 op("multiplex", X=[MATRIX, MATRIX], Ids=integers(-3, 1, high=2, dtype="int32"))
 op("shard_index", X=integers(-6, 1, high=20), index_num=20, nshards=3, shard_id=1)
+SEGMENTS = given([0, 0, 2], "int64")
+op("mode", "Out Indices", X=integers(2, 7, high=3))
+op("nanmedian", "Out -MedianIndex", X=SPOTTED, axis=[2])
+op("unique_consecutive", "Out Index Counts", X=integers(9, high=2), return_inverse=True, return_counts=True, dtype=3)
+op("bincount", X=SEGMENTS, Weights=floats(3), minlength=5)
+op("histogram", X=CUBE, bins=4, min=-1, max=1)
+op("gather_tree", Ids=integers(3, 2, 2), Parents=integers(3, 2, 2, high=2))
+op("segment_pool", "Out -SummedIds", X=MATRIX, SegmentIds=SEGMENTS, pooltype="MEAN")
+op("graph_send_recv", "Out -Dst_count", X=MATRIX, Src_index=integers(3, high=3), Dst_index=SEGMENTS, reduce_op="MAX")
+op("tril_indices", "out", rows=3, cols=4, offset=1)
+op("triu_indices", "out", row=3, col=4, offset=1)
 
 # Products
 op("mul", X=CUBE, Y=floats(12, 5))
@@ -159,8 +185,83 @@ op("matmul", X=floats(4), Y=floats(4))
 op("matmul", X=CUBE, Y=floats(4))
 op("fc", Input=CUBE, W=floats(4, 2), Bias=floats(2), in_num_col_dims=2, activation_type="relu")
 op("multi_dot", X=[floats(3), floats(3, 4), floats(4, 2)])
+SQUARE = given([[4, 1, 0.5], [1, 3, -1], [0.5, -1, 5]], "float32")
+for name in [
+    "kron",
+    "cross",
+    "dist",
+    "elementwise_heaviside",
+    "complex",
+    "cholesky_solve",
+    "solve",
+    "triangular_solve",
+]:
+    op(name, X=floats(3, 3), Y=SQUARE)
+op("triangular_solve", X=floats(3, 3), Y=SQUARE, upper=False, transpose=True, unitriangular=True)
+op("cholesky_solve", X=floats(3, 2), Y=SQUARE, upper=True)
+for name in ["determinant", "slogdeterminant", "trace", "diag_embed"]:
+    op(name, Input=SQUARE)
+for power in (-2, 0, 5):
+    op("matrix_power", X=SQUARE, n=power)
+op("inverse", "Output", Input=SQUARE)
+op("cholesky", X=SQUARE, upper=True)
+op("qr", "Q R", X=SQUARE)
+op("svd", "-U S -VH", X=SQUARE)
+op("eigh", "Eigenvalues -Eigenvectors", X=SQUARE)
+op("eigvalsh", "Eigenvalues -Eigenvectors", X=floats(3, 3), UPLO="U")
+op("bilinear_tensor_product", X=MATRIX, Y=floats(-3, 2), Weight=floats(5, 4, 2), Bias=floats(1, 5))
+
+# Signals
+WAVE, SPECTRUM = floats(2, 20), given([[1 + 2j, 3 - 1j, -2j], [0.5, 1j, 2 + 2j]], "complex64")
+op("fft_r2c", X=WAVE, axes=[1], normalization="ortho", forward=True, onesided=True)
+op("fft_c2c", X=SPECTRUM, axes=[0, 1], normalization="backward", forward=False)
+op("fft_c2r", X=SPECTRUM, axes=[1], normalization="forward", forward=False, last_dim_size=5)
+op("stft", X=WAVE, Window=floats(8), n_fft=8, hop_length=3, normalized=True, onesided=True)
+op("frame", X=WAVE, frame_length=6, hop_length=4)
+op("overlap_add", X=CUBE, hop_length=2)
+op("as_complex", X=floats(3, 2))
+for name in ["real", "imag", "conj", "angle", "as_real"]:
+    op(name, X=SPECTRUM)
 
 # Networks
+op("conv3d_transpose", "Output", Input=floats(1, 2, 2, 2, 2), Filter=floats(2, 1, 2, 2, 2), strides=[2, 1, 2])
+op("max_pool3d_with_index", "Out Mask", X=floats(1, 1, 4, 4, 4), ksize=[2, 2, 2], strides=[2, 2, 2])
+op(
+    "unpool",
+    X=floats(1, 1, 1, 2),
+    Indices=given([[[[1, 6]]]], "int32"),
+    ksize=[2, 2],
+    strides=[2, 2],
+    unpooling_type="max",
+    output_size=[2, 4],
+)
+op(
+    "unpool3d",
+    X=floats(1, 1, 1, 1, 2),
+    Indices=given([[[[[1, 14]]]]], "int32"),
+    ksize=[2, 2, 2],
+    strides=[2, 2, 2],
+    output_size=[2, 2, 4],
+)
+op(
+    "fold",
+    "Y",
+    X=floats(1, 4, 4),
+    output_sizes=[3, 3],
+    kernel_sizes=[2, 2],
+    strides=[1, 1],
+    paddings=[0] * 4,
+    dilations=[1, 1],
+)
+op("temporal_shift", X=IMAGE, seg_num=2)
+op("rrelu", "Out -Noise", X=MATRIX, is_test=True)
+op("row_conv", X=CUBE, Filter=floats(2, 4))
+op("viterbi_decode", "Scores Path", Input=CUBE, Transition=floats(4, 4), Length=given([3, 2], "int64"))
+op("bce_loss", X=CHANCES, Label=CHANCES)
+op("kldiv_loss", "Loss", X=MATRIX, Target=CHANCES, reduction="batchmean")
+op("nll_loss", "Out -Total_weight", X=MATRIX, Label=integers(-3, high=4), Weight=floats(4))
+op("sigmoid_cross_entropy_with_logits", X=MATRIX, Label=CHANCES, pos_weight=CHANCES, normalize=True)
+op("cross_entropy2", "Y -XShape -MatchX", X=CHANCES, Label=integers(-3, 1, high=4))
 op("affine_channel", X=IMAGE, Scale=floats(4), Bias=floats(4), data_layout="NCHW")
 op("affine_channel", X=floats(2, 3, 3, 4), Scale=floats(4), Bias=floats(4), data_layout="NHWC")
 op("lrn", "Out -MidOut", X=IMAGE, n=3, alpha=0.3)
@@ -202,6 +303,7 @@ op("bilinear_interp_v2", X=floats(1, 1, 10, 10), scale=[0.7, 0.7], align_corners
 op("bilinear_interp_v2", X=TEN, Scale=reals(0.7, 1.5), align_corners=False)
 op("bilinear_interp_v2", X=IMAGE, OutSize=ints(3, 9), scale=[2.0, 2.0], align_corners=False)
 op("nearest_interp_v2", X=IMAGE, SizeTensor=each(3, 9), interp_method="nearest", data_layout="NHWC")
+op("linear_interp", X=CUBE, out_w=7, interp_method="linear")
 op("trilinear_interp", X=floats(1, 1, 2, 3, 4), scale=1.5, interp_method="trilinear")
 
 # Detection
@@ -298,6 +400,8 @@ op(
 )
 LEVELS = {"MultiLevelRois": [boxes(5, extent=9), boxes(4, extent=9)], "MultiLevelScores": [floats(5, 1), floats(4, 1)]}
 op("collect_fpn_proposals", "FpnRois RoisNum", **LEVELS, MultiLevelRoIsNum=[ints(2, 3), ints(3, 1)], post_nms_topN=6)
+op("roi_pool", "Out -Argmax", **REGIONS, pooled_height=2, pooled_width=3, spatial_scale=0.5)
+op("nms", "KeepBoxesIdxs", Boxes=boxes(9, extent=9), iou_threshold=0.2)
 
 # Quantization
 TIES, ONE = reals(-200, -127.5, -2.5, -0.5, 0, 0.5, 1.5, 2.5, 100.4, 200), reals(1.5)
