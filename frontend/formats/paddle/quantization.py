@@ -14,7 +14,7 @@ from ....ir.core.inference import normal_axis, require_kind
 from ....ir.core.operations import Value
 from ....ir.dialects.pd_op.shape.reshape import along_axis
 from ....ir.errors import ShapeError, UnsupportedError
-from .spelling import Spelling, rounded_away_from_zero
+from .spelling import Spelling
 
 Rounding = Literal[0, 1]
 _TIES_TO_EVEN = 0  # the other rounds them away from zero
@@ -47,7 +47,8 @@ def _quantized(b: Builder, x: Value, scale: Value, steps: int, round_type: Round
     factor = steps * (1 / b.where(scale <= _TINY_SCALE, scale + _TINY_SCALE_MARGIN, scale))
     if round_type == _TIES_TO_EVEN:
         return b.minimum(b.maximum(b.rint(factor * x), -steps - 1), steps)
-    return rounded_away_from_zero(b, factor * b.minimum(b.maximum(x, -scale), scale))
+    levels = factor * b.minimum(b.maximum(x, -scale), scale)
+    return b.trunc(levels + levels) - b.trunc(levels)  # exact, where adding a half would be rounded
 
 
 def _simulated(b: Builder, x: Value, scale: Value, bits: int, round_type: Rounding, restores: bool) -> Value:

@@ -1,7 +1,7 @@
 """Calls a function that spells one of Paddle's ops in ours, with operands and attributes from a file.
 
-Such a function takes the builder, then the op's operands, then its attributes as keyword-only parameters. As for a shape
-rule, each attribute is checked against its annotation, so the function never sees a value of another kind.
+Such a function takes the builder, then the op's operands, then its attributes as keyword-only parameters. As for a
+shape rule, each attribute is checked against its annotation, so the function sees no value of another kind.
 """
 
 from __future__ import annotations
@@ -58,9 +58,3 @@ def _conformed(b: Builder, name: str, attribute: Any, hint: Any) -> Any:
 def _elements(b: Builder, tensor: Value) -> list[Any]:
     """Those that depend on data become symbols, which are read during the run."""
     return _elements(b, b.builtin.read_dims(tensor)) if tensor.contents is None else list(tensor.contents.flat)
-
-
-def rounded_away_from_zero(b: Builder, x: Value) -> Value:
-    """C's `round`. Adding a half and truncating would be wrong for the float just below a half."""
-    whole = b.trunc(x)
-    return b.where(b.abs(x - whole) >= 0.5, b.where(x < 0, whole - 1, whole + 1), whole)

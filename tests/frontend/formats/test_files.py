@@ -262,3 +262,19 @@ def test_a_persistable_feed_is_a_weight(tmp_path):
     ops = [stored, feed_op("x", 2), parameter("z", 3, [2]), op("multiply", [1, 2], 4), op("add", [4, 3], 5), fetch(5)]
     executor = loaded(tmp_path, ops, {"a": np.float32([3, 4]), "z": np.float32([7, 7])})
     assert executor.run({"x": [1, 2]})[0].tolist() == [10, 15]
+
+
+def test_quantizers_of_paddle_3(tmp_path):
+    """The steps are an eighth of the scale, and a tie goes to the even one."""
+    settings = {"quant_axis": ("0.a_i32", -1), "qmax": ("0.a_i32", 8), "round_type": ("0.a_i32", 0)}
+    ops = [
+        op("data", [], 1, name=("0.a_str", "x"), shape=("1.a_intarray", [-1]), dtype=("1.a_dtype", "float32")),
+        op("full", [], 2, shape=("1.a_intarray", [1]), value=("0.a_f64", 16.0)),
+        op("quantize_linear", [1, 2, 0, 0, 0], 3, **settings),
+        op("dequantize_linear", [3, 2, 0, 0, 0], 4, **settings),
+        op("fake_quantize_abs_max", [4], 5, bit_length=("0.a_i32", 3)),
+    ]
+    ops += [fetch(4, "restored"), fetch(5, "levels")]
+    (tmp_path / "model.json").write_text(json.dumps(document_of(ops)))
+    restored, levels = pg.Executor(pg.load(tmp_path), use_cinn=False).run({"x": [-99, -3, 1, 5, 99]})
+    assert (restored.tolist(), levels.tolist()) == ([-18, -4, 0, 4, 16], [-3, -1, 0, 1, 3])

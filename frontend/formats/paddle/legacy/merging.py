@@ -77,7 +77,7 @@ def _must_change(first: Value | None, later: Type) -> bool:
         return first is None
     if _is_placeholder(first):
         return not _can_join(first.type, later)
-    return isinstance(later, TensorType) and first.type.size == 1 and first.rank not in (0, later.rank)
+    return isinstance(later, TensorType) and first.shape == (1,) and later.rank != 1
 
 
 def _scattered(numbers: Sequence[int], values: Sequence[Value], count: int) -> Values:

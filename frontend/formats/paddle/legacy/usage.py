@@ -52,7 +52,8 @@ class VariableUsage:
     def __init__(self, block: LegacyBlock) -> None:
         self.read_counts = _read_counts(block.ops)
         self.read_before_written = functools.cache(self._read_before_written)
-        self.ends_of_choices = functools.cache(_ends_of_choices)
+        self.ends_of_choices = functools.cache(self._ends_of_choices)
+        self._write_counts = Counter(variable for op in block.walk() for variable in _writes_of(op))
 
     def handed_on(self, ops: Sequence[LegacyOp]) -> list[LegacyVariable]:
         """The variables that these ops write, and that other ops read, or these on a later trip of a loop."""
@@ -73,6 +74,21 @@ class VariableUsage:
             perhaps.update(_written([op]) if op.body and op.type != "while" else ())
         return found
 
+    def _ends_of_choices(self, block: LegacyBlock) -> dict[LegacyOp, int]:
+        """For each conditional block, where the ops end that make one `if` with it.
+
+        Paddle writes an `if` as a conditional block for each side, then a `select_input` for each result, all with one
+        mask. Each side has variables of its own for its results, which nothing else writes.
+        """
+        ends, mask_ends, chosen_until = {}, {}, {}
+        for position, op in reversed(list(enumerate(block.ops, 1))):
+            if op.type == "select_input":
+                end = mask_ends.setdefault(tuple(op.inputs.get("Mask", ())), position)
+                chosen_until |= {each: end for each in op.inputs.get("X", ()) if self._write_counts[each] == 1}
+            elif op.body:
+                ends[op] = max((chosen_until.get(variable, position) for variable in _written([op])), default=position)
+        return ends
+
 
 def _read_counts(ops: Iterable[LegacyOp]) -> Counter[LegacyVariable]:
     return Counter(variable for op in _with_nested(ops) for variable in _reads_of(op))
@@ -83,18 +99,3 @@ def _written(ops: Iterable[LegacyOp]) -> list[LegacyVariable]:
     every = list(_with_nested(ops))
     local = {each for op in every if op.body for each in op.body.variables.values() if not each.is_persistable}
     return list(dict.fromkeys(variable for op in every for variable in _writes_of(op) if variable not in local))
-
-
-def _ends_of_choices(block: LegacyBlock) -> dict[LegacyOp, int]:
-    """For each conditional block, where the ops end that make one `if` with it.
-
-    Paddle writes an `if` as a conditional block for each side, then a `select_input` for each result, with one mask.
-    """
-    ends, mask_ends, chosen_until = {}, {}, {}
-    for position, op in reversed(list(enumerate(block.ops, 1))):
-        if op.type == "select_input":
-            end = mask_ends.setdefault(tuple(op.inputs.get("Mask", ())), position)
-            chosen_until |= dict.fromkeys(op.inputs.get("X", ()), end)
-        elif op.body:
-            ends[op] = max((chosen_until.get(variable, position) for variable in _written([op])), default=position)
-    return ends

@@ -10,7 +10,6 @@ from ......ir.core.inference import normal_axis, replaced
 from ......ir.core.operations import Value
 from ......ir.core.types import element_type, kind_of
 from ......ir.dialects.pd_op.creation import build_range
-from ......ir.errors import FormatError
 from ...spelling import Spelling
 from .rule import Given, from_text, keep, rename, spelled
 

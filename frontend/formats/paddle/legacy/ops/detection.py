@@ -14,7 +14,7 @@ from ......ir.core.operations import Value
 from ......ir.core.types import FLOAT32, INT32
 from ......ir.dialects.pd_op.structure.control_flow import build_if
 from ......ir.errors import ShapeError, UnsupportedError
-from ...spelling import rounded_away_from_zero
+from .elementwise import rounded_away_from_zero
 from .rule import keep, rename, spelled
 
 _FOUND = "RpnRois RpnRoiProbs RpnRoisNum"

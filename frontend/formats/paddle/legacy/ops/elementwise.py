@@ -12,7 +12,7 @@ from ......ir.core.types import FLOAT32, float_limits, is_half, kind_of
 from ......ir.dialects.pd_op.elementwise.arithmetic import clamped
 from ......ir.errors import ShapeError
 from ...quantization import QUANTIZERS
-from ...spelling import Spelling, rounded_away_from_zero
+from ...spelling import Spelling
 from ..description import PADDLE_3
 from .rule import Given, from_text, keep, rename, spelled
 
@@ -117,8 +117,12 @@ def _(b: Builder, x: Value, *, threshold: float = 0.5) -> Value:
 
 
 @spelled("round")
-def _(b: Builder, x: Value) -> Value:
-    return rounded_away_from_zero(b, x) if kind_of(x.dtype) == "f" else x
+def rounded_away_from_zero(b: Builder, x: Value) -> Value:
+    """C's `round`. Adding a half and truncating would be wrong for the float just below a half."""
+    if kind_of(x.dtype) != "f":
+        return x
+    whole = b.trunc(x)
+    return b.where(b.abs(x - whole) >= 0.5, whole + b.sign(x), whole)
 
 
 @spelled("scale", "X ScaleTensor")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ......ir import Builder
-from ......ir.core.attributes import Floats
+from ......ir.core.attributes import Dims, Floats
 from ......ir.core.operations import Value
 from ......ir.core.types import FLOAT32, FLOAT64, INT64
 from ......ir.dialects.pd_op.data_formats import spatial_axes
@@ -61,6 +61,8 @@ def _resize(target: str, *, steps_by_scale: bool) -> Spelling:
         x: Value,
         tensor: Value | None = None,
         *,
+        out_size: Dims = (),
+        size_tensor: Dims = (),
         scale: Floats = (),
         data_format: str = "NCHW",
         attributes: Any,
@@ -68,10 +70,11 @@ def _resize(target: str, *, steps_by_scale: bool) -> Spelling:
         layout = "NCHW" if data_format == "AnyLayout" else data_format
         sizes = [x.shape[axis] for axis in spatial_axes(layout, x.rank)]
         given = attributes | {"data_format": layout, "interp_method": target.removesuffix("_interp"), "scale": ()}
+        given |= {"out_size": out_size, "size_tensor": size_tensor}
         scales = _scales_in(b, tensor) if tensor else [factor for factor in scale if factor > 0]
         if steps_by_scale and tensor and any(isinstance(factor, Value) for factor in scales):
             return b.create(target, x, **given, scale_tensor=_raised(b, tensor, sizes))
-        if scales and "out_size" not in given and "size_tensor" not in given:
+        if scales and not out_size and not size_tensor:
             pairs = zip(sizes, scales * len(sizes) if len(scales) == 1 else scales, strict=False)
             given["out_size"] = [_scaled(b, size, factor) for size, factor in pairs]
         return b.create(target, x, **given | {"scale": scales if steps_by_scale else ()})

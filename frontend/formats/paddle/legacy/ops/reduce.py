@@ -7,8 +7,8 @@ import numpy as np
 from ......ir import Builder
 from ......ir.core.attributes import Ints
 from ......ir.core.inference import normal_axis, replaced
-from ......ir.core.types import kind_of
 from ......ir.core.operations import Value
+from ......ir.core.types import kind_of
 from ...spelling import Spelling
 from .rule import Given, keep, rename, spelled
 
@@ -24,7 +24,7 @@ _NEVER_EXTREME = {"max": -np.inf, "amax": -np.inf, "min": np.inf, "amin": np.inf
 
 
 def _after_last_nan(b: Builder, x: Value, axis: int, filler: float) -> Value:
-    """Paddle 2 compares along a row in order, and a NaN wins only until the next element. So those up to it never count.
+    """Paddle 2 compares along a row in order, and a NaN wins only until the next element, so those before are lost.
 
     Over several axes, or a whole tensor, its order depends on its blocking. There a NaN always wins, as in NumPy.
     """
@@ -46,7 +46,7 @@ def _reduction(target: str) -> Spelling:
     ) -> Value:
         axes, wider = () if reduce_all else dim, {"dtype": out_dtype} if target == "sum" else {}
         if target in _NEVER_EXTREME and kind_of(x.dtype) == "f" and len(axes) == 1 < x.rank:
-            x = _after_last_nan(b, x, normal_axis(axes[0], x.rank), _NEVER_EXTREME[target])
+            x = _after_last_nan(b, x, normal_axis(dim[0], x.rank), _NEVER_EXTREME[target])
         return b.create(target, x, axis=axes, keepdim=keep_dim, **wider)
 
     return spelling

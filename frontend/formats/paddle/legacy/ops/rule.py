@@ -1,8 +1,8 @@
 """How a legacy op is declared: which `pd_op` it becomes, or which function spells it, and where its arguments are.
 
-A legacy op has named slots where a `pd_op` has positions. A rule lists them in order, with a star after each that holds a
-list, a dash for a result that has no slot, and `=` before an output that is read too.
- Attributes pass under their own names, unless the rule renames them.
+A legacy op has named slots where a `pd_op` has positions. A rule lists them in order, with a star after each that holds
+a list, a dash for a result that has no slot, and `=` before an output that is read too. Attributes pass under their own
+names, unless the rule gives them other sources.
 """
 
 from __future__ import annotations
@@ -71,7 +71,8 @@ class LegacyRule:
     def _placed(self, b: Builder, op: LegacyOp, made: Any) -> dict[LegacyVariable, Value | None]:
         slots, placed = self.outputs.split(), {}
         is_one = isinstance(made, Value) or (len(slots) == 1 and slots[0].endswith("*"))
-        for slot, result in zip(slots, [made] if is_one else made, strict=False):
+        results: Any = [made] if is_one else made
+        for slot, result in zip(slots, results, strict=False):
             variables, values = op.outputs.get(slot.rstrip("*"), []), list(flatten(result))
             if variables and values and len(variables) != len(values):
                 raise FormatError(f"{b.location} has {len(variables)} results where {len(values)} are expected")

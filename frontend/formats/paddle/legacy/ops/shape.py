@@ -27,7 +27,6 @@ rename("size", "numel", "Input")
 rename("reverse", "flip")
 rename("expand", "tile", repeat_times="ExpandTimes expand_times_tensor expand_times")
 rename("expand_v2", "expand", shape="Shape expand_shapes_tensor shape")
-rename("expand_as_v2", "expand_as", "X Y")
 rename("flatten_contiguous_range", "flatten", start_axis=("start_axis", Given(1)), stop_axis=("stop_axis", Given(1)))
 for _ending in ("", "2"):  # the second versions have a further result, for gradients
     rename(f"reshape{_ending}", "reshape", shape="ShapeTensor Shape shape")
@@ -63,6 +62,12 @@ def _(b: Builder, x: Value, target: Value) -> Value:
     require_rank(x.tensor, target.rank)
     times = [wanted // dims.maximum(size, 1) for size, wanted in zip(x.shape, target.shape, strict=True)]
     return b.cinn.reshape(b.tile(x, times), target.shape)
+
+
+@spelled("expand_as_v2", "X Y target_tensor", "Out", "expand_as")
+def _(b: Builder, x: Value, target: Value | None = None, early: Value | None = None, *, attributes: Any) -> Value:
+    """Its second operand has had two names."""
+    return b.expand_as(x, target or early, **attributes)
 
 
 @spelled("repeat_interleave", "X RepeatsTensor", repeats="Repeats")
