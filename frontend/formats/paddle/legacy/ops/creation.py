@@ -11,12 +11,13 @@ from ......ir.core.operations import Value
 from ......ir.core.types import element_type, kind_of
 from ......ir.dialects.pd_op.creation import build_range
 from ...spelling import Spelling
-from .rule import Given, from_text, keep, rename, spelled
+from .rule import TYPED_VALUES, Given, from_text, keep, rename, spelled
 
 _SHAPE = "ShapeTensor ShapeTensorList shape"
 _INT64 = Given("int64")
 
 keep("eye", "")
+keep("assign_value", "", values=TYPED_VALUES)
 keep("linspace", "Start Stop", number="Num")
 keep("randint", "", shape=_SHAPE)
 keep("empty", "", shape=_SHAPE)
@@ -24,6 +25,7 @@ keep("bernoulli multinomial")
 keep("tril_indices triu_indices", "", "out", dtype=("dtype", _INT64))
 keep("sequence_mask", "X", "Y", max_len="MaxLenTensor maxlen")
 keep("print", "In")
+rename("fill", "assign_value", "", values="value")
 rename("gaussian_random", "gaussian", "", shape=_SHAPE)
 rename("one_hot_v2", "one_hot", num_classes="depth_tensor depth")
 
@@ -43,9 +45,9 @@ def _(
     str_value: str = "",
     dtype: str = "float32",
 ) -> Value:
-    return (
-        b.full_with_tensor(tensor, shape, dtype) if tensor else b.full(shape, _number(value, str_value, dtype), dtype)
-    )
+    if tensor:
+        return b.full_with_tensor(tensor, shape, dtype)
+    return b.full(shape, _number(value, str_value, dtype), dtype)
 
 
 @spelled("fill_constant_batch_size_like", "Input", "Out", "full_batch_size_like")
@@ -58,27 +60,6 @@ def _(
 @spelled("fill_any_like fill_any fill_zeros_like fill_zeros_like2")
 def _(b: Builder, x: Value, *, value: Scalar = 0, dtype: str | None = None) -> Value:
     return b.full_like(x, b.full((), value, dtype or x.dtype), dtype)
-
-
-@spelled("assign_value", "")
-def _(
-    b: Builder,
-    *,
-    shape: Ints,
-    dtype: str,
-    values: Any = (),
-    bool_values: Any = (),
-    int32_values: Any = (),
-    int64_values: Any = (),
-    fp32_values: Any = (),
-    fp64_values: Any = (),
-) -> Value:
-    return b.assign_value(
-        shape, dtype, values or bool_values or int32_values or int64_values or fp32_values or fp64_values or ()
-    )
-
-
-rename("fill", "assign_value", "", values="value")
 
 
 @spelled("range", "Start End Step")
@@ -108,9 +89,8 @@ def _like_a_batch(target: str) -> Spelling:
         b: Builder, x: Value, *, shape: Ints, input_dim_idx: int = 0, output_dim_idx: int = 0, attributes: Any
     ) -> Value:
         batch = (x.shape or (1,))[normal_axis(input_dim_idx, x.rank)]
-        return b.create(
-            target, **attributes | {"shape": replaced(shape, normal_axis(output_dim_idx, len(shape)), batch)}
-        )
+        sizes = replaced(shape, normal_axis(output_dim_idx, len(shape)), batch)
+        return b.create(target, **attributes | {"shape": sizes})
 
     return spelling
 

@@ -21,6 +21,7 @@ from ..description import LegacyOp, LegacyVariable
 
 Reader = Callable[[LegacyVariable], Value]
 Spelled = TypeVar("Spelled", bound=Spelling)
+TYPED_VALUES = "values bool_values int32_values int64_values fp16_values fp32_values fp64_values"  # one is not empty
 _ELEMENT_TYPES = ("dtype", "out_dtype")  # attributes that hold the number of a type, or -1 for none
 
 
@@ -61,8 +62,7 @@ class LegacyRule:
 
     def _attributes(self, b: Builder, op: LegacyOp, names: Iterable[str], read: Reader) -> Iterator[tuple[str, Any]]:
         for name in names:
-            found = (_attribute(op, source, read) for source in self.sources.get(name, (name,)))
-            value = next((each for each in found if each is not None), None)
+            value = _first_present(_attribute(op, source, read) for source in self.sources.get(name, (name,)))
             if name in _ELEMENT_TYPES and isinstance(value, int):
                 value = None if value < 0 else dtype_named(value, str(b.location))
             if value is not None:
@@ -96,6 +96,17 @@ def _attribute(op: LegacyOp, source: str | Given, read: Reader) -> Any:
     if variables := op.inputs.get(source) or op.variable_attributes.get(source):
         return tuple(map(read, variables))
     return op.attribute(source)
+
+
+def _first_present(attributes: Iterable[Any]) -> Any:
+    """An empty list counts only if there is nothing else."""
+    empty = None
+    for attribute in attributes:
+        if attribute == []:
+            empty = attribute
+        elif attribute is not None:
+            return attribute
+    return empty
 
 
 def from_text(text: str, *, is_integer: bool = False) -> int | float:

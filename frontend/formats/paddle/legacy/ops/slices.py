@@ -14,7 +14,7 @@ from ......ir.errors import ShapeError
 from ...spelling import spell
 from ..description import PADDLE_3
 from .arrays import sliced_array
-from .rule import spelled
+from .rule import TYPED_VALUES, spelled
 
 _OPEN = 2**31 - 1
 _BOUNDS = {
@@ -76,7 +76,7 @@ def _(
     return b.cinn.reshape(taken, kept) if dropped else taken
 
 
-@spelled("set_value", "Input ValueTensor", "Out", "set_value", **_BOUNDS)
+@spelled("set_value", "Input ValueTensor", "Out", "set_value", **_BOUNDS, values=TYPED_VALUES)
 def _(
     b: Builder,
     x: Value,
@@ -87,30 +87,14 @@ def _(
     ends: Dims,
     steps: Ints = (),
     decrease_axes: Ints = (),
-    none_axes: Ints = (),
-    shape: Ints = (),
-    values: Any = (),
-    bool_values: Any = (),
-    int32_values: Any = (),
-    int64_values: Any = (),
-    fp16_values: Any = (),
-    fp32_values: Any = (),
-    fp64_values: Any = (),
+    attributes: Any,
 ) -> Value:
     steps = steps or (1,) * len(axes)
     starts, ends = _as_in_python(x, axes, starts, ends, steps, stops_short=False)
-    region = (
-        starts,
-        _with_indices_as_ranges(axes, starts, ends, steps, decrease_axes),
-        steps,
-        axes,
-        decrease_axes,
-        none_axes,
-    )
+    ends = _with_indices_as_ranges(axes, starts, ends, steps, decrease_axes)
     if value:
-        return b.set_value_with_tensor(x, value, *region)
-    numbers = values or bool_values or int32_values or int64_values or fp16_values or fp32_values or fp64_values
-    return b.set_value(x, *region, shape, numbers or ())
+        return b.set_value_with_tensor(x, value, starts, ends, steps, axes, decrease_axes, attributes.get("none_axes"))
+    return b.set_value(x, **attributes | {"starts": starts, "ends": ends, "steps": steps})
 
 
 @spelled(
