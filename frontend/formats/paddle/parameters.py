@@ -39,8 +39,8 @@ def read_parameters(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
 def _read_tensor(file: BufferedReader, path: Path, name: str) -> np.ndarray:
     complaint = f"the description of parameter {name} in {path.name} is damaged"
     description = parse("Tensor", _read_description(file, path, name), complaint)
-    shape = list(description.dims)
-    if not description.HasField("element_type") or min(shape, default=0) < 0:
+    shape = [size % 2**64 for size in description.dims]  # a negative size is then refused as too large
+    if not description.HasField("element_type"):
         raise FormatError(complaint)
     dtype = element_type(dtype_named(description.element_type, f"parameter {name} in {path.name}"))
     size = math.prod(shape) * dtype.itemsize
