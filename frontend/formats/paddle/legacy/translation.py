@@ -176,7 +176,9 @@ class LegacyTranslator:
             with self.values.region():
                 self.values.write_all(variables, now)
                 self._body(op)
-                return self._operand(op, "Condition"), self.values.get_all(variables)
+                again = self._operand(op, "Condition")  # a size that a trip decides can be checked only within it
+                again = again if again.tensor.is_static else self.b.cinn.reshape(again, ())
+                return again, self.values.get_all(variables)
 
         condition, initial = self._operand(op, "Condition"), self.values.get_all(variables)
         self.values.write_all(variables, build_loop(self.b, condition, initial, trip))

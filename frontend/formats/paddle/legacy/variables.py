@@ -73,8 +73,8 @@ class VariableValues:
     def truth_of(self, condition: Value) -> bool | None:
         """What a condition, or a mask that was cast from one, is known to be here; otherwise None."""
         source, is_negated = _source_of(condition)
-        known = self._truths.get(source, uniform_value(source))
-        return known != is_negated if isinstance(known, bool) and source.tensor.size == 1 else None
+        known = self._truths.get(source, uniform_value(source) if source.tensor.size == 1 else None)
+        return known != is_negated if isinstance(known, bool) else None
 
 
 def _source_of(condition: Value) -> tuple[Value, bool]:

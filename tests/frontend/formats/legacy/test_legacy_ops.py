@@ -121,6 +121,19 @@ def test_blocks_that_write_one_variable_need_no_select(load):
     np.testing.assert_array_equal(run(loaded, x=ROWS, c=~flag), ROWS.reshape(1, -1))
 
 
+def test_a_loops_condition_may_have_a_size_that_only_its_body_knows(load):
+    body = [
+        op("masked_select", {"X": "x", "Mask": "m"}, {"Y": "kept"}),
+        op("scale", "x", "x", bias=1.0),
+        op("less_than", {"X": "kept", "Y": "top"}, "c"),
+    ]
+    feed = {"x": ONES, "m": np.array([True, False]), "top": 3 * ONES[:1], "c": np.array([True])}
+    loaded = load(feeds_like(**feed), [op("while", {"Condition": "c"}, {}, sub_block=1)], ["x"], blocks=[body])
+    np.testing.assert_array_equal(run(loaded, **feed), [4, 4])
+    with pytest.raises(pg.Error, match="number of elements"):
+        run(loaded, **feed | {"m": [True, True]})
+
+
 def test_a_mask_may_choose_among_several(load):
     ops = [op("scale", "x", "twice", scale=2.0), op("select_input", {"X": "x,twice,y", "Mask": "k"}, "out")]
     loaded = load(feeds_like(x=ONES, y=ROWS[0], k=np.int32([0])), ops)
