@@ -26,6 +26,7 @@ lint: .venv/has-test .venv/has-every-test .venv/has-lint
 fuzz: .venv/has-test
 	$(BIN)/python tests/fuzz.py
 	$(BIN)/python tests/fuzz_readers.py
+	$(BIN)/python tests/fuzz_readers.py --form onnx --files 20000
 
 # These run in the environment at hand, which must have piragua's dependencies, its test extra, CuPy, PyTorch, torchvision
 # and transformers. They install nothing. Each stage is cut off within four minutes, and logs as it goes.

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import piragua as pg
+
 from executor import MEGABYTE, resident_bytes, seconds
 
 TURNS, CALLS = 8, 12
@@ -55,7 +56,9 @@ def pages(folder, count):
     after = most_after(usual(20))
     executor.release_memory()
     figures = (f"{each / MEGABYTE:.0f} MB" for each in (before, large, after, resident_bytes()))
-    print("resident: {} for usual pages, {} after one of ten times the area, {} at the end, {} released".format(*figures))
+    print(
+        "resident: {} for usual pages, {} after one of ten times the area, {} at the end, {} released".format(*figures)
+    )
 
 
 def main():

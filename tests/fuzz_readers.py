@@ -27,7 +27,7 @@ import onnx_files
 import piragua as pg
 import piragua.executor.targets.cpu.tape_step  # once, before the forks
 from fences import fenced
-from ops.cases import CONFORMANCE, ORACLE
+from ops.cases import CONFORMANCE, ORACLE, read_legacy_cases
 from piragua.frontend.formats.readers import load_recording
 from piragua.ir.core.types import TensorType
 from piragua.ir.dims import estimate
@@ -37,19 +37,21 @@ MEMORY = 3 << 30
 SECONDS = 20  # of processor time, for one stage of one file
 SIZE = 6  # of an unknown axis
 MOST_ELEMENTS = 1 << 20  # a valid program may be as slow as it likes, so only small ones run
-FORMS = ["paddle"] * 4 + ["text"] * 3 + ["container", "kernels", "fused"]
+FORMS = ["paddle"] * 4 + ["legacy"] * 4 + ["text"] * 3 + ["container", "kernels", "fused"]
 CASES = [case for case in CONFORMANCE + ORACLE if len(case.files["model.json"]) < 20_000]
+LEGACY_CASES = read_legacy_cases()
 SAMPLE = Path(__file__).with_name("formats") / "1" / "sample.pir"
 
 
 def write_original(draw, folder, forms):
     """The file to load, which may have its weights beside it."""
-    form, case = draw.choice(forms), draw.choice(CASES)
+    form = draw.choice(forms)
     if form == "onnx":
         return form, onnx_files.write_original(draw, folder)
-    if form == "paddle":
+    case = draw.choice(LEGACY_CASES if form == "legacy" else CASES)
+    if form in ("paddle", "legacy"):
         case.load(folder)
-        return form, folder / "model.json"
+        return form, folder / case.program_name
     with tempfile.TemporaryDirectory() as scratch:
         program = pg.load(SAMPLE) if draw.random() < 0.1 else case.load(Path(scratch))
     if form in ("kernels", "fused"):

@@ -27,7 +27,11 @@ ORDER = {
     "executor": "plan targets compile run",
     "executor/targets": "cpu gpu",
     "frontend": "formats tracing numpy ops static",
-    "frontend/formats": "paddle",
+    "frontend/formats": "paddle onnx",
+    "frontend/formats/onnx": "ops",
+    "frontend/formats/onnx/ops": "images",
+    "frontend/formats/paddle": "legacy",
+    "frontend/formats/paddle/legacy": "ops",
     "cli": "report batch commands",
 }
 FILES = sorted(path.relative_to(ROOT) for folder in ORDER["."].split() for path in (ROOT / folder).rglob("*.py"))
