@@ -217,11 +217,11 @@ class InferenceSession:
     def set_providers(
         self, providers: Sequence[Provider] | None = None, provider_options: Sequence[Mapping[str, Any]] | None = None
     ) -> None:
-        place = _place_for(providers or [_CPU], provider_options or [])
+        place, self._providers = _place_for(providers or [_CPU], provider_options or [])
         self._executor = Executor(self._program, place, threads=max(self._options.intra_op_num_threads, 0) or None)
 
     def get_providers(self) -> list[str]:
-        return [_CPU] if self._executor.place == "cpu" else [_CUDA, _CPU]
+        return list(self._providers)
 
     def get_session_options(self) -> SessionOptions:
         return self._options
@@ -263,16 +263,16 @@ class InferenceSession:
         iobinding.outputs = dict(zip(names, self.run(names, iobinding.inputs), strict=True))
 
 
-def _place_for(providers: Sequence[Provider], options: Sequence[Mapping[str, Any]]) -> str:
-    """That of the first provider which can run here. As in ONNX Runtime, the CPU always comes last."""
+def _place_for(providers: Sequence[Provider], options: Sequence[Mapping[str, Any]]) -> tuple[str, list[str]]:
+    """That of the first provider which can run here, and those in use. As in ONNX Runtime, the CPU always comes last."""
     for number, provider in enumerate(providers):
         name, own = (provider, options[number] if options else {}) if isinstance(provider, str) else provider
         if name == _CPU:
             break
         if name in get_available_providers():
-            return f"gpu:{own.get('device_id', 0)}"
+            return f"gpu:{own.get('device_id', 0)}", [name, _CPU]
         warnings.warn(f"{name} is not available; there are: {', '.join(get_available_providers())}", stacklevel=4)
-    return "cpu"
+    return "cpu", [_CPU]
 
 
 def get_available_providers() -> list[str]:

@@ -39,9 +39,10 @@ class _Runner(InferenceRunner):
 
 
 def _place_of(options: Mapping[str, Any]) -> str:
-    if (device := options.get("device_type") or "cpu") not in ("cpu", "gpu"):
+    places = {"cpu": "cpu", "gpu": f"gpu:{options.get('device_id') or 0}"}
+    if (device := options.get("device_type") or "cpu") not in places:
         raise UnsupportedError(f"piragua runs on cpu and gpu, not on {device}")
-    return device if device == "cpu" else f"gpu:{options.get('device_id') or 0}"
+    return places[device]
 
 
 class _Engine(RunnerEngine):

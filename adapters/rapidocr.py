@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rapidocr
 from rapidocr.ch_ppocr_cls import main as classifier
 from rapidocr.ch_ppocr_det import main as detector
 from rapidocr.ch_ppocr_rec import main as recognizer
 from rapidocr.inference_engine.base import FileInfo, InferSession, get_engine
+from rapidocr.main import RapidOCR as Original
 from rapidocr.utils.download_file import DownloadFile, DownloadFileInput
 from rapidocr.utils.log import logger
+from rapidocr.utils.typings import EngineType
 
 from ..executor import Executor
 from ..frontend.formats.readers import load
@@ -52,7 +53,7 @@ class _Session(InferSession):
 
 
 def _engine_of(engine_type: Any) -> Any:
-    return _Session if _is_ours.get() and engine_type is rapidocr.EngineType.ONNXRUNTIME else get_engine(engine_type)
+    return _Session if _is_ours.get() and engine_type is EngineType.ONNXRUNTIME else get_engine(engine_type)
 
 
 def _on_piragua(load_model: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -70,9 +71,9 @@ def _on_piragua(load_model: Callable[[Any], Any]) -> Callable[[Any], Any]:
 detector.get_engine = classifier.get_engine = recognizer.get_engine = _engine_of
 
 
-class RapidOCR(rapidocr.RapidOCR):
+class RapidOCR(Original):
     """A model whose `engine_type` is ONNX Runtime, as it is by default, runs on piragua."""
 
-    _load_det_model = _on_piragua(rapidocr.RapidOCR._load_det_model)
-    _load_cls_model = _on_piragua(rapidocr.RapidOCR._load_cls_model)
-    _load_rec_model = _on_piragua(rapidocr.RapidOCR._load_rec_model)
+    _load_det_model = _on_piragua(Original._load_det_model)
+    _load_cls_model = _on_piragua(Original._load_cls_model)
+    _load_rec_model = _on_piragua(Original._load_rec_model)

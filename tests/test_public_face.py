@@ -105,7 +105,7 @@ inspect PROGRAM --shape --place --no-cinn --kernels --why --graph --json
 opt PROGRAM --after --passes --print-after-each --list --emit --place --no-cinn --check --locations --out --json
 bench PROGRAM --feed --random --shape --seed --place --threads --seconds --json
 batch PROGRAM FEEDS RESULTS --fetch --seed --place --no-cinn --threads --ray --actors --json
-convert MODEL OUT_FOLDER --python --json
+convert MODEL OUT --json
 demo
 """.strip().splitlines()
 

@@ -7,7 +7,8 @@ from typing import Annotated
 
 from typer import Argument
 
-from ...frontend.formats.readers import find_program, load, save
+from ...frontend.formats.readers import find_program, load
+from ...frontend.formats.saved import save
 from ...ir.errors import WriteError
 from ..options import AsJson
 from ..report.output import printable, progress, show_json

@@ -151,3 +151,8 @@ def test_running_sums_and_takes_of_a_lone_number(axis):
 
     for actual, expected in zip(pg.to_static(function)(np.array(3.0)), function(np.array(3.0)), strict=True):
         np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def test_the_size_of_a_resized_image_cannot_be_floats():
+    with pytest.raises(pg.Error, match="must be integers"):
+        build(lambda b, x, size: b.nearest_interp(x, out_size=size), [1, 1, 4, 4], [2])

@@ -20,13 +20,15 @@ from ...dialects.pd_op.elementwise.arithmetic import scale
 from ...dialects.pd_op.index.set_value import set_value_with_tensor
 from ...dialects.pd_op.shape.concat import stack
 from ...dialects.pd_op.shape.slice import slice_, sliced
-from ...dims import Expr
+from ...dims import Dim
 from ...rewriting import rewrite
 
 
 def index_by_tensors(program: Program) -> None:
     readings = program.ops_named(builtin.read_dims.name)
-    sources = {symbol.dim: _Source(op.input, number) for op in readings for number, symbol in enumerate(op.symbols)}
+    sources: dict[Dim, _Source] = {
+        symbol.dim: _Source(op.input, number) for op in readings for number, symbol in enumerate(op.symbols)
+    }
     rules = {slice_: functools.partial(_read, sources), set_value_with_tensor: functools.partial(_write, sources)}
     if sources:
         rewrite(program, lambda op: [rules[op.definition]] if op.definition in rules else [])
@@ -43,7 +45,7 @@ class _Source(NamedTuple):
         return sliced(b, row, {0: (self.position, 1, 1)})
 
 
-def _read(sources: Mapping[Expr, _Source], op: Operation, b: Builder) -> Value | None:
+def _read(sources: Mapping[Dim, _Source], op: Operation, b: Builder) -> Value | None:
     x, starts, ends = op.input, list(op["starts"]), list(op["ends"])
     dropped = normal_axes(op["decrease_axis"], x.rank)
     for number, axis in enumerate(normal_axes(op["axes"], x.rank)):
@@ -56,7 +58,7 @@ def _read(sources: Mapping[Expr, _Source], op: Operation, b: Builder) -> Value |
     return b.slice(x, starts, ends, op["axes"], op["decrease_axis"])
 
 
-def _write(sources: Mapping[Expr, _Source], op: Operation, b: Builder) -> Value | None:
+def _write(sources: Mapping[Dim, _Source], op: Operation, b: Builder) -> Value | None:
     """A slice that is out of range is empty, and so is `-1:0`. Then a row is written with what it holds already."""
     (x, value), (start, *_), (end, *_) = op.operands, op["starts"] or [0], op["ends"] or [0]
     is_one_row = (op["axes"], op["steps"], op["decrease_axes"], op["none_axes"]) == ((0,), (1,), (0,), ())

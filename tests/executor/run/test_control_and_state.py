@@ -143,3 +143,17 @@ def test_the_first_nan_stops_the_run(use_cinn):
     x[2, 5] = -1
     with pytest.raises(KernelError, match=r"produced nan at \[2, 5\]\n  in pd_op.log at "):
         executor.run(feed_of(x))
+
+
+@pytest.mark.parametrize("use_cinn", [False, True])
+def test_a_condition_whose_size_depends_on_data_is_checked_in_the_loop(use_cinn):
+    def count_to_three(b, x):
+        def body(count):
+            return [b.masked_select(x, x > 0) > count + 1, count + 1]
+
+        return build_while(b, b.full((), True, "bool"), [b.full((), 0)], body)
+
+    executor = pg.Executor(build(count_to_three, [2]), use_cinn=use_cinn)
+    assert executor.run(feed_of(np.float32([3, 0])))[0] == 3
+    with pytest.raises(pg.Error, match="reshape"):
+        executor.run(feed_of(np.float32([3, 3])))

@@ -8,7 +8,7 @@ from ....core.builder import Builder
 from ....core.definition import pd_op
 from ....core.inference import Inference, require_kind
 from ....core.operations import Block, Value
-from ....core.types import ArrayType, TensorType, Type
+from ....core.types import ArrayType, TensorType, Type, dims_of, size_of
 from ....dims import Dim, Expr, Symbol, symbols_in
 from ....errors import ShapeError, UnsupportedError
 from ..creation import full
@@ -54,6 +54,10 @@ def while_(
         raise ShapeError("a `while` has one region, which takes the values and yields a condition and the next values")
     carried, (again, *following) = _types(regions[0].arguments), _types(regions[0].yielded)
     _check_condition(check, again)
+    if not {symbol for op in regions[0].walk() for symbol in op.symbols}.isdisjoint(
+        symbols_in(size_of(dims_of(again)))
+    ):
+        raise UnsupportedError("the size of the next condition depends on data; reshape it to one element")
     for first, declared, later in zip(values, carried, following, strict=True):
         own = _own_symbols(declared, first)
         for symbol in own:
@@ -121,6 +125,13 @@ def _with_first_trip_apart(
     return b.create(if_, condition, regions=[taken, b.region((), lambda: map(promoted, values, taken.yielded))])
 
 
+def _with_one_condition(b: Builder, yielded: list[Value]) -> list[Value]:
+    """A size that only the body knows must be checked in the body."""
+    if yielded and isinstance(type := getattr(yielded[0], "type", None), TensorType) and not type.is_static:
+        return [b.cinn.reshape(yielded[0], [1] * type.rank), *yielded[1:]]
+    return yielded
+
+
 def build_while(
     b: Builder, condition: Value, values: Sequence[Value], body: Callable[..., Iterable[Value]], *, promotions: int = 3
 ) -> tuple[Value, ...]:
@@ -130,7 +141,7 @@ def build_while(
     """
     carried = initial = _types(values)
     while True:
-        region = b.region(carried, body)
+        region = b.region(carried, lambda *now: _with_one_condition(b, list(body(*now))))
         if len(region.yielded) != len(values) + 1:
             raise ShapeError("a loop's body returns the next condition and the next of each value")
         stand_ins = [_stand_in(b, region, number, value) for number, value in enumerate(values)]

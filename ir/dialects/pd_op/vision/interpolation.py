@@ -130,6 +130,9 @@ def interp_by_scale(
 
 
 def _with_computed_scale(definition: OpDefinition, method: Method, b: Builder, x: Value, **given: Any) -> Value:
+    sizes = flatten([given.get("out_size"), given.get("size_tensor")])
+    if any(isinstance(size, Value) and size.dtype.kind not in "iu" for size in sizes):
+        raise ShapeError("the size of a resized image must be integers")
     scale = given.pop("scale_tensor", None) or given.pop("scale")
     if given.get("size_tensor"):  # which leaves the scale unread
         return b.create(definition, x, **given)
