@@ -264,7 +264,7 @@ class InferenceSession:
 
 
 def _place_for(providers: Sequence[Provider], options: Sequence[Mapping[str, Any]]) -> tuple[str, list[str]]:
-    """That of the first provider which can run here, and those in use. As in ONNX Runtime, the CPU always comes last."""
+    """That of the first provider which can run here, and those in use. As in ONNX Runtime, the CPU comes last."""
     for number, provider in enumerate(providers):
         name, own = (provider, options[number] if options else {}) if isinstance(provider, str) else provider
         if name == _CPU:
