@@ -8,7 +8,7 @@ from typing import Any
 
 from ...ir import Program
 from ...ir.debugging import is_debugging
-from ...ir.dialects import cinn_runtime
+from ...ir.dialects import builtin, cinn_runtime
 from ...ir.errors import KernelError, LimitError
 from ...ir.forking import no_fork
 from ...ir.text.snapshot import PlainDecoder, restore_snapshot, take_snapshot
@@ -23,7 +23,8 @@ def kernel_program_of(program: Program, target: Target, use_cinn: bool, accuracy
     """No pass looks at the values of weights, so an entry serves every model of one architecture."""
     options = (use_cinn, accuracy_check)
     is_watched = any(map(is_debugging, ("passes", "time", "fusion")))
-    if is_watched or sum(1 for _ in program.block.walk()) < _FEWEST_OPS:
+    holds_code = bool(builtin.host_functions(program.block))  # which no entry can name
+    if is_watched or holds_code or sum(1 for _ in program.block.walk()) < _FEWEST_OPS:
         return _lower(program, target, *options)
     # Views, since one array may stand under two names here, and not in the next model.
     weights = {name: array.view() for name, array in program.weights.items()}

@@ -15,6 +15,7 @@ from ...ir.core import limits
 from ...ir.core.builder import clone
 from ...ir.core.operations import Block
 from ...ir.core.weights import sealed
+from ...ir.dialects.builtin import host_functions
 from ...ir.errors import Error, FormatError, NotFoundError, UnsupportedError
 from ...ir.passes.fuse.outlining import dissolve_groups
 from ...ir.text import to_text
@@ -54,6 +55,11 @@ def save(
     path = Path(path)
     if path.suffix.lower() not in (".piragua", ".pir"):
         raise Error(f"{path}: the name of a saved program must end in .piragua or .pir")
+    if functions := host_functions(program.block):
+        raise Error(
+            f"{path}: this program calls {functions[0].name} in Python, so it cannot be saved: files never name code "
+            "to run. Move that call out of the function"
+        )
     verify(program)
     if path.suffix.lower() == ".piragua":
         _save_container(program, path, feeds, fetches, seed)

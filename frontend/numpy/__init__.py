@@ -1,5 +1,17 @@
 """NumPy's functions in terms of our ops, with NumPy's element types. Importing this fills the table of rules."""
 
-from . import elements, indexing, joining, linalg, reductions, searching, shapes, ufuncs
+from . import creation, elements, indexing, joining, linalg, reductions, scalars, searching, shapes, statistics, ufuncs
 
-__all__ = ["elements", "indexing", "joining", "linalg", "reductions", "searching", "shapes", "ufuncs"]
+__all__ = [
+    "creation",
+    "elements",
+    "indexing",
+    "joining",
+    "linalg",
+    "reductions",
+    "scalars",
+    "searching",
+    "shapes",
+    "statistics",
+    "ufuncs",
+]

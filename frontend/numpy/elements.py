@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ...ir.core.types import FLOAT32, float_limits, kind_of
-from ...ir.errors import ShapeError
+from ...ir.errors import ShapeError, UnsupportedError
 from ..tracing import Tensor, Traced, apply, as_tensor, cast, dims_of, rule
-from .promotion import is_weak, promoted, result_type, without_bfloat16
-from .shapes import as_shape
+from .promotion import promoted, result_type, without_bfloat16
+from .shapes import as_shape, read_only
 
-rule(np.shape)(lambda a: a.shape)
-rule(np.ndim)(lambda a: a.ndim)
-rule(np.size)(lambda a, axis=None: a.size if axis is None else a.shape[axis])
+rule(np.shape)(lambda a: as_tensor(a).shape)
+rule(np.ndim)(lambda a: as_tensor(a).ndim)
+rule(np.size)(lambda a, axis=None: as_tensor(a).size if axis is None else as_tensor(a).shape[axis])
+rule(np.isscalar)(lambda element: isinstance(element, Traced) and element.is_scalar)
+rule(np.iscomplexobj)(lambda x: as_tensor(x).dtype.kind == "c")
+rule(np.isrealobj)(lambda x: as_tensor(x).dtype.kind != "c")
+
+
+def _type_or_number(given: Any) -> Any:
+    return given if not isinstance(given, Traced) else given.weak() if given.weak else given.dtype
 
 
 @rule(np.result_type)
 def _(*arrays_and_dtypes: Any) -> np.dtype:
-    return np.result_type(*(each.dtype if isinstance(each, Traced) else each for each in arrays_and_dtypes))
+    return np.result_type(*map(_type_or_number, arrays_and_dtypes))
 
 
 @rule(np.copy)
@@ -31,7 +38,7 @@ def copy(a: Tensor) -> Tensor:
 @rule(np.astype)
 def astype(x: Tensor, dtype: Any, *, copy: bool = True) -> Tensor:
     converted = cast(x, dtype)
-    return converted.copy() if copy else converted
+    return Traced(converted.value, converted.trace) if copy and isinstance(converted, Traced) else converted
 
 
 @rule(np.where)
@@ -107,7 +114,7 @@ def nan_to_num(x: Tensor, *, nan: float = 0.0, posinf: float | None = None, negi
 
 
 def filled(shape: Any, value: Any, dtype: Any) -> Tensor:
-    if is_weak(value) or isinstance(value, bool):
+    if type(value) in (bool, int, float):
         return apply("full", shape=as_shape(shape), value=value, dtype=np.dtype(dtype))
     return apply("expand", cast(value, dtype), shape=as_shape(shape))
 
@@ -127,3 +134,31 @@ rule(np.triu)(lambda m, k=0: apply("triu", _as_matrices(m), diagonal=k))
 def _as_matrices(m: Tensor) -> Tensor:
     """NumPy takes a vector for each row of a square."""
     return apply("expand", m, shape=dims_of(m) * 2, exact=True) if m.ndim == 1 else m
+
+
+def _part(op: str, if_real: Callable[[Traced], Traced]) -> Callable[[Any], Traced]:
+    """In NumPy a part of a complex array is a view of it."""
+
+    def part(val: Any) -> Traced:
+        if (x := as_tensor(val)).dtype.kind != "c":
+            return if_real(x)
+        return x.view_by(lambda base: apply(op, base), lambda base, view: _with_part(base, op, view))
+
+    return part
+
+
+def _with_part(x: Traced, op: str, part: Traced) -> Traced:
+    return apply("complex", *(part if name == op else apply(name, x) for name in ("real", "imag")))
+
+
+rule(np.real)(_part("real", lambda x: x))
+rule(np.imag)(_part("imag", lambda x: read_only(full_like(x, 0), None, "imag")))
+rule(np.angle)(lambda z: np.arctan2(np.imag(z), np.real(z)))
+
+
+@rule(np.fill_diagonal)
+def fill_diagonal(a: Traced, val: Any) -> None:
+    if a.ndim != 2 or np.ndim(val):
+        raise UnsupportedError("only one number on the diagonal of a matrix has ops")
+    rows, columns = (apply("arange", start=0, end=size) for size in dims_of(a))
+    a[...] = where(rows[:, None] == columns, cast(val, a.dtype), a)

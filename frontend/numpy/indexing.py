@@ -12,8 +12,10 @@ import numpy as np
 
 from ...ir.core.types import kind_of
 from ...ir.dims import Dim, select
-from ...ir.errors import ShapeError, TracingError
-from ..tracing import Size, Tensor, Traced, apply, as_tensor, cast, dims_of, rule, to_dim
+from ...ir.errors import ShapeError, TracingError, UnsupportedError
+from ..tracing import Size, Tensor, Traced, apply, as_dim, as_tensor, cast, dims_of, rule, to_dim
+from ..tracing.trees import leaves_of
+from .promotion import is_weak, result_type
 from .searching import nonzero, take
 from .shapes import moveaxis, reshaped
 
@@ -33,9 +35,17 @@ def _is_basic(entry: Any) -> bool:
     return entry is None or entry is ... or isinstance(entry, slice)
 
 
+def _bound(bound: Any) -> Any:
+    return None if bound is None else as_dim(bound)
+
+
 def _plain_entry(entry: Any) -> Any:
+    if isinstance(entry, slice):
+        return slice(*(_bound(bound) for bound in (entry.start, entry.stop)), entry.step)
     if _is_basic(entry):
         return entry
+    if isinstance(entry, Traced) and entry.known is not None and entry.dtype.kind in "iu" and entry.is_scalar:
+        return int(entry)
     if isinstance(entry, int | np.integer | Size) and not isinstance(entry, bool):
         return to_dim(entry)
     index = np.empty(0, np.int64) if isinstance(entry, list) and not entry else as_tensor(entry)
@@ -162,15 +172,18 @@ def _stretched(value: Tensor, shape: tuple[Dim, ...]) -> Traced:
 
 @rule(operator.getitem)
 def getitem(x: Traced, key: Any) -> Traced:
+    is_copy = any(isinstance(entry, Traced) and not entry.is_scalar for entry in leaves_of(key))
     key = _Key(x, key)
     is_element = not key.has_ellipsis and not any(map(_is_basic, key.entries))
-    if is_element or not key.is_view:
-        return _read(x, key).copy()
+    if is_element or is_copy or not key.is_view:
+        return Traced(_read(x, key).value, x.trace)
     return x.view_by(lambda base: _read(base, key), lambda base, view: _written(base, key, view))
 
 
 @rule(operator.setitem)
 def setitem(x: Traced, key: Any, value: Any) -> None:
+    if x.is_scalar:
+        raise TracingError("a scalar cannot be written to")
     value = cast(value, x.dtype)
     if _is_mask(key) and key.ndim and not value.ndim:  # elementwise, so it fuses
         x.storage.write(apply("index_put", x, (key,), value).value)
@@ -182,10 +195,20 @@ def setitem(x: Traced, key: Any, value: Any) -> None:
 def copyto(dst: Tensor, src: Any) -> None:
     """Also how `+=` and `out=` write."""
     if not isinstance(dst, Traced):
-        raise TracingError(
-            "a traced value cannot be written to a NumPy array. Write `a = a + x` for `a += x`, "
-            "or make the array with np.zeros_like(x), pg.zeros or pg.to_tensor"
-        )
-    if isinstance(src, Traced) and not np.can_cast(src.dtype, dst.dtype, "same_kind"):
-        raise ShapeError(f"a result of type {src.dtype} cannot be written to an array of type {dst.dtype}")
+        raise TracingError("a traced value cannot be written to this array. Write `a = a + x` for `a += x`")
+    if not np.can_cast(
+        dtype := result_type(src, dst) if is_weak(src) else as_tensor(src).dtype, dst.dtype, "same_kind"
+    ):
+        raise ShapeError(f"a result of type {dtype} cannot be written to an array of type {dst.dtype}")
     dst.storage.write(_stretched(cast(src, dst.dtype), dims_of(dst)).value)
+
+
+@rule(np.add.at)
+def add_at(a: Traced, indices: Any, b: Any) -> None:
+    key = _Key(a, indices)
+    axes = key.picked_axes
+    is_plain = key.has_arrays and axes == list(range(len(axes))) and not key.bounds(a)["axes"]
+    if not is_plain or any(entry is None for entry in key.entries) or result_type(a, b) != a.dtype:
+        raise UnsupportedError("only a sum in the array's own type, at indices of its first axes, has an op")
+    updates = _stretched(cast(b, a.dtype), dims_of(_read(a, key)))
+    a.storage.write(apply("index_put", a, key.indices(), updates, accumulate=True).value)

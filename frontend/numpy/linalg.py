@@ -1,4 +1,4 @@
-"""Products and norms."""
+"""Products, norms, factorizations and Fourier transforms."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.core.types import FLOAT64
+from ...ir.core.types import FLOAT32, FLOAT64, is_half
 from ...ir.errors import ShapeError, UnsupportedError
-from ..tracing import Tensor, Traced, apply, as_tensor, rule
+from ..tracing import Tensor, Traced, apply, as_tensor, cast, dims_of, rule
 from .promotion import floating, promoted, without_bfloat16
 from .shapes import as_axes, flattened
 
@@ -20,7 +20,16 @@ from .shapes import as_axes, flattened
 def einsum(subscripts: str, *operands: Tensor, optimize: Any = False) -> Tensor:
     if not isinstance(subscripts, str):
         raise UnsupportedError("numpy.einsum is traced only with its subscripts in a string")
-    return apply("einsum", promoted(*map(as_tensor, operands)), equation=subscripts)
+    result = apply("einsum", promoted(*map(as_tensor, operands)), equation=subscripts)
+    if len(operands) == 1 and isinstance(lone := operands[0], Traced) and result.ndim and not _sums(subscripts):
+        return lone.view_or_copy(result)
+    return result
+
+
+def _sums(subscripts: str) -> bool:
+    given, arrow, kept = subscripts.partition("->")
+    letters = [letter for letter in given if letter.isalpha()]
+    return not set(letters) <= set(kept) if arrow else len(set(letters)) < len(letters)
 
 
 @rule(np.tensordot)
@@ -73,3 +82,64 @@ def norm(x: Traced, ord: Any = None, axis: Any = None, keepdims: bool = False) -
     if ord == 0:
         return x.astype(bool).sum(axes, x.dtype, keepdims=keepdims)
     return (abs(x) ** float(ord)).sum(axes, keepdims=keepdims) ** (1 / float(ord))
+
+
+rule(np.linalg.matmul)(lambda x1, x2: np.matmul(x1, x2))
+rule(np.kron)(lambda a, b: apply("kron", *promoted(as_tensor(a), as_tensor(b))))
+
+
+@rule(np.cross)
+def cross(a: Tensor, b: Tensor) -> Tensor:
+    a, b = promoted(as_tensor(a), as_tensor(b))
+    if dims_of(a)[-1:] != (3,) or dims_of(b)[-1:] != (3,):
+        raise UnsupportedError("only the cross product in three dimensions has ops")
+    return np.stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in [(1, 2), (2, 0), (0, 1)]], -1)
+
+
+def _for_lapack(*matrices: Tensor) -> tuple[Tensor, ...]:
+    operands = promoted(*(floating(as_tensor(each)) for each in matrices))
+    if operands[0].dtype not in (FLOAT32, FLOAT64):
+        raise UnsupportedError("LAPACK has no such element type")
+    return operands
+
+
+@rule(np.linalg.solve)
+def solve(a: Tensor, b: Tensor) -> Tensor:
+    a, b = _for_lapack(a, b)
+    if a.ndim != 2 or b.ndim > 2:  # For a batch, Paddle tells vectors from matrices in another way.
+        raise UnsupportedError("only a single system has an op")
+    return apply("solve", a, b)
+
+
+rule(np.linalg.inv)(lambda a: apply("inverse", *_for_lapack(a)))
+rule(np.linalg.det)(lambda a: apply("det", *_for_lapack(a)))
+rule(np.linalg.cholesky)(lambda a: apply("cholesky", *_for_lapack(a)))
+rule(np.linalg.eigvalsh)(lambda a: apply("eigvalsh", *_for_lapack(a)))
+
+
+def _spectral(a: Tensor, *, is_real: bool = False) -> Tensor:
+    a = floating(as_tensor(a))
+    if is_half(a.dtype) or (is_real and a.dtype.kind == "c"):
+        raise UnsupportedError("the Fourier transforms have no op for this element type")
+    return a if is_real else cast(a, np.result_type(a.dtype, np.complex64))
+
+
+def _transform(a: Tensor, axes: Any, norm: str | None, *, forward: bool) -> Tensor:
+    a = _spectral(a)
+    return apply("fft_c2c", a, axes=as_axes(axes, a.ndim), normalization=norm or "backward", forward=forward)
+
+
+def _define_transforms(along_one: Any, along_two: Any, along_all: Any, *, forward: bool) -> None:
+    rule(along_one)(lambda a, *, axis=-1, norm=None: _transform(a, axis, norm, forward=forward))
+    rule(along_two)(lambda a, *, axes=(-2, -1), norm=None: _transform(a, axes, norm, forward=forward))
+    rule(along_all)(lambda a, *, axes=None, norm=None: _transform(a, axes, norm, forward=forward))
+
+
+_define_transforms(np.fft.fft, np.fft.fft2, np.fft.fftn, forward=True)
+_define_transforms(np.fft.ifft, np.fft.ifft2, np.fft.ifftn, forward=False)
+
+
+@rule(np.fft.rfft)
+def rfft(a: Tensor, *, axis: int = -1, norm: str | None = None) -> Tensor:
+    a = _spectral(a, is_real=True)
+    return apply("fft_r2c", a, axes=as_axes(axis, a.ndim), normalization=norm or "backward")

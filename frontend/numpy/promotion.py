@@ -9,12 +9,12 @@ import numpy as np
 
 from ...ir.core.types import FLOAT32, is_half, kind_of
 from ...ir.errors import ShapeError
-from ..tracing import Size, Tensor, as_tensor, cast
+from ..tracing import Tensor, as_tensor, cast, python_type
 
 
 def is_weak(operand: Any) -> bool:
     """A Python number takes its width from the arrays beside it. A size stands for a Python int."""
-    return type(operand) in (int, float, Size)
+    return python_type(operand) in (int, float, complex)
 
 
 def _tensor_or_number(operand: Any) -> Any:
@@ -22,7 +22,7 @@ def _tensor_or_number(operand: Any) -> Any:
 
 
 def _type_of(operand: Any) -> Any:
-    return int if isinstance(operand, Size) else type(operand) if is_weak(operand) else operand.dtype
+    return python_type(operand) if is_weak(operand) else operand.dtype
 
 
 def result_type(*operands: Any) -> np.dtype:
@@ -65,4 +65,4 @@ def without_bfloat16(x: Tensor, stand_in: np.dtype) -> Tensor:
 
 def floating(x: Tensor) -> Tensor:
     """Statistics of integers are float64."""
-    return x if kind_of(x.dtype) == "f" else cast(x, np.float64)
+    return x if kind_of(x.dtype) in "fc" else cast(x, np.float64)

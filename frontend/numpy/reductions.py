@@ -25,16 +25,17 @@ def _count(x: Tensor, axis: Any) -> Any:
 
 
 def accumulator(x: Tensor, dtype: Any) -> Tensor:
-    """NumPy widens uint8 to uint64, which we lack."""
+    """NumPy totals integers in 64 bits."""
     x = as_tensor(x)
     if dtype is None:
-        return x if kind_of(x.dtype) == "f" else cast(x, INT64)
+        return x if kind_of(x.dtype) in "fc" else cast(x, np.uint64 if x.dtype.kind == "u" else INT64)
     return cast(x, element_type(dtype) if dtype in SHORT_NAMES else dtype)  # NumPy may not know bfloat16 by name yet
 
 
 @rule(np.sum)
-def sum_(a: Tensor, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Tensor:
+def sum_(a: Tensor, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True) -> Tensor:
     a = accumulator(a, dtype)
+    a = a if where is True else np.where(apply("expand", as_tensor(where), shape=dims_of(a)), a, a.dtype.type(0))
     return cast(_reduce("sum", a, axis, keepdims), a.dtype)
 
 
@@ -143,7 +144,9 @@ for _ufunc, _reduction in [
     (np.logical_and, all_),
 ]:
     rule(_ufunc.reduce)(_along_first_axis(_reduction))
-for _ufunc in (np.add, np.subtract, np.multiply, np.divide, np.maximum, np.minimum, np.equal):
+for _ufunc in {
+    each for each in vars(np).values() if isinstance(each, np.ufunc) and each.nin == 2 and not each.signature
+}:
     rule(_ufunc.outer)(_outer(_ufunc))
 rule(np.add.accumulate)(lambda array, axis=0: cumsum(array, axis))
 rule(np.multiply.accumulate)(lambda array, axis=0: cumprod(array, axis))

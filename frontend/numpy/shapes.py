@@ -11,7 +11,7 @@ import numpy as np
 from ...ir.core.inference import normal_axes, normal_axis
 from ...ir.core.types import size_of
 from ...ir.errors import ShapeError, UnsupportedError
-from ..tracing import Tensor, Traced, apply, as_tensor, dims_of, rule, to_dim
+from ..tracing import Tensor, Traced, apply, as_dim, as_tensor, dims_of, rule
 
 _READ_ONLY = "the result of {} is read-only; write to a .copy() of it"
 
@@ -19,7 +19,7 @@ _READ_ONLY = "the result of {} is read-only; write to a .copy() of it"
 def as_shape(shape: Any) -> tuple[Any, ...]:
     """Dims, and traced integers for those that depend on the data."""
     sizes = shape if isinstance(shape, Sequence) or (isinstance(shape, np.ndarray) and shape.ndim) else [shape]
-    return tuple(size if isinstance(size, Traced) else to_dim(size) for size in sizes)
+    return tuple(size if isinstance(size, Traced) and size.ndim else as_dim(size) for size in sizes)
 
 
 def as_axes(axis: Any, rank: int) -> tuple[int, ...]:
@@ -47,7 +47,7 @@ def _with_unit_axes(x: Tensor, shape: Sequence[Any]) -> Tensor:
     return x.view_by(lambda base: reshaped(base, shape), lambda base, view: reshaped(view, dims_of(base)))
 
 
-def _read_only(result: Traced, base: Tensor, function: str) -> Traced:
+def read_only(result: Traced, base: Tensor, function: str) -> Traced:
     result.storage.why_read_only = _READ_ONLY.format(function)
     return base.view_or_copy(result) if isinstance(base, Traced) else result
 
@@ -56,7 +56,12 @@ def _read_only(result: Traced, base: Tensor, function: str) -> Traced:
 def reshape(a: Traced, shape: Any, order: str = "C") -> Traced:
     if order != "C":
         raise UnsupportedError(f"numpy.reshape and numpy.ravel cannot be traced with order={order!r}")
-    return a.view_or_copy(reshaped(a, shape))
+    sizes, is_contiguous = as_shape(shape), a.storage.is_contiguous
+    view = a.view_by(
+        lambda base: reshaped(base, sizes), lambda base, view: reshaped(view, dims_of(base)), is_contiguous
+    )
+    view.storage.is_contiguous = is_contiguous
+    return view
 
 
 @rule(np.ravel)
@@ -126,18 +131,18 @@ rule(np.fliplr)(lambda m: flip(m, 1))
 
 @rule(np.broadcast_to)
 def broadcast_to(array: Traced, shape: Any) -> Traced:
-    return _read_only(apply("expand", array, shape=as_shape(shape)), array, "broadcast_to")
+    return read_only(apply("expand", array, shape=as_shape(shape)), array, "broadcast_to")
 
 
 @rule(np.broadcast_arrays)
 def broadcast_arrays(*args: Tensor) -> tuple[Traced, ...]:
     results = apply("broadcast_tensors", args)
-    return tuple(_read_only(result, base, "broadcast_arrays") for result, base in zip(results, args, strict=True))
+    return tuple(read_only(result, base, "broadcast_arrays") for result, base in zip(results, args, strict=True))
 
 
 @rule(np.diagonal)
 def diagonal(a: Traced, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Traced:
-    return _read_only(apply("diagonal", a, offset=offset, axis1=axis1, axis2=axis2), a, "diagonal")
+    return read_only(apply("diagonal", a, offset=offset, axis1=axis1, axis2=axis2), a, "diagonal")
 
 
 @rule(np.diag)

@@ -32,7 +32,7 @@ def full(
 ) -> Tensor:
     """A tensor of one value, by default float32. `force_cpu` keeps it on the CPU whatever the program's place."""
     dtype, shape = element_type("float32" if dtype is None else dtype), as_shape(on_host(shape))
-    value = fill_value if is_weak(fill_value) else as_tensor(fill_value)
+    value = fill_value if is_weak(fill_value) and not isinstance(fill_value, Traced) else as_tensor(fill_value)
     if isinstance(value, Traced) or (is_on_device(value := adopted(value)) and not force_cpu):
         return apply("full_with_tensor", value, shape=shape, dtype=dtype)
     return apply("full", shape=shape, value=value, dtype=dtype, place=CPU if force_cpu else None)

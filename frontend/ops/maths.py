@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from ...ir.core.types import element_type
 from ..numpy import elements, linalg
-from ..numpy.promotion import promoted
+from ..numpy.promotion import for_ufunc, promoted
 from ..tracing import Tensor, apply, as_tensor, call_rule
 
 
@@ -33,12 +33,12 @@ def divide(x: Tensor, y: Tensor) -> Tensor:
 
 def floor_divide(x: Tensor, y: Tensor) -> Tensor:
     """`x // y`. Dividing an integer by zero raises an error."""
-    return call_rule(np.floor_divide, x, y)
+    return apply("floor_divide", *for_ufunc(np.floor_divide, (x, y)))
 
 
 def remainder(x: Tensor, y: Tensor) -> Tensor:
     """`x % y`, which has the sign of `y`."""
-    return call_rule(np.remainder, x, y)
+    return apply("remainder", *for_ufunc(np.remainder, (x, y)))
 
 
 def pow(x: Tensor, y: Tensor) -> Tensor:

@@ -2,50 +2,42 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
 import sys
 import types
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, overload
-
-from numpy import ndarray
 
 from ...executor import Executor
 from ...ir import Program
 from ...ir.core.types import CPU, check_place
-from ...ir.errors import Error, UnsupportedError
+from ...ir.errors import Error, FeedError, KernelError, TracingError
 from ...ir.forking import Lock
-from ...scope.device import is_on_device
+from ..numpy.host import HostResultsChanged
 from ..tracing import active_trace
 from ..tracing.trees import take_apart
-from .arguments import Arguments, fixed_key, is_simple
-from .generalization import generalize
-from .recording import TracedCall
+from .capture.generalization import History
+from .capture.guards import MISS
+from .capture.kinds import Inlined
+from .control.branches import RaisedInRun
+from .recording import Invocation, TracedCall, also_ours
 from .spec import InputSpec
 
 KEPT_TRACES = 32
-_KEPT_SHAPES = 1024
+_MOST_SURPRISES = 32  # in one call, at what its host calls return
 _PORTABLE = "._portable"
 
 
-class _Compiled:
-    def __init__(self, key: Hashable, recording: TracedCall, executor: Executor) -> None:
-        self.key, self.recording, self.executor = key, recording, executor
-        self.numbered_names = list(enumerate(executor.program.feed_names))
-
-
-class StaticFunction:
+class StaticFunction(Inlined):
     """A function under `to_static`. Many threads may call it at once."""
 
     def __init__(self, function: Callable[..., Any], input_spec: Sequence[Any], use_cinn: bool, place: str) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._function, self._signature = function, inspect.signature(function)
-        self._input_spec, self._use_cinn, self._place = input_spec, use_cinn, place
-        self._portable, self._lock = _portable_form(function), Lock()
-        self._traces: list[_Compiled] = []  # the oldest first
-        self._by_shapes: dict[Hashable, _Compiled] = {}  # shortcuts to them, read without the lock
+        self._function, self._input_spec, self._use_cinn, self._place = function, input_spec, use_cinn, place
+        self._portable, self._lock, self._history = _portable_form(function), Lock(), History()
+        self._traces: list[TracedCall] = []  # the newest first; the list is replaced, so it is read without the lock
+        self._latest: tuple[tuple[Any, ...], dict[str, Any]] = (), {}  # the arguments through which weights were found
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The function travels, and is traced again where it arrives."""
@@ -60,78 +52,86 @@ class StaticFunction:
         return self if instance is None else types.MethodType(self, instance)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if active_trace():  # called from another traced function, whose program this becomes part of
-            return self._function(*args, **kwargs)
-        shortcut, arrays, return_numpy = (), [], True
-        for argument in args:
-            if type(argument) is ndarray:
-                shortcut += (argument.shape, argument.dtype)
-                arrays.append(argument)
-            elif is_simple(argument):
-                shortcut += (fixed_key(argument),)
-            elif is_on_device(argument):
-                shortcut += (argument.shape, argument.dtype)
-                arrays.append(argument)
-                return_numpy = False
-            else:
-                return self._call_in_general(args, kwargs, None)
-        if kwargs or (compiled := self._by_shapes.get(shortcut)) is None:
-            return self._call_in_general(args, kwargs, None if kwargs else shortcut)
-        feed = {}
-        for position, name in compiled.numbered_names:  # quicker than dict(zip(...))
-            feed[name] = arrays[position]
-        return compiled.recording.arrange(compiled.executor.run(feed, None, return_numpy))
+        if len(args) < len(self._input_spec):
+            args, kwargs = self._with_all_specs(args, kwargs)
+        traced = None
+        try:
+            for traced in self._traces:
+                if (result := traced.call(args, kwargs)) is not MISS:
+                    if traced.has_weights:
+                        self._latest = args, kwargs
+                    return result
+        except HostResultsChanged:
+            self._forget(traced)
+        except KernelError as error:
+            raise _as_raised(error) from error.__cause__
+        return self._call_anew(args, kwargs)
+
+    def _with_all_specs(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """An array that has a spec is fed even when it is given by name, or is a parameter's default."""
+        bound = inspect.signature(self._function).bind(*args, **kwargs)
+        bound.apply_defaults()
+        if len(self._input_spec) > len(bound.args):
+            raise FeedError(f"input_spec describes {len(self._input_spec)} arguments, but there are {len(bound.args)}")
+        return bound.args, bound.kwargs
+
+    def _call_anew(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if active_trace():
+            raise TracingError("a function under to_static is called by code that to_static cannot see into")
+        for remaining in reversed(range(_MOST_SURPRISES)):
+            traced = self._trace_for(args, kwargs)
+            try:
+                if (result := traced.call(args, kwargs)) is not MISS:
+                    return result
+            except HostResultsChanged as error:
+                self._forget(traced)
+                if not remaining:
+                    raise TracingError(str(error)) from None
+            except KernelError as error:
+                raise _as_raised(error) from error.__cause__
+        raise TracingError("what the function reads keeps changing while it is traced")
+
+    def _trace_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> TracedCall:
+        with self._lock:  # Another thread may have made the trace meanwhile.
+            if (traced := next((each for each in self._traces if each.accepts(args, kwargs)), None)) is None:
+                compile = functools.partial(Executor, place=self._place, use_cinn=self._use_cinn)
+                traced = TracedCall(Invocation(self._function, self._input_spec, args, kwargs), self._history, compile)
+                self._traces = [traced, *self._traces[: KEPT_TRACES - 1]]
+            self._latest = (args, kwargs) if traced.has_weights else self._latest
+            return traced
+
+    def _forget(self, traced: TracedCall | None) -> None:
+        with self._lock:
+            self._traces = [each for each in self._traces if each is not traced]
 
     @property
     def program(self) -> Program:
-        """The program of the latest trace. Before the first call it is traced from `input_spec`."""
-        with self._lock:
-            return (self._traces[-1] if self._traces else self._trace(self._arguments_from_specs())).recording.program
+        """The program of the latest trace, with the arrays that it reads now as its weights.
 
-    def _arguments_from_specs(self) -> Arguments:
+        Before the first call it is traced from `input_spec`.
+        """
+        if not self._traces:
+            self._trace_for(self._arguments_from_specs(), {})
+        traced, latest = self._traces[0], self._latest
+        return (self._trace_for(*latest) if traced.has_weights else traced).snapshot(*latest)
+
+    def _arguments_from_specs(self) -> tuple[Any, ...]:
         try:
             if None not in take_apart(self._input_spec)[0]:
-                bound = self._signature.bind(*self._input_spec)
-                return Arguments(bound, self._input_spec)
+                inspect.signature(self._function).bind(*self._input_spec)
+                return tuple(self._input_spec)
         except TypeError:
             pass
         raise Error("there is no program yet: call the function first, or give an input_spec for every argument")
 
-    def _call_in_general(self, args: tuple[Any, ...], kwargs: dict[str, Any], shortcut: Hashable | None) -> Any:
-        arguments = Arguments(self._signature.bind(*args, **kwargs), self._input_spec)
-        arrays = [feed.array for feed in arguments.feeds]
-        key = arguments.key, tuple([array.shape for array in arrays])
-        # A spec may make a feed of a number or of a default, which a shortcut would not pass on.
-        has_shortcut = shortcut is not None and len(arrays) == sum(not is_simple(argument) for argument in args)
-        if (compiled := self._by_shapes.get(key)) is None or has_shortcut:
-            with self._lock:
-                compiled = self._find(*key) or self._trace(arguments)
-                if len(self._by_shapes) >= _KEPT_SHAPES:
-                    self._by_shapes = {}
-                self._by_shapes[shortcut if has_shortcut else key] = compiled
-        feed = {name: arrays[position] for position, name in compiled.numbered_names}
-        return compiled.recording.arrange(compiled.executor.run(feed, None, not any(map(is_on_device, arrays))))
 
-    def _find(self, key: Hashable, shapes: Sequence[tuple[int, ...]]) -> _Compiled | None:
-        return next((each for each in self._traces if each.key == key and each.recording.accepts(shapes)), None)
-
-    def _trace(self, arguments: Arguments) -> _Compiled:
-        recording = self._record(arguments)
-        executor = Executor(recording.program, self._place, self._use_cinn)
-        self._traces.append(_Compiled(arguments.key, recording, executor))
-        if len(self._traces) > KEPT_TRACES:
-            oldest = self._traces.pop(0)
-            self._by_shapes = {key: each for key, each in self._by_shapes.items() if each is not oldest}
-        return self._traces[-1]
-
-    def _record(self, arguments: Arguments) -> TracedCall:
-        earlier = next((each.recording.specs for each in reversed(self._traces) if each.key == arguments.key), None)
-        general, exact = generalize(arguments, earlier), generalize(arguments, None)
-        if general != exact:
-            # Some ops need a fixed size. A call that would have worked as the first must work as a later one too.
-            with contextlib.suppress(UnsupportedError):
-                return TracedCall(self._function, arguments, general)
-        return TracedCall(self._function, arguments, exact)
+def _as_raised(error: KernelError) -> BaseException:
+    """The function's own exception, if that is what stopped the run."""
+    if not isinstance(cause := error.__cause__, RaisedInRun):
+        return error
+    exception = also_ours(cause.args[0])
+    exception.add_note(str(error).rpartition("\n")[2])
+    return exception
 
 
 def _portable_form(function: Any) -> Any:

@@ -1,94 +1,252 @@
-"""One trace of a function: its program, the calls that it is right for, and how to return its results."""
+"""One trace of a function: its program, and the Python code that guards, feeds and finishes a call of it."""
 
 from __future__ import annotations
 
+import ast
+import functools
 import inspect
-import operator
-from collections.abc import Callable, Sequence
+import linecache
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
+from ...executor import Executor
+from ...ir import Program
 from ...ir.dims import Atom, Symbol
-from ...ir.errors import Error, TracingError
-from ..tracing import Size, Trace, Traced, to_value
-from ..tracing.trace import with_named_dims
-from ..tracing.trees import leaf_names, put_together, take_apart
-from .arguments import Arguments, FedArray, is_array, unused_name
+from ...ir.errors import Error, FeedError, TracingError, UnsupportedError
+from ...scope.device import is_on_device, to_host
+from ..numpy.dispatch import dispatch
+from ..tracing import Trace
+from ..tracing.trace import Guard, with_named_dims
+from ..tracing.trees import leaves_of
+from .capture.attributes import Attributes
+from .capture.feeds import FeedList
+from .capture.generalization import Generalizer, History, Lessons, LoopForm
+from .capture.guards import MISS, Guards
+from .capture.inputs import Capture
+from .capture.overlap import keep_apart
+from .control.branches import Raised
+from .control.state import FunctionState
+from .effects import Effects
 from .pinning import with_sizes
+from .python.draws import drawing
+from .python.interpreter import CannotUnroll, Interpreter
+from .snapshot import standing_alone
 from .spec import InputSpec, sizes_of
 
 FedShapes = Sequence[tuple[int, ...]]
 
-_PLAIN = (type(None), bool, int, float, complex, str, bytes, np.dtype)
+_MOST_ATTEMPTS = 48
+_KEPT_SHAPES = 1024
+
+
+class Invocation:
+    """A function and the arguments of one call."""
+
+    def __init__(self, function: Any, specs: Sequence[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.function, self.specs, self.args, self.kwargs = function, specs, args, kwargs
+
+    def paths(self) -> Iterator[str]:
+        """A name for each positional argument."""
+        try:
+            parameters = inspect.signature(self.function).parameters.values()
+        except ValueError:
+            parameters = []
+        named = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+        rest = next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), "argument")
+        return iter([*named, *(f"{rest}_{number}" for number in range(len(self.args)))])
+
+
+class _Attempt:
+    def __init__(self, invocation: Invocation, history: History, lessons: Lessons) -> None:
+        self.invocation, self.lessons = invocation, lessons
+        self.trace, self.guards = Trace(dispatch), Guards(invocation.args, invocation.kwargs)
+        self.trace.host_results, self.trace.doubts_host_sizes = history.host_results, lessons.doubts_host_sizes
+        self.generalizer = Generalizer(history, lessons, [spec for spec in leaves_of(invocation.specs) if spec])
+        self.feeds = FeedList(self.trace, self.guards, self.generalizer)
+        self.capture = Capture(self.feeds, lessons, history.growing)
+        self.interpreter = Interpreter(FunctionState(self.trace, Attributes(self.capture)), lessons)
+        self.ending: list[str] = []
+        self.needed_fetches: list[str] = []
+
+    @property
+    def is_on_device(self) -> bool:
+        return any(is_on_device(self.guards.today[feed.variable]) for feed in self.feeds.feeds if feed.is_argument)
+
+    def run(self) -> bool:
+        """Returns False if arrays turn out to share memory, which the next attempt then allows for."""
+        with self.trace.recording():
+            try:
+                result = self.interpreter.call(self.capture.adopt(self.invocation.function, "function"), *self._given())
+            except Raised as raised:
+                self.trace.site = raised.site
+                raise self._as_the_caller_sees(raised.exception) from None
+            except RecursionError:
+                raise TracingError("calls or branches nest too deeply to be traced") from None
+            if not keep_apart(self.feeds, self.lessons):
+                return False
+            self.interpreter.state.check_frozen()
+            with self.trace.in_rule():
+                self.ending = (effects := self._effects()).lines(result)
+                self.needed_fetches = effects.needed_fetches
+        return True
+
+    def _effects(self) -> Effects:
+        has_device = any(is_on_device(self.guards.today[feed.variable]) for feed in self.feeds.feeds)
+        return Effects(self.interpreter, is_on_device=has_device)
+
+    def _as_the_caller_sees(self, exception: BaseException) -> BaseException:
+        """Plain Python would have made its writes first. We make none, and say so by raising an error of ours."""
+        exception.add_note(f"  at {self.trace.site}")
+        has_effects = self._effects().has_writes or self.interpreter.draws.variables
+        return also_ours(exception) if has_effects else exception
+
+    def _given(self) -> tuple[list[Any], dict[str, Any]]:
+        call, read = self.invocation, functools.partial(self.capture.read, is_argument=True)
+        self.guards.require(f"len(args) == {len(call.args)}")
+        self.guards.require(f"[*kwargs] == {[*call.kwargs]!r}" if call.kwargs else "not kwargs")
+        specs = [*call.specs, *[None] * len(call.args)]
+        positional = zip(range(len(call.args)), call.paths(), specs, strict=False)
+        arguments = [read(f"args[{number}]", path, spec=spec) for number, path, spec in positional]
+        keywords = {name: read(f"kwargs[{name!r}]", name) for name in call.kwargs}
+        self.feeds.check_declared()
+        return arguments, keywords
+
+    def learn_from(self, error: Exception) -> bool:
+        """Whether there is another way to trace the call, which may not meet this error."""
+        lessons, loop = self.lessons, vars(error).get("loop")
+        is_refusal = isinstance(error, TracingError | UnsupportedError)
+        if self.capture.logs:
+            self.capture.growing.update(dict.fromkeys(self.capture.growing, False))
+            return True
+        if not is_refusal:
+            is_new = self.trace.has_guessed_sizes and not lessons.doubts_host_sizes
+            lessons.doubts_host_sizes = True
+            return is_new
+        if loop is not None and lessons.loops.get(loop, LoopForm.WHOLE) < LoopForm.UNROLLED and not lessons.unrolls_all:
+            form = LoopForm(lessons.loops.get(loop, LoopForm.WHOLE) + 1)
+            if form is LoopForm.UNROLLED:  # What failed in the loops inside it may have been this one's doing.
+                lessons.loops = {each: old for each, old in lessons.loops.items() if each not in ast.walk(loop)}
+            lessons.loops[loop] = form
+        elif self.generalizer.has_generalized and not lessons.is_exact:
+            lessons.is_exact, lessons.loops = True, {}
+        elif self.interpreter.has_traced_loops and not lessons.unrolls_all:
+            lessons.unrolls_all, lessons.loops = True, {}
+        else:
+            return False
+        return True
+
+    def located(self, error: Exception) -> Exception:
+        """Adds the user's line to the message."""
+        is_ours = isinstance(error, Error) and not hasattr(error, "__notes__")  # the user's own has it in a note
+        if (site := self.trace.site) and is_ours and not isinstance(error, FeedError):
+            filename, _, line = site.rpartition(":")
+            text = linecache.getline(filename, int(line)).strip()
+            error.args = (f"{error}\n  at {site}" + (f": {text}" if text else ""),)
+        return error
+
+
+def also_ours(exception: BaseException) -> BaseException:
+    """An exception that is caught both as the user's own and as a `pg.Error`."""
+    kind = type(exception)
+    if issubclass(kind, Error):
+        return exception
+    both = kind.__new__(type(kind.__name__, (kind, Error), {"__module__": kind.__module__}))
+    both.args = exception.args
+    vars(both).update(vars(exception), __notes__=list(getattr(exception, "__notes__", ())))
+    return both
+
+
+def _successful_attempt(invocation: Invocation, history: History) -> _Attempt:
+    lessons, errors = Lessons(), list[Exception]()
+    for _ in range(_MOST_ATTEMPTS):
+        attempt = _Attempt(invocation, history, lessons)
+        try:
+            if attempt.run():
+                attempt.generalizer.remember()
+                return attempt
+        except Exception as error:
+            errors.append(attempt.located(error))
+            if not attempt.learn_from(error):
+                break
+    has_detour = lessons.doubts_host_sizes and isinstance(errors[-1], TracingError | UnsupportedError)
+    raise errors[0] if has_detour or any(isinstance(error, CannotUnroll) for error in errors) else errors[-1]
 
 
 class TracedCall:
-    def __init__(self, function: Callable[..., Any], arguments: Arguments, specs: Sequence[InputSpec]) -> None:
-        trace, self.specs = Trace(), specs
-        if all(feed.array is not None for feed in arguments.feeds):
-            trace.sizes = self._sizes([feed.array.shape for feed in arguments.feeds]) or {}
-        with trace.recording():
-            stand_ins = [_stand_in(trace, feed, spec) for feed, spec in zip(arguments.feeds, specs, strict=True)]
-            self.arrange = _fetch(trace, _call(function, arguments.with_feeds(iter(stand_ins))))
-        self._pinned, self._guards, self._named_dims = trace.pinned, trace.guards, trace.builder.named_dims
-        self.program = with_sizes(trace.builder.program, trace.pinned) if trace.pinned else trace.builder.program
+    """`call(args, kwargs)` gives the function's result, or `MISS` if this trace is not right for those arguments."""
 
-    def _sizes(self, shapes: FedShapes) -> dict[Atom, int] | None:
-        sizes = sizes_of(self.specs, shapes)
-        return None if sizes is None else {Symbol(name): size for name, size in sizes.items()}
+    def __init__(self, invocation: Invocation, history: History, compile: Callable[[Program], Executor]) -> None:
+        attempt = _successful_attempt(invocation, history)
+        trace, guards, feeds = attempt.trace, attempt.guards, attempt.feeds.feeds
+        self._program = with_sizes(trace.builder.program, trace.pinned) if trace.pinned else trace.builder.program
+        self._size_guards = trace.guards
+        attempt.feeds.guard_sizes(_SizeTest([feed.spec for feed in attempt.feeds.dynamic], trace))
+        run = _LazyRun(_fetching(self._program, attempt.needed_fetches), compile)
+        given = f"{{{', '.join(f'{feed.name!r}: {feed.variable}' for feed in feeds)}}}, None"
+        given += f", {not attempt.is_on_device}"
+        start = f"{guards.constant(run)}.run({given})"
+        if generators := attempt.interpreter.draws.variables:
+            start = f"{guards.constant(drawing)}({guards.constant(run)}.run, [{', '.join(generators)}], {given})"
+        self.call = guards.function([f"fetched = {start}", *attempt.ending])
+        weights = (f"{feed.name!r}: {feed.variable}" for feed in feeds if not feed.is_argument)
+        self._weights = guards.function([f"return {{{', '.join(weights)}}}"])
+        self.has_weights = not all(feed.is_argument for feed in feeds)
+        self._dynamic_weights = {feed.name: feed.spec for feed in attempt.feeds.dynamic if not feed.is_argument}
+        self._snapshot = None if self.has_weights else self._standing_alone({})
 
-    def accepts(self, shapes: FedShapes) -> bool:
-        if (sizes := self._sizes(shapes)) is None:
+    def accepts(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        return self._weights(args, kwargs) is not MISS
+
+    def snapshot(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Program:
+        """The program, with what a call on these arguments would read now as its weights."""
+        return self._snapshot or self._standing_alone(self._weights(args, kwargs))
+
+    def _standing_alone(self, weights: dict[str, Any]) -> Program:
+        if not weights and not self._size_guards:
+            return self._program
+        shapes = [weights[name].shape for name in self._dynamic_weights]
+        sizes: dict[Atom, int] = {
+            Symbol(k): v for k, v in (sizes_of(list(self._dynamic_weights.values()), shapes) or {}).items()
+        }
+        guards = {guard.at(sizes): site for guard, site in self._size_guards.items()}
+        program = with_sizes(self._program, sizes) if sizes else self._program
+        return standing_alone(program, {name: to_host(array) for name, array in weights.items()}, guards)
+
+
+def _fetching(program: Program, names: Sequence[str]) -> Program:
+    """The same program, without its other fetches."""
+    fewer, dropped = Program(program.builder), {op for op in program.fetches if op["name"] not in names}
+    fewer.block.ops, fewer.weights = [op for op in program.block.ops if op not in dropped], program.weights
+    return fewer
+
+
+class _LazyRun:
+    """Compiles when it is first run, so that asking for a program costs only the trace."""
+
+    def __init__(self, program: Program, compile: Callable[[Program], Executor]) -> None:
+        self._program, self._compile = program, compile
+
+    @functools.cached_property
+    def run(self) -> Callable[..., list[Any]]:
+        return self._compile(self._program).run
+
+
+class _SizeTest:
+    """Whether the shapes of the feeds that have dynamic dims are ones that the trace is right for."""
+
+    def __init__(self, specs: Sequence[InputSpec], trace: Trace) -> None:
+        self._specs, self._pinned, self._named_dims = specs, trace.pinned, trace.builder.named_dims
+        self._guards: list[Guard] = list(trace.guards)
+        self._accepted: set[FedShapes] = set()
+
+    def __call__(self, shapes: FedShapes) -> bool:
+        if shapes in self._accepted:
+            return True
+        if (named := sizes_of(self._specs, shapes)) is None:
             return False
+        sizes: dict[Atom, int] = {Symbol(name): size for name, size in named.items()}
         known = with_named_dims(sizes, self._named_dims)
-        return self._pinned.items() <= sizes.items() and all(guard.holds(known) for guard in self._guards)
-
-
-def _stand_in(trace: Trace, feed: FedArray, spec: InputSpec) -> Traced:
-    traced = Traced(trace.builder.data(str(spec.name), spec.shape, spec.dtype), trace)
-    traced.is_scalar = isinstance(feed.array, np.generic)
-    traced.storage.why_read_only = (
-        f"the function writes to its argument {spec.name}, or to a view of it, but feeds are never written. "
-        "Write `x = x + 1` for `x += 1`, or take a .copy() first"
-    )
-    return traced
-
-
-def _call(function: Callable[..., Any], bound: inspect.BoundArguments) -> Any:
-    try:
-        return function(*bound.args, **bound.kwargs)
-    except ValueError as error:
-        if isinstance(error.__cause__, Error):  # NumPy hides why it could not store a traced value in an array
-            raise error.__cause__.with_traceback(error.__traceback__) from None
-        raise
-
-
-def _fetch(trace: Trace, results: Any) -> Callable[[list[np.ndarray]], Any]:
-    """Fetch the results, and return the function that nests a run's fetches in the same way."""
-    leaves, structure = take_apart(results)
-    names: list[str] = []
-    readers = []
-    for leaf, name in zip(leaves, leaf_names(structure, "out"), strict=True):
-        readers.append(_reader(leaf, len(names)))
-        if isinstance(leaf, Traced | Size) or is_array(leaf):
-            names.append(unused_name(name, names))
-            trace.builder.fetch(to_value(leaf), names[-1])
-    if structure is None:
-        return readers[0]
-    if structure.kind in (tuple, list) and not any(structure.children) and all(type(x) is Traced for x in leaves):
-        return structure.kind
-    return lambda fetches: put_together(structure, [read(fetches) for read in readers])
-
-
-def _reader(leaf: Any, position: int) -> Callable[[list[np.ndarray]], Any]:
-    if isinstance(leaf, Size):
-        return lambda fetches: int(fetches[position])
-    if isinstance(leaf, Traced) or is_array(leaf):
-        return operator.itemgetter(position)
-    if isinstance(leaf, _PLAIN):
-        return lambda fetches: leaf
-    raise TracingError(
-        "a traced function returns arrays, numbers, strings and None, in tuples, lists and dicts; "
-        f"it cannot return a {type(leaf).__name__}"
-    )
+        if not self._pinned.items() <= sizes.items() or not all(guard.holds(known) for guard in self._guards):
+            return False
+        self._accepted = {shapes} if len(self._accepted) >= _KEPT_SHAPES else self._accepted | {shapes}
+        return True

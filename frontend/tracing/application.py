@@ -14,12 +14,13 @@ from ...ir.core.definition import find_definition
 from ...ir.core.operations import Value, flatten, map_leaves
 from ...ir.core.types import INT64, Shape, element_type
 from ...ir.core.weights import unmasked
-from ...ir.dims import Expr
+from ...ir.dims import Dim, Expr
 from ...scope.buffers import in_native_order
 from ...scope.device import adopted, is_foreign, is_on_device, to_host
 from .eager import run_now
+from .live import Live
 from .rules import call_rule
-from .sizes import Size
+from .sizes import Size, to_dim
 from .trace import Trace, active_trace
 from .traced import Traced
 
@@ -31,9 +32,10 @@ _HOST_COPIES: WeakKeyDictionary[Trace, dict[Hashable, np.ndarray]] = WeakKeyDict
 def apply(op: str, *operands: Any, **attributes: Any) -> Any:
     """An operand is a tensor, None, or a tuple of tensors. Several results come in a tuple."""
     if trace := active_trace():
-        hints = find_definition(op).hints
-        attributes = {name: _attribute(given, hints[name]) for name, given in attributes.items()}
-        results = trace.builder.create(op, *map_leaves(to_value, operands), **attributes)
+        definition = find_definition(op)
+        attributes = {name: _attribute(given, definition.hints[name]) for name, given in attributes.items()}
+        with trace.locating(definition.name):
+            results = trace.builder.create(op, *map_leaves(to_value, operands), **attributes)
         return map_leaves(lambda value: Traced(value, trace), results)
     return run_now(op, map_leaves(_as_array, operands), {name: on_host(given) for name, given in attributes.items()})
 
@@ -61,7 +63,30 @@ def _attribute(given: Any, hint: Any) -> Any:
         return tuple(_attribute(element, hint) for element in given)
     if isinstance(given, Size):
         return given.dim if _takes_dims(hint) else int(given)
-    return given.value if isinstance(given, Traced) else on_host(given)
+    if isinstance(given, Live):
+        return given.pinned()
+    if not isinstance(given, Traced):
+        return on_host(given)
+    return as_dim(given) if not given.ndim and given.dtype.kind in "iu" and _takes_dims(hint) else given.value
+
+
+def as_dim(number: Any) -> Dim:
+    """An integer as a dim. All uses of one traced integer share a symbol, so that `x[:i]` is as long as `y[:i]`."""
+    if not isinstance(number, Traced):
+        return to_dim(number)
+    if number.known is not None:
+        return int(number)
+    return number.formula() if number.formula else read_dim(number)
+
+
+def read_dim(number: Traced) -> Dim:
+    trace, value = number.trace, number.value
+    if value.contents is not None:
+        return value.contents.item()
+    if value not in trace.dims_read or trace.dims_read[value][0] not in trace.open_blocks:
+        with trace.locating("builtin.read_dims"):
+            trace.dims_read[value] = trace.builder.block, trace.builder.builtin.read_dims(value).contents.item()
+    return trace.dims_read[value][1]
 
 
 def _takes_dims(hint: Any) -> bool:
@@ -82,8 +107,10 @@ def as_tensor(x: Any) -> Tensor:
         return x
     if isinstance(x, Size | Expr):
         return cast(x, INT64)
+    if isinstance(x, Live):
+        return cast(x, np.asarray(x.today).dtype)
     if isinstance(x, list | tuple) and any(
-        isinstance(leaf, Traced | Size) or is_on_device(leaf) or is_foreign(leaf) for leaf in flatten(x)
+        isinstance(leaf, Traced | Size | Live) or is_on_device(leaf) or is_foreign(leaf) for leaf in flatten(x)
     ):
         return call_rule(np.stack, x)
     return _as_array(x)
@@ -94,13 +121,37 @@ def cast(x: Any, dtype: DTypeLike) -> Tensor:
     dtype = element_type(np.dtype(dtype))
     if isinstance(x, Size | Expr):
         return apply("full", shape=(), value=x, dtype=dtype)
-    if type(x) in (bool, int, float):
+    if isinstance(x, Live):
+        return Traced(x.source.feed_number(x, dtype), x.trace)
+    if type(x) in (bool, int, float, complex):
         with np.errstate(over="ignore"):
             return np.asarray(x, dtype)
     x = as_tensor(x)
+    if isinstance(x, Traced) and x.weak:
+        x = _in_range(Traced(x.value, x.trace), dtype) if x.weak is int else Traced(x.value, x.trace)
     if x.dtype == dtype:
         return x
     return apply("cast", x, dtype=dtype) if isinstance(x, Traced) else run_now("cast", (x,), {"dtype": dtype})
+
+
+def _in_range(number: Traced, dtype: np.dtype) -> Traced:
+    """NumPy refuses a Python integer that its type cannot hold."""
+    if dtype.kind not in "iu" or dtype == INT64:
+        return number
+    low, high = np.iinfo(dtype).min, min(np.iinfo(dtype).max, np.iinfo(INT64).max)
+    return provided((number >= low) & (number <= high), number, f"a Python integer fits in {dtype}")
+
+
+def provided(condition: Tensor, x: Tensor, what: str) -> Traced:
+    """`x`, in a run that fails unless `condition` holds in every element.
+
+    The check is an integer division by the condition, because that fuses, can be saved, and runs on every target.
+    """
+    trace = active_trace()
+    assert trace is not None
+    with trace.locating(f"the check that {what}"):
+        is_checked = apply("floor_divide", np.ones((), INT64), cast(condition, INT64))
+        return apply("where", cast(is_checked, bool), x, np.zeros((), x.dtype))
 
 
 def dims_of(x: Tensor) -> Shape:

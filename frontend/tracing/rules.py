@@ -7,6 +7,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ...ir.errors import UnsupportedError
 
 NumpyRule = TypeVar("NumpyRule", bound=Callable[..., Any])
@@ -28,15 +30,19 @@ def rule(*functions: Any) -> Callable[[NumpyRule], NumpyRule]:
 
 def call_rule(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
     if function not in RULES:
-        raise UnsupportedError(f"{_full_name(function)} cannot be traced")
+        raise UnsupportedError(f"{full_name(function)} cannot be traced")
     try:
         _signature(RULES[function]).bind(*arguments, **keywords)
     except TypeError as error:
-        raise UnsupportedError(f"{_full_name(function)} cannot be traced with these arguments: {error}") from None
+        raise UnsupportedError(f"{full_name(function)} cannot be traced with these arguments: {error}") from None
     return RULES[function](*arguments, **keywords)
 
 
-def _full_name(function: Any) -> str:
-    if (ufunc := getattr(function, "__self__", None)) and not inspect.ismodule(ufunc):
-        return f"{_full_name(ufunc)}.{function.__name__}"
-    return f"{getattr(function, '__module__', None) or 'numpy'}.{function.__name__}"
+def full_name(function: Any) -> str:
+    name = getattr(function, "__name__", type(function).__name__)
+    if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
+        return f"{full_name(owner)}.{name}"
+    if isinstance(function, np.ufunc) and getattr(np, name, None) is not function:
+        return name
+    module = (getattr(function, "__module__", None) or "numpy").partition("._")[0]
+    return f"{module}.{getattr(function, '__qualname__', name)}"

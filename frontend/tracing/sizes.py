@@ -9,21 +9,40 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.dims import Dim, Expr, at_most
-from .rules import call_rule
+from ...ir.dims import Dim, Expr, at_most, maximum
+from .live import Live
 from .trace import Trace
 
-_CONCRETE = (int, float, complex, np.generic, np.ndarray, list, tuple)
+_CONCRETE = (int, float, complex, np.generic, np.ndarray, Live)
+_LARGEST = 2**62
 
 
 def _method(function: Callable[..., Any], ufunc: np.ufunc, *, is_symbolic: bool, reflected: bool = False) -> Any:
     def method(self: Size, other: Any) -> Any:
         operands = (other, self) if reflected else (self, other)
+        if isinstance(other, list | tuple | str):
+            return function(*(int(self) if each is self else each for each in operands))
         if is_symbolic and isinstance(other, int | Size):
-            return size_or_int(function(*map(to_dim, operands)), self.trace)
+            result = size_or_int(function(*map(to_dim, operands)), self.trace)
+            return _within_64_bits(result) if function is operator.mul or not _is_small(other) else result
         return _on_numbers(function, ufunc, operands)
 
     return method
+
+
+def _is_small(operand: Any) -> bool:
+    return isinstance(operand, Size) or abs(operand) < 2**32
+
+
+def _within_64_bits(size: Size | int) -> Size | int:
+    """A run computes with 64 bits, where Python's integers have no limit. So a larger number stays Python's own."""
+    if not isinstance(size, Size) or not size.trace.knows(size.dim):
+        return size
+    return size if size.trace.decide(is_within_64_bits, size.dim) else int(size)
+
+
+def is_within_64_bits(number: int, _: int) -> bool:
+    return abs(number) < _LARGEST
 
 
 def _arithmetic(function: Callable[..., Any], ufunc: np.ufunc, *, is_symbolic: bool = True) -> tuple[Any, Any]:
@@ -54,7 +73,9 @@ def _on_numbers(function: Callable[..., Any], ufunc: Any, operands: tuple[Any, .
         return NotImplemented
     if all(operand.trace.knows(operand.dim) for operand in operands if isinstance(operand, Size)):
         return function(*(int(operand) if isinstance(operand, Size) else operand for operand in operands), **keywords)
-    return call_rule(ufunc, *operands, **keywords)
+    trace = next(operand.trace for operand in operands if isinstance(operand, Size))
+    is_python = not any(isinstance(operand, np.generic | np.ndarray) for operand in operands)
+    return trace.dispatch(function if is_python else ufunc, operands, keywords)
 
 
 class Size:
@@ -67,7 +88,10 @@ class Size:
         self.dim, self.trace = dim, trace
 
     def __repr__(self) -> str:
-        return str(self.dim)
+        return str(int(self) if self.trace.text_matters else self.dim)
+
+    def __format__(self, specification: str) -> str:
+        return format(int(self), specification) if self.trace.text_matters else repr(self)
 
     def __index__(self) -> int:
         return self.trace.pin(self.dim)
@@ -84,15 +108,18 @@ class Size:
     def __neg__(self) -> Size | int:
         return size_or_int(-self.dim, self.trace)
 
+    def __pos__(self) -> Size:
+        return self
+
     def __abs__(self) -> Size | int:
-        return self if self >= 0 else -self
+        return size_or_int(maximum(self.dim, -self.dim), self.trace)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(int(self), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
         function = ufunc if method == "__call__" else getattr(ufunc, method)
-        return _on_numbers(function, function, inputs, **keywords)
+        return self.trace.dispatch(function, inputs, keywords)
 
     __add__, __radd__ = _arithmetic(operator.add, np.add)
     __sub__, __rsub__ = _arithmetic(operator.sub, np.subtract)

@@ -5,14 +5,15 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...ir import Builder
+from ...ir.core.locations import Location
 from ...ir.core.operations import Block, Value
 from ...ir.core.weights import sealed
-from ...ir.dims import Atom, Dim, Symbol, evaluate, symbols_in
+from ...ir.dims import Atom, Dim, Symbol, evaluate, substitute, symbols_in
 from ...ir.errors import ShapeError, TracingError
 
 _ACTIVE: ContextVar[Trace | None] = ContextVar("trace", default=None)
@@ -31,13 +32,27 @@ class Guard(NamedTuple):
     def holds(self, sizes: dict[Atom, int]) -> bool:
         return self.compare(evaluate(self.difference, dict(sizes)), 0) == self.outcome
 
+    def at(self, sizes: Mapping[Atom, int]) -> Guard:
+        return self._replace(difference=substitute(self.difference, dict[Atom, Dim](sizes)))
+
 
 class Trace:
-    def __init__(self) -> None:
+    def __init__(self, dispatch: Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]) -> None:
         self.builder = Builder()
+        self.dispatch = dispatch  # traces one call of a function of NumPy's, given its arguments and keywords
+        self.is_in_rule = False  # whether it is our own code that is working on the stand-ins, and not the user's
+        self.is_printing = False  # whether text is being made that no result can depend on
+        self.site: str | None = None  # the user's line, unless that is on Python's own stack
+        self.known: dict[Value, np.ndarray] = {}  # small constants
+        self.dims_read: dict[Value, tuple[Block, Dim]] = {}  # of integers that serve as sizes or bounds
+        self.journals: dict[Block, dict[Any, Any]] = {}  # what the arrays that a block writes held before it
+        self.host_results: dict[Any, Any] = {}  # what earlier runs have shown of the results of host calls
+        self.host_calls = 0
+        self.has_guessed_sizes = self.doubts_host_sizes = False  # of the results of host calls
         self.sizes: dict[Atom, int] = {}  # of the arguments' dynamic dims, in the call that is being traced
         self.pinned: dict[Atom, int] = {}  # those that the code has used as Python numbers
-        self.guards: dict[Guard, None] = {}  # in order: one may make sense only if those before it hold
+        # Each with the user's line, and in order: one may make sense only if those before it hold.
+        self.guards: dict[Guard, str] = {}
         self.open_blocks: list[Block] = []
         self._constants: dict[int, tuple[np.ndarray, Value]] = {}
 
@@ -52,10 +67,30 @@ class Trace:
             self.open_blocks.pop()
             _ACTIVE.reset(token)
 
+    @contextlib.contextmanager
+    def in_rule(self, is_in_rule: bool = True) -> Iterator[None]:
+        outer, self.is_in_rule = self.is_in_rule, is_in_rule
+        try:
+            yield
+        finally:
+            self.is_in_rule = outer
+
+    @property
+    def text_matters(self) -> bool:
+        """Whether text that is made of a stand-in now may reach a result. Then it must be what Python would make."""
+        return active_trace() is self and not self.is_in_rule and not self.is_printing
+
+    def locating(self, name: str) -> contextlib.AbstractContextManager[None]:
+        """Gives the ops that are made within this name and the user's line."""
+        if self.site is None or self.builder.location:
+            return contextlib.nullcontext()
+        return self.builder.at(Location(name, self.site))
+
     def constant(self, array: np.ndarray) -> Value:
         """A copy of the array as it is now, shared with its last use unless it has changed since."""
-        if not array.ndim:
-            return self.builder.full((), array.item(), array.dtype)
+        if not array.ndim and array.dtype.kind != "c" and array.dtype != np.uint64:
+            with self.locating("pd_op.full"):
+                return self.builder.full((), array.item(), array.dtype)
         copy, value = self._constants.get(id(array), (None, None))
         if copy is None or value is None or not _is_identical(copy, array):
             copy = sealed(np.array(array, order="C"))
@@ -71,14 +106,14 @@ class Trace:
         if not self.knows(dim):
             raise TracingError(
                 f"the size {dim} is used as a Python number, but has no value yet: it depends on the data, or the "
-                "function has not been called. pg.zeros, pg.arange, pg.cond and pg.while_loop take such sizes"
+                "function has not been called. np.zeros, slices, `range`, `if` and `while` take such sizes"
             )
         self.pinned.update({symbol: self.sizes[symbol] for symbol in self._symbols_behind(dim)})
         return evaluate(dim, with_named_dims(self.sizes, self.builder.named_dims))
 
     def decide(self, compare: Callable[[int, int], bool], difference: Dim) -> bool:
         outcome = compare(evaluate(difference, with_named_dims(self.sizes, self.builder.named_dims)), 0)
-        self.guards[Guard(compare, difference, outcome)] = None
+        self.guards[Guard(compare, difference, outcome)] = self.site or "an unknown place"
         return outcome
 
     def _symbols_behind(self, dim: Dim) -> set[Symbol]:

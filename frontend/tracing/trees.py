@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 
@@ -43,6 +43,22 @@ def put_together(structure: Structure | None, leaves: Iterable[Any]) -> Any:
     if issubclass(kind, dict):
         return kind(zip(keys, branches, strict=True))
     return kind(branches) if kind in (tuple, list) else kind(*branches)
+
+
+def map_tree(function: Callable[[Any], Any], tree: Any) -> Any:
+    """Also reaches the bounds of slices."""
+
+    def on_leaf(leaf: Any) -> Any:
+        return slice(*map(function, (leaf.start, leaf.stop, leaf.step))) if type(leaf) is slice else function(leaf)
+
+    leaves, structure = take_apart(tree)
+    return put_together(structure, [on_leaf(leaf) for leaf in leaves])
+
+
+def leaves_of(tree: Any) -> list[Any]:
+    leaves: list[Any] = []
+    map_tree(leaves.append, tree)
+    return leaves
 
 
 def leaf_names(structure: Structure | None, stem: str) -> Iterator[str]:

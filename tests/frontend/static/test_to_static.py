@@ -16,13 +16,16 @@ from support import kernels, library_calls, random
 
 def counted(function, *specs, use_cinn=False):
     """The static function, and a list that grows with each trace."""
-    traces = []
+    static, traces = pg.to_static(function, specs, use_cinn=use_cinn), []
+    trace_for = static._trace_for
 
-    def traced(*args, **kwargs):
-        traces.append(args)
-        return function(*args, **kwargs)
+    def noting(*arguments):
+        traced = trace_for(*arguments)
+        traces.extend([traced] * (traced not in traces))
+        return traced
 
-    return pg.to_static(traced, specs, use_cinn=use_cinn), traces
+    static._trace_for = noting
+    return static, traces
 
 
 def count_traces(function, sizes, *specs):
@@ -131,7 +134,6 @@ def test_specs_are_enforced():
         lambda: pg.to_static(abs, place="tpu"),
         lambda: pg.to_static(lambda x: x, [pg.InputSpec([1])] * 2)(random(1)),
         lambda: pg.to_static(lambda x: x, [{"a": pg.InputSpec([1])}])(random(1)),
-        lambda: pg.to_static(lambda x: 1)({1}),
     ],
 )
 def test_misuse_is_refused(misuse):
@@ -142,10 +144,8 @@ def test_misuse_is_refused(misuse):
 @pytest.mark.parametrize(
     "function",
     [
-        lambda x: x + np.zeros(x.shape, x.dtype),
         lambda x: sum(x[row] for row in range(x.shape[0])),
         lambda x: x * (1 / x.shape[0]),
-        lambda x: x * len(x),
         lambda x: x * {2: 5, 3: 7}[x.shape[0]],
     ],
 )
@@ -154,7 +154,7 @@ def test_a_dim_used_as_a_number_is_pinned(function):
 
 
 def test_a_pinned_dim_is_fixed_in_the_program():
-    static = pg.to_static(lambda x: x * len(x), [pg.InputSpec([None, None])], use_cinn=False)
+    static = pg.to_static(lambda x: x * len(list(x)), [pg.InputSpec([None, None])], use_cinn=False)
     with pytest.raises(pg.Error, match="has no value yet"):
         _ = static.program
     static(random(3, 2))
@@ -171,14 +171,14 @@ def test_a_comparison_guards_only_its_outcome():
 def test_size_arithmetic_pins_nothing():
     def function(x):
         rows = x.shape[0]
-        return x[: rows // 2].reshape(rows // 2 * 2) / rows + pg.arange(rows // 2 * 2) + pg.ones([rows]).sum()
+        return x[: rows // 2].reshape(rows // 2 * 2) / rows + pg.arange(rows // 2 * 2) + np.ones(len(x)).sum()
 
     assert count_traces(function, [2, 5, 8], pg.InputSpec([None, 2])) == 1
 
 
 def test_a_size_that_depends_on_data_is_no_python_number():
     with pytest.raises(pg.Error, match="depends on the data"):
-        pg.to_static(lambda x: np.zeros(len(x[x > 0])))(random(3))
+        pg.to_static(lambda x: [0] * len(x[x > 0]))(random(3))
 
 
 def test_other_arguments_key_by_type_and_bits():
@@ -187,7 +187,7 @@ def test_other_arguments_key_by_type_and_bits():
     for factor in [1, 1.0, True, 0.0, -0.0, float("nan")] * 2:
         result = static(x, factor)
         assert (result.dtype, result.tobytes()) == ((x * factor).dtype, (x * factor).tobytes())
-    assert len(traces) == 6
+    assert len(traces) == 4  # the second float makes a feed of it
 
 
 def test_a_frozen_dataclass_keys_by_its_fields():
@@ -197,7 +197,7 @@ def test_a_frozen_dataclass_keys_by_its_fields():
 
 
 def test_the_cache_is_bounded():
-    static, traces = counted(lambda x: x * len(x), pg.InputSpec([None]))
+    static, traces = counted(lambda x: x * len(list(x)), pg.InputSpec([None]))
     for size in [*range(KEPT_TRACES + 1), KEPT_TRACES, 1]:
         static(random(size))
     assert len(traces) == KEPT_TRACES + 1
@@ -205,35 +205,37 @@ def test_the_cache_is_bounded():
     assert len(traces) == KEPT_TRACES + 2
 
 
-def test_captured_arrays_are_copied_as_they_are_used():
+def test_the_program_is_a_snapshot_with_todays_arrays_as_weights():
     weights = np.ones(40, np.float32)
-
-    @pg.to_static
-    def function(x):
-        first = x * weights + weights
-        weights[:] = 2
-        return first, x * weights, weights
-
-    for _ in range(2):
-        results = function(np.ones(40, np.float32))
-        assert_array_equal(results, np.full((3, 40), 2))
-        weights[:] = results[2][:] = 9
-    assert len(function.program.weights) == 2
+    static, x = pg.to_static(lambda x: (x * weights, x), use_cinn=False), random(40)
+    static(x)
+    before = static.program
+    weights[:] = 2
+    assert (before.feed_names, list(before.weights)) == (["x"], ["weights"])
+    assert_array_equal(pg.Executor(before).run({"x": x}), [x, x])
+    assert_array_equal(pg.Executor(static.program).run({"x": x}), [x * 2, x])
 
 
-@pytest.mark.parametrize(
-    "statement",
-    ["x += 1", "x[0] = 1", "x.T[0] += 1", "np.exp(x, out=x)", "x.reshape(-1)[0] = 1", "x[x > 0] = 0", "x.sort()"],
-)
-def test_writing_to_an_argument_is_refused(statement):
-    with pytest.raises(pg.Error, match="writes to its argument x"):
-        pg.to_static(lambda x: exec(statement, {"np": np, "x": x}))(random(2, 2))
+def test_a_saved_program_keeps_its_test_of_a_size(tmp_path):
+    static = pg.to_static(lambda x: x.sum() if len(x) > 8 else x.mean(), [pg.InputSpec([None])])
+    static(random(10))
+    pg.save(static.program, tmp_path / "f.piragua")
+    executor = pg.Executor(pg.load(tmp_path / "f.piragua"))
+    assert executor.run({"x": np.ones(9)}) == [9]
+    with pytest.raises(pg.Error, match="test of a size"):
+        executor.run({"x": np.ones(8)})
 
 
-def test_results_belong_to_the_caller():
-    x = random(4)
-    first, second, third = pg.to_static(lambda x: (x, x, x[::-1]))(x)
-    assert not any(np.shares_memory(a, b) for a, b in [(first, x), (first, second), (third, x)])
+def test_changing_numbers_and_a_growing_log_need_one_more_trace():
+    def step(x, rate, count, log):
+        log.append((x * rate / (1 - 0.5**count)).sum())
+
+    (static, traces), log, expected = counted(step), [], []
+    for count in range(1, 9):
+        static(random(2), 0.9**count, count, log)
+        step(random(2), 0.9**count, count, expected)
+    assert_allclose(log, expected, rtol=1e-5, strict=True)
+    assert len(traces) == 2
 
 
 def test_nested_arguments_and_results():
@@ -279,15 +281,6 @@ def test_methods_and_nested_calls():
     assert_array_equal(both(x), second.forward(first.forward(x)))
     assert_array_equal(both(x), x @ first.weight @ second.weight)
     assert len(both.program.ops_named("pd_op.matmul")) == 2
-
-
-def test_a_traced_value_cannot_outlive_its_trace():
-    static, traces = counted(lambda x: None)
-    assert static(random(2)) is None
-    ((leaked,),) = traces
-    for use in (lambda: leaked + 1, lambda: pg.relu(leaked), lambda: pg.to_static(lambda x: x + leaked)(random(2))):
-        with pytest.raises(pg.Error, match="outside the function"):
-            use()
 
 
 def test_threads_share_traces_and_keep_their_own_results():

@@ -92,15 +92,13 @@ def leak_from_branch(x):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda x: x if x.sum() > 0 else -x, r"pg\.cond"),
-        (lambda x: x if x[x > 0].size else -x, r"pg\.cond"),
         (lambda x: pg.cond(x > 0, lambda: x, lambda: x), "one boolean"),
         (lambda x: pg.cond(x[0] > 0, lambda: x, lambda: [x]), "nested alike"),
         (lambda x: pg.cond(x[0] > 0, lambda: x, lambda: x > 0), "element type"),
         (lambda x: pg.while_loop(lambda x: x[0] > 0, lambda x: (x, x), [x]), "nested like"),
         (lambda x: pg.while_loop(lambda x: x[0] > 0, lambda x: x, x), "list or a tuple"),
         (write_to_outer, "from outside"),
-        (leak_from_branch, "outside the function, branch"),
+        (leak_from_branch, "changes something outside"),
     ],
 )
 def test_refusals(function, message):

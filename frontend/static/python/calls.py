@@ -1,0 +1,332 @@
+"""Decides what each call is: the user's code to go into, a library's function to trace, or plain Python to run."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+import itertools
+import math
+import operator
+import re
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ....ir.core.operations import Block
+from ....ir.errors import TracingError
+from ...numpy.dispatch import plain
+from ...numpy.scalars import as_python
+from ...tracing import STAND_INS, Live, Traced, python_type
+from ...tracing.rules import RULES, full_name
+from ...tracing.trees import leaves_of, map_tree
+from ..capture import kinds
+from ..control.state import FunctionState, Holder, is_unchanged, reachable
+from .builtins import BUILTINS, truth
+from .draws import Draws, is_maker, method_of
+from .objects import ObjectRules
+from .sequences import Counted
+
+# These only hold on to what they are given, so that may be any object.
+_HOLDING = {list, tuple, dict, zip, enumerate, reversed, next, slice, functools.partial, collections.OrderedDict}
+_HOLDING_METHODS = frozenset(
+    "append extend insert pop popitem clear copy get items keys values update setdefault reverse _replace _asdict".split()
+)
+# These call one of their arguments: the first, or `key`.
+_CALLING = {map, filter, functools.reduce, itertools.starmap, itertools.takewhile, collections.defaultdict}
+_PURE = {sorted, min, max, set, frozenset, str, repr, format, chr, ord, bin, hex, int, float, complex, round, divmod}
+_PURE |= {pow, issubclass, bytes, collections.deque, collections.Counter, contextlib.nullcontext, object}
+_NOT_PURE = re.compile(
+    r"numpy\.(random|ctypeslib|testing|ma\b|load|save|genfromtxt|from(file|regex|buffer)|memmap|set(err|_print|buf)"
+    r"|(may_)?shares?_memory|nditer|datetime|lib\.(npyio|format|stride_tricks\.as_strided))"
+    r"|scipy\.(io|datasets)\b|scipy\..*(rvs|rand|sample|bootstrap|permutation_test|monte_carlo|kmeans|qmc)"
+)
+_OPERATORS = frozenset(
+    getattr(operator, name)
+    for name in "add sub mul truediv floordiv mod pow matmul neg pos abs invert and_ or_ xor lt le gt ge eq ne".split()
+)
+
+
+class CallRules(ObjectRules):
+    def __init__(self, state: FunctionState) -> None:
+        super().__init__(state)
+        self.draws = Draws(self.capture)
+
+    def call_users(self, function: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    def call(self, function: Any, arguments: Any = (), keywords: dict[str, Any] | None = None) -> Any:
+        with self.trace.in_rule(False):
+            for argument in arguments:
+                self.check_iterator(argument)
+            return self.born(self._call(function, tuple(arguments), keywords or {}))
+
+    def _call(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        if isinstance(function, functools.partial):
+            return self._call(function.func, (*function.args, *arguments), function.keywords | keywords)
+        if isinstance(owner := getattr(function, "__self__", None), STAND_INS):
+            return self.natively(function, *arguments, **keywords)
+        if drawn := method_of(function):
+            return self.draws.draw(*drawn, arguments, keywords)
+        if is_maker(function):
+            return self.draws.make(function, arguments, keywords)
+        if isinstance(function, types.MethodType) and (
+            self.is_object(owner) or not kinds.is_library(function.__func__)
+        ):
+            return self._call(function.__func__, (owner, *arguments), keywords)
+        if _is_among(function, BUILTINS):
+            if (result := BUILTINS[function](self, *arguments, **keywords)) is not NotImplemented:
+                return result
+        if isinstance(function, Holder) or (
+            isinstance(function, types.FunctionType) and not kinds.is_library(function)
+        ):
+            return self.call_users(function, arguments, keywords)
+        if isinstance(function, type) and not kinds.is_library(function) or _is_exception(function):
+            return self.instantiate(function, arguments, keywords)
+        if method := self.special(function, "__call__"):
+            return self._call(method, arguments, keywords)
+        return self._call_library(function, arguments, keywords)
+
+    def _call_library(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        package = _package_behind(function)
+        if is_output(function):
+            with self.printing():
+                function(*arguments, **keywords)
+            return None
+        if self.is_object(function) or not callable(function):
+            raise TracingError(
+                f"a {python_type(function).__name__} cannot be called here; call it outside the function"
+            )
+        if package == kinds.PACKAGE:
+            return self._call_ours(function, arguments, keywords)
+        if package in kinds.NUMERICAL and function is not math.prod:
+            return self._call_numerical(function, arguments, keywords)
+        if function is operator.getitem:
+            return self.get_item(*arguments)
+        if function is operator.setitem:
+            return self.set_item(*arguments)
+        if _is_among(function, _OPERATORS):
+            return self.operate(function, *arguments)
+        return self._call_plain(function, arguments, keywords)
+
+    @contextlib.contextmanager
+    def printing(self) -> Iterator[None]:
+        """Within it, a stand-in may become text."""
+        outer, self.trace.is_printing = self.trace.is_printing, True
+        try:
+            yield
+        finally:
+            self.trace.is_printing = outer
+
+    def _callback(self, function: Any) -> Any:
+        return None if function is None else lambda *arguments, **keywords: self.call(function, arguments, keywords)
+
+    def _call_ours(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        """Eager mode gives arrays and never scalars, so its functions do here too."""
+
+        def prepared(leaf: Any) -> Any:
+            if callable(leaf) and not isinstance(leaf, type):
+                return functools.partial(self._call_without_effects, leaf)
+            return plain(leaf) if isinstance(leaf, Live) else leaf
+
+        self._refuse_objects(function, arguments, keywords)
+        given, named = map_tree(prepared, (arguments, keywords))
+        with self.trace.in_rule():
+            result = self.natively(function, *given, **named)
+        return map_tree(self._as_array, result)
+
+    def _as_array(self, leaf: Any) -> Any:
+        if not isinstance(leaf, Traced) or not leaf.is_scalar:
+            return self.natively(lambda: leaf)
+        leaf = Traced(leaf.value, self.trace)
+        leaf.is_scalar = False
+        return leaf
+
+    def _call_without_effects(self, function: Any, *arguments: Any) -> Any:
+        """`pg.cond` and `pg.while_loop` trace their functions whether or not a run would call them."""
+        captured, count = self.capture.containers, len(self.capture.containers)
+        roots = [*self.state.calls, *self.attributes.first.values(), *self.attributes.written.values()]
+        saved = [(each, each.copy()) for each in reachable(roots) if isinstance(each, list | dict | set)]
+        written = dict(self.attributes.written)
+        result = self.call(function, arguments)
+        changed = (key for key, value in self.attributes.written.items() if written.get(key, self) is not value)
+        is_outside = any(
+            self.attributes.is_outside(self.attributes.owners[key.owner]) or key in written for key in changed
+        )
+        if is_outside or not all(is_unchanged(*pair) for pair in saved + captured[count:]):
+            raise TracingError(
+                "a function of pg.cond or pg.while_loop changes something outside it; "
+                "return the new value, or use Python's own `if` or `while`"
+            )
+        return result
+
+    def _call_numerical(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        name = full_name(function)
+        if _NOT_PURE.match(name) or (name.endswith(".rvs") and "numpy" not in name):
+            raise TracingError(f"{name} is not a pure function of its arguments; call it outside the traced function")
+        if function is np.errstate and not {"raise", "call"}.isdisjoint(keywords.values()):
+            raise TracingError("a compiled program raises no floating-point errors; test with np.isfinite instead")
+        self._refuse_objects(function, arguments, keywords)
+
+        def prepared(leaf: Any) -> Any:
+            if isinstance(leaf, Counted | Iterator):
+                return list(leaf)
+            if not callable(leaf) or isinstance(leaf, type | np.ufunc) or _package_behind(leaf) in kinds.NUMERICAL:
+                return leaf
+            if not _is_among(function, RULES):
+                raise TracingError(
+                    f"{name} cannot call back into a traced function; write the loop out, or call it outside"
+                )
+            return self._callback(leaf)
+
+        given, named = map_tree(prepared, (arguments, keywords))
+        has_stand_ins = any(isinstance(leaf, STAND_INS) for leaf in leaves_of((given, named)))
+        witness = (
+            [next(leaf for leaf in leaves_of((given, named)) if isinstance(leaf, STAND_INS))] if has_stand_ins else []
+        )
+        return self.natively(lambda *_: self.trace.dispatch(function, given, named), *witness)
+
+    def _refuse_objects(self, function: Any, *given: Any) -> None:
+        for leaf in leaves_of(given):
+            if self.is_object(leaf):
+                raise TracingError(
+                    f"{full_name(function)} cannot be traced on a {type(leaf).__name__}; give it arrays and numbers"
+                )
+
+    def _call_plain(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        owner = getattr(function, "__self__", None)
+        is_method = (owner is not None and not isinstance(owner, types.ModuleType)) or hasattr(function, "__objclass__")
+        is_iterating = _package_behind(function) == "itertools"
+        is_holding = _is_among(function, _HOLDING) or (is_method and function.__name__ in _HOLDING_METHODS)
+        is_calling = _is_among(function, _CALLING)
+        is_plain_method = (
+            is_method and not self.is_object(owner) and kinds.is_library(getattr(function, "__objclass__", list))
+        )
+        if not (is_plain_method or is_iterating or is_holding or is_calling or _is_among(function, _PURE)):
+            raise TracingError(
+                f"{full_name(function)} may have effects, or give another answer in each call, so it cannot be traced; "
+                "call it outside, and pass in what it gives"
+            )
+        if not is_method and function not in (functools.partial, slice, str, repr, format):
+            arguments = tuple(self.iterate(each) if self.special(each, "__iter__") else each for each in arguments)
+        if is_calling and arguments:
+            arguments = (self._callback(arguments[0]), *arguments[1:])
+        for name in keywords.keys() & {"key", "func"} if not is_holding else ():
+            keywords = keywords | {name: self._callback(keywords[name])}
+        if function is itertools.accumulate and len(arguments) > 1:
+            arguments = (arguments[0], self._callback(arguments[1]))
+        if not self.trace.is_printing:
+            is_blind = is_holding or is_calling or is_iterating or "key" in keywords
+            iterated = arguments[: 0 if is_method or function is functools.partial else None]
+            self._refuse_objects(
+                function, *([each for each in iterated if self.is_object(each)] if is_blind else arguments)
+            )
+        return self.natively(function, *arguments, **keywords)
+
+    def _key(self, container: Any, key: Any) -> Any:
+        """An object that is a key of a dict goes by its identity."""
+        for leaf in filter(self.is_object, leaves_of(key)):
+            if type(leaf).__hash__ is not object.__hash__ or not isinstance(container, dict | set):
+                raise TracingError(f"a {type(leaf).__name__} cannot serve as a key or an index here")
+            if origin := self.capture.origin_of(leaf):
+                self.guards.require_identical(origin.variable)
+        if isinstance(container, Traced):
+            return map_tree(lambda leaf: list(leaf) if isinstance(leaf, Counted | range) else leaf, key)
+        return map_tree(plain, key) if isinstance(container, dict | set) and _has_stand_ins(key) else key
+
+    def get_item(self, container: Any, key: Any) -> Any:
+        if method := self.special(container, "__getitem__"):
+            return self.call(method, [key])
+        self._refuse_objects(operator.getitem, *[container] * self.is_object(container))
+        if type(container) in (list, tuple) and isinstance(key, Traced) and key.known is None and not key.ndim:
+            return self._element_at(container, key)
+        if kinds.package_of(container) in kinds.NUMERICAL and not isinstance(container, tuple | type):
+            return self._call_numerical(container.__getitem__, (key,), {})
+        if isinstance(container, Traced):
+            return self.natively(operator.getitem, container, self._key(container, key))
+        return self.natively(
+            operator.getitem,
+            container,
+            self._key(container, map_tree(_index, key) if type(key) is slice else _index(key)),
+        )
+
+    def _element_at(self, sequence: Any, index: Traced) -> Any:
+        found = {python_type(element) for element in sequence}
+        if len(found) != 1 or not issubclass(kind := found.pop(), int | float | np.number):
+            raise TracingError("a list is indexed by a traced value; make it an array first, with np.array or np.stack")
+        element = self.call(np.array, [sequence])[index]
+        with self.trace.in_rule():
+            return element if issubclass(kind, np.number) else as_python(element)
+
+    def set_item(self, container: Any, key: Any, value: Any) -> None:
+        """`MISSING` deletes it."""
+        given = [] if value is kinds.MISSING else [value]
+        if method := self.special(container, "__setitem__" if given else "__delitem__"):
+            return self.call(method, [key, *given])
+        self._refuse_objects(operator.setitem, *[container] * self.is_object(container))
+        if isinstance(container, Traced):
+            self._refuse_objects(operator.setitem, value)
+        return self.natively(
+            operator.setitem if given else operator.delitem, container, self._key(container, key), *given
+        )
+
+    def contains(self, container: Any, element: Any) -> Any:
+        if method := self.special(container, "__contains__"):
+            return truth(self, self.call(method, [element]))
+        if isinstance(container, Traced):
+            return truth(self, self.call(np.any, [container == element]))
+        if isinstance(container, list | tuple) or (isinstance(container, set | range) and isinstance(element, Traced)):
+            tests = (each is element or self.operate(operator.eq, element, each) for each in container)
+            return self.call(any, [tests])
+        self._refuse_objects(operator.contains, *[container] * self.is_object(container))
+        return self.natively(operator.contains, container, self._key(container, element))
+
+
+def _index(key: Any) -> Any:
+    return plain(key) if isinstance(key, STAND_INS) else key
+
+
+def _has_stand_ins(tree: Any) -> bool:
+    return any(isinstance(leaf, STAND_INS) for leaf in leaves_of(tree))
+
+
+def _is_among(function: Any, table: Any) -> bool:
+    with contextlib.suppress(TypeError):  # it may not be hashable
+        return function in table
+    return False
+
+
+def _is_exception(function: Any) -> bool:
+    return isinstance(function, type) and issubclass(function, BaseException)
+
+
+def _package_behind(function: Any) -> str:
+    """That of the object, for a bound method."""
+    owner = getattr(function, "__self__", None)
+    if owner is not None and not isinstance(owner, types.ModuleType):
+        return kinds.package_of(owner)
+    module = getattr(getattr(function, "__objclass__", function), "__module__", None)
+    return module.partition(".")[0] if isinstance(module, str) else kinds.package_of(function)
+
+
+def is_output(function: Any) -> bool:
+    if function is print:
+        return True
+    is_logging = _package_behind(function) in kinds.OUTPUT and callable(function)
+    return is_logging and getattr(function, "__name__", "") in _LOGGING
+
+
+_LOGGING = (
+    "debug",
+    "info",
+    "warning",
+    "warn",
+    "error",
+    "critical",
+    "log",
+    "exception",
+    "simplefilter",
+    "filterwarnings",
+)
