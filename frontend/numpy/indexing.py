@@ -5,6 +5,8 @@ A key acts in two steps: its slices cut a window out of the array, and then its 
 
 from __future__ import annotations
 
+import copy
+import itertools
 import operator
 from typing import Any
 
@@ -67,6 +69,15 @@ class _Key:
         places = [place for place, entry in enumerate(given) if not _is_basic(entry)]
         self.is_adjacent = not places or places[-1] - places[0] == len(places) - 1
         self.entries = _spelled_out(given if self.has_ellipsis else [*given, ...], dims_of(x))
+
+    def with_numbers_apart(self) -> tuple[dict[int, Traced], _Key] | None:
+        """If its only arrays are lone integers: those by axis, and the key for what they pick."""
+        if not self.has_arrays or not self.is_view:
+            return None
+        axes = (entry for entry in self.entries if entry is not None)
+        rest = copy.copy(self)
+        rest.entries, rest.has_arrays = [entry for entry in self.entries if not _is_array(entry)], False
+        return {axis: entry for axis, entry in enumerate(axes) if _is_array(entry)}, rest
 
     def bounds(self, x: Traced) -> dict[str, Any]:
         """Of the window. Beside an array, an integer is one too; otherwise it leaves an axis of one element."""
@@ -142,7 +153,28 @@ def _single(index: Dim, size: Dim) -> tuple[Dim, Dim, int]:
     return index, select(index, index + 1, select(index + 1, size, index + 1)), 1
 
 
+def _picked(x: Traced, numbers: dict[int, Traced]) -> Traced:
+    for axis in reversed(numbers):
+        x = take(x, numbers[axis], axis)
+    return x
+
+
+def _put_back(x: Traced, numbers: dict[int, Traced], part: Traced) -> Traced:
+    """The axes before the last number get indices too, so that this is a write of rows, which a loop does in place."""
+    whole = [axis for axis in range(max(numbers)) if axis not in numbers]
+
+    def index(axis: int) -> Traced:
+        if axis in numbers:
+            return numbers[axis]
+        shape = [dims_of(x)[axis] if other == axis else 1 for other in whole]
+        return reshaped(apply("arange", start=0, end=dims_of(x)[axis]), shape)
+
+    return apply("index_put", x, tuple(map(index, range(max(numbers) + 1))), part)
+
+
 def _read(x: Traced, key: _Key) -> Traced:
+    if split := key.with_numbers_apart():
+        return _read(_picked(x, split[0]), split[1])
     window = key.arranged(key.window(x))
     if not key.has_arrays:
         return window
@@ -154,30 +186,39 @@ def _read(x: Traced, key: _Key) -> Traced:
 
 
 def _written(x: Traced, key: _Key, value: Tensor) -> Traced:
+    if split := key.with_numbers_apart():
+        return _put_back(x, split[0], _written(_picked(x, split[0]), split[1], value))
     window, value = key.window(x), _stretched(value, dims_of(_read(x, key)))
     if key.has_arrays:
         axes, indices = key.picked_axes, key.indices()
         front = moveaxis(key.arranged(window), axes, range(len(axes)))
         updates = moveaxis(value, key.index_axes(indices[0].ndim), range(indices[0].ndim))
         value = moveaxis(apply("index_put", front, indices, updates), range(len(axes)), axes)
-    value, bounds = reshaped(value, dims_of(window)), key.bounds(x)
+    value, bounds = value if dims_of(value) == dims_of(window) else reshaped(value, dims_of(window)), key.bounds(x)
     return apply("set_value_with_tensor", x, value, **bounds) if bounds["axes"] else value
 
 
 def _stretched(value: Tensor, shape: tuple[Dim, ...]) -> Traced:
     if value.ndim > len(shape):  # NumPy lets leading axes of one element go
         value = reshaped(value, dims_of(value)[value.ndim - len(shape) :])
-    return apply("expand", value, shape=shape)
+    return value if isinstance(value, Traced) and dims_of(value) == shape else apply("expand", value, shape=shape)
 
 
 @rule(operator.getitem)
 def getitem(x: Traced, key: Any) -> Traced:
     is_copy = any(isinstance(entry, Traced) and not entry.is_scalar for entry in leaves_of(key))
-    key = _Key(x, key)
+    source, key = key, _Key(x, key)
     is_element = not key.has_ellipsis and not any(map(_is_basic, key.entries))
     if is_element or is_copy or not key.is_view:
-        return Traced(_read(x, key).value, x.trace)
-    return x.view_by(lambda base: _read(base, key), lambda base, view: _written(base, key, view))
+        result = Traced(_read(x, key).value, x.trace)
+        if len(key.entries) == 1 and isinstance(source, Traced):  # NumPy lays the result out as the index is
+            result.storage.is_contiguous = source.storage.is_contiguous if source.ndim > 1 else result.storage.is_contiguous
+        return result
+    view = x.view_by(lambda base: _read(base, key), lambda base, view: _written(base, key, view))
+    leading = itertools.dropwhile(lambda entry: not _is_basic(entry), key.entries)
+    if all(isinstance(entry, slice) and entry == _ALL for entry in leading):
+        view.storage.is_contiguous = x.storage.is_contiguous
+    return view
 
 
 @rule(operator.setitem)

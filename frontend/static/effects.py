@@ -16,7 +16,7 @@ from ...ir.errors import TracingError
 from ...scope.device import is_on_device, load_cupy, to_host
 from ..tracing import Live, Size, Traced, to_value
 from ..tracing.storage import Doubt
-from ..tracing.trees import branches_of
+from ..tracing.trees import branches_of, leaves_of
 from .capture import kinds
 from .capture.attributes import AttributeKey
 from .capture.generalization import unused_name
@@ -189,6 +189,8 @@ class Effects:
         """A view of an array that the caller has too is taken again from that one, and so shares its memory."""
         if array.origin and array.storage.view and array.storage.root in self._shared_roots and not self._is_on_device:
             function, arguments, keywords = array.origin
+            if any(isinstance(leaf, Traced) and leaf.has_new_shape for leaf in leaves_of(arguments)):
+                raise TracingError("an array whose shape was assigned leaves the function beside a view of it; use reshape")
             self._fetch_for_snapshot(array, name)
             given, named = self._expression(list(arguments), "base"), self._expression(keywords, "base")
             return f"{self._constant(function)}(*{given}, **{named})"

@@ -25,6 +25,7 @@ from .capture.guards import MISS, Guards
 from .capture.inputs import Capture
 from .capture.overlap import keep_apart
 from .control.branches import Raised
+from .control.padding import pad_loops
 from .control.state import FunctionState
 from .effects import Effects
 from .pinning import with_sizes
@@ -179,6 +180,7 @@ class TracedCall:
         attempt = _successful_attempt(invocation, history)
         trace, guards, feeds = attempt.trace, attempt.guards, attempt.feeds.feeds
         self._program = with_sizes(trace.builder.program, trace.pinned) if trace.pinned else trace.builder.program
+        pad_loops(self._program, trace.sizes)
         self._size_guards = trace.guards
         attempt.feeds.guard_sizes(_SizeTest([feed.spec for feed in attempt.feeds.dynamic], trace))
         run = _LazyRun(_fetching(self._program, attempt.needed_fetches), compile)

@@ -76,6 +76,7 @@ class Traced:
         self.is_scalar = not value.rank  # NumPy's scalars are immutable: `+=` makes a new one
         self.weak = weak  # the type of the Python number that this stands for, if it does
         self.formula: Callable[[], Dim] | None = None  # of an integer that follows from loop indices and sizes
+        self.has_new_shape = False  # if so, the views that were taken before cannot be taken again in the same way
         self.origin: tuple[Any, tuple[Any, ...], dict[str, Any]] | None = None  # the call that made a view
 
     def __repr__(self) -> str:
@@ -122,6 +123,12 @@ class Traced:
             view.storage.view = ArrayView(self.storage, self.value, on_values(take), on_values(put), is_shared)
             view.is_scalar, view.storage.is_contiguous = False, never
         return view
+
+    def take_shape(self, shape: Any) -> None:
+        """`x.shape = shape`. The array becomes a view of what it was."""
+        former = Traced(self.value, self.trace)
+        vars(former).update(vars(self))
+        vars(self).update(vars(former.reshape(shape)), has_new_shape=True)
 
     def view_or_copy(self, result: Traced) -> Traced:
         """`result`, where it is the layout of `self` that decides whether NumPy shares its memory."""

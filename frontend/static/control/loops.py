@@ -12,7 +12,7 @@ from ...tracing import Traced, cast, to_value
 from ...tracing.storage import Doubt, Storage, blaming
 from ..capture.kinds import MISSING
 from .branches import Raised
-from .merging import Merged, Varying, freeze, link_twins, name_of, root_of, shared_doubt
+from .merging import Merged, Varying, freeze, link_twins, name_of, root_of, shared_doubt, varying
 from .state import RESULT, Cell, FunctionState, TracedPath
 
 
@@ -36,15 +36,29 @@ class TracedLoop:
     def build(self, condition: Any) -> None:
         site = self.trace.site
         try:
+            self._recall()
             while self._learn_from(path := self._traced_trip()):
                 pass
-            self.trace.site = site
+            self.trace.site, self.state.loops[self.key] = site, (dict(self.cells), self._written)
             self._finish(condition, path)
         except Raised as raised:
             error = TracingError(f"a trip of this loop raises {raised.exception!r}")
             raise blaming(error, self.key) from None
         except Error as error:
             raise blaming(error, self.key) from error.__cause__
+
+    def _recall(self) -> None:
+        """Starts from what the loop changed when it was last traced. Nested loops would otherwise take 2**depth passes."""
+        cells, written = self.state.loops.get(self.key, ({}, []))
+        variables, blocks = self.state.calls[-1], self.trace.open_blocks
+        self.arrays |= {each: None for each in written if each.block in blocks and not each.view and isinstance(each.held, Value)}
+        for cell, merged in cells.items():
+            now = variables.get(cell.key, MISSING) if cell.container is variables else None
+            if isinstance(merged, Doubt) and (now is MISSING or isinstance(now, Doubt)):
+                self.cells.setdefault(cell, merged)
+            elif isinstance(merged, Merged) and merged.structure is None and (kind := varying(now)) and kind.is_scalar:
+                if merged.varying and isinstance(joined := merged.joined(now, ""), Merged):
+                    self.cells.setdefault(cell, joined)
 
     @property
     def _kinds(self) -> dict[tuple[Cell, int], Varying]:

@@ -92,6 +92,7 @@ class FunctionState:
     def __init__(self, trace: Trace, attributes: Attributes) -> None:
         self.trace, self.attributes = trace, attributes
         self.calls: list[Variables] = []
+        self.loops: dict[Any, tuple[dict[Cell, Any], list[Storage]]] = {}  # what each has been found to change
         self.iterators: dict[int, tuple[Any, Block]] = {}  # and the block in which each was made
         # After a branch or a loop, a list may stand for one of several. Then none of them may change.
         self.frozen: list[tuple[Any, Any, Doubt]] = []

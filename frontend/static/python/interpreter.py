@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ....ir.core.types import INT64
-from ....ir.dims import maximum
+from ....ir.dims import Dim, maximum, minimum
 from ....ir.errors import TracingError
-from ...numpy.scalars import as_python
-from ...tracing import Traced
+from ...numpy.scalars import as_python, is_index
+from ...tracing import Traced, as_dim
 from ...tracing.application import read_dim
 from ..capture.generalization import Lessons, LoopForm
 from ..capture.kinds import MISSING
@@ -26,8 +26,8 @@ from .sequences import Counted, counted, enumerated, zipped
 from .statements import StatementRules
 from .syntax import LoopNode, has_loops, jumps_in, names_read_outside
 
-_ALWAYS_UNROLLED = 4  # trips
-_MOST_COPIES = 16  # of a body without loops, when the loops around it are unrolled too
+_MOST_TRIPS = 16  # of a loop that is unrolled for speed
+_MOST_COPIES, _MOST_COPIES_OF_LOOPS = 32, 3  # of a body, counting the unrolled loops around it; and of one with loops
 _MOST_UNROLLED = 2048  # trips in all, of loops that could not be traced in any other way
 _MOST_WITHOUT_OPS = 100_000  # trips of a `while` that works on Python's values alone
 
@@ -103,8 +103,8 @@ class Interpreter(StatementRules):
             return count
         if type(count) is not int:
             return None
-        is_short = count <= _ALWAYS_UNROLLED or (count * self._copies <= _MOST_COPIES and not has_loops(node.body))
-        return max(count, 0) if is_short else None
+        is_short = count <= 1 or count * self._copies <= (_MOST_COPIES_OF_LOOPS if has_loops(node.body) else _MOST_COPIES)
+        return max(count, 0) if is_short and count <= _MOST_TRIPS else None
 
     def _run_trips(
         self, node: ast.For, values: Iterator[Any], names: Names, *, is_shared: bool = False, is_lazy: bool = True
@@ -155,7 +155,7 @@ class Interpreter(StatementRules):
 
         def trip() -> Any:
             number = names[counter]
-            number.formula = lambda: maximum(read_dim(number), 0)  # which tells that it is never negative
+            number.formula = lambda: _within(read_dim(number), count)
             self._trip(node, source.element(number), names)
             if stride == 2:
                 self.if_running(names, lambda: self._trip(node, source.element(number + 1), names))
@@ -231,3 +231,9 @@ def _exceeds(count: Any, first: int) -> Any:
         return count > first
     with count.trace.in_rule():
         return as_python(count) > first
+
+
+def _within(trip: Dim, count: Any) -> Dim:
+    """The number of a trip, spelled so that its bounds can be proved. Then `x[i : i + 3]` is known to have 3 elements."""
+    is_known = is_index(count) and not isinstance(count, Traced)
+    return maximum(minimum(trip, as_dim(count) - 1) if is_known else trip, 0)

@@ -186,6 +186,8 @@ class ObjectRules:
 
     def set_attribute(self, value: Any, name: str, new: Any, *, is_direct: bool = False) -> None:
         """`MISSING` deletes it. `is_direct` is for `object.__setattr__`."""
+        if isinstance(value, Traced) and name == "shape" and self._can_reshape(value):
+            return value.take_shape(new)
         if isinstance(value, types.ModuleType | type) and not kinds.is_library(value):
             return self.attributes.write(value if isinstance(value, type) else vars(value), name, new)
         is_function = isinstance(value, types.FunctionType) and id(value) in self.capture.objects
@@ -206,6 +208,11 @@ class ObjectRules:
         if not is_slot and (hasattr(type(found), "__set__") or not hasattr(value, "__dict__")):
             raise self.raised(AttributeError(f"the attribute {name!r} of a {type(value).__name__} cannot be set"))
         return self.attributes.write(value, name, new)
+
+    def _can_reshape(self, array: Traced) -> bool:
+        """Only an array that the function has made, since no later write or merge could pass its new shape on."""
+        is_own = self.capture.origin_of(array) is None and not array.is_scalar and not array.storage.twins
+        return is_own and array.storage.block is self.trace.builder.block and array.storage.is_contiguous()
 
     def instantiate(self, kind: type, arguments: Any, keywords: dict[str, Any]) -> Any:
         if issubclass(kind, BaseException | enum.Enum) or (issubclass(kind, tuple) and "_fields" in vars(kind)):
