@@ -19,6 +19,7 @@ ROOT = Path(__file__).parents[1]
         "docs/saved-format.md",
         "docs/python-api.md",
         "docs/running.md",
+        "docs/to-static.md",
     ],
 )
 def test_examples_run(page, tmp_path, monkeypatch):
@@ -26,7 +27,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
     write_model(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples
-    exec("\n".join(examples), {})
+    (script := tmp_path / "examples.py").write_text("\n".join(examples))  # `to_static` reads the source
+    exec(compile(script.read_text(), script, "exec"), {})
 
 
 def test_links_lead_somewhere():

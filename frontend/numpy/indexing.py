@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...ir.core.types import kind_of
-from ...ir.dims import Dim, select
+from ...ir.dims import Dim, Expr, select
 from ...ir.errors import ShapeError, TracingError, UnsupportedError
 from ..tracing import Size, Tensor, Traced, apply, as_dim, as_tensor, cast, dims_of, rule, to_dim
 from ..tracing.trees import leaves_of
@@ -43,7 +43,7 @@ def _bound(bound: Any) -> Any:
 
 def _plain_entry(entry: Any) -> Any:
     if isinstance(entry, slice):
-        return slice(*(_bound(bound) for bound in (entry.start, entry.stop)), entry.step)
+        return slice(_bound(entry.start), _bound(entry.stop), entry.step)
     if _is_basic(entry):
         return entry
     if isinstance(entry, Traced) and entry.known is not None and entry.dtype.kind in "iu" and entry.is_scalar:
@@ -69,6 +69,16 @@ class _Key:
         places = [place for place, entry in enumerate(given) if not _is_basic(entry)]
         self.is_adjacent = not places or places[-1] - places[0] == len(places) - 1
         self.entries = _spelled_out(given if self.has_ellipsis else [*given, ...], dims_of(x))
+        if self.is_view and (self.has_arrays or _has_unknown_bounds(x, given)):
+            self._index_dynamic_axes_by_tensors(x)
+
+    def _index_dynamic_axes_by_tensors(self, x: Traced) -> None:
+        """A slice of one element is not proved to have one, and a size that may be 0 cannot be reshaped beside it."""
+        sizes = iter(dims_of(x))
+        for place, entry in enumerate(self.entries):
+            is_dynamic = entry is not None and not isinstance(next(sizes), int)
+            if isinstance(entry, Expr) or (is_dynamic and isinstance(entry, int)):
+                self.entries[place], self.has_arrays = apply("assign", cast(entry, np.int64)), True
 
     def with_numbers_apart(self) -> tuple[dict[int, Traced], _Key] | None:
         """If its only arrays are lone integers: those by axis, and the key for what they pick."""
@@ -108,12 +118,18 @@ class _Key:
         return [axis for axis, entry in enumerate(self.entries) if not _is_basic(entry)]
 
     def indices(self) -> tuple[Traced, ...]:
-        return apply("broadcast_tensors", tuple(self.entries[axis] for axis in self.picked_axes))
+        indices = tuple(self.entries[axis] for axis in self.picked_axes)
+        return indices if len(indices) == 1 and isinstance(indices[0], Traced) else apply("broadcast_tensors", indices)
 
     def index_axes(self, rank: int) -> range:
         """Where the axes of the indices go in the result: first, unless the arrays stand side by side in the key."""
         first = self.picked_axes[0] if self.is_adjacent else 0
         return range(first, first + rank)
+
+
+def _has_unknown_bounds(x: Traced, given: list[Any]) -> bool:
+    dims = (*dims_of(x), *leaves_of(given))
+    return any(isinstance(dim, Expr) and not x.trace.knows(dim) for dim in dims)
 
 
 def _spelled_out(given: list[Any], shape: tuple[Dim, ...]) -> list[Any]:
@@ -212,7 +228,9 @@ def getitem(x: Traced, key: Any) -> Traced:
     if is_element or is_copy or not key.is_view:
         result = Traced(_read(x, key).value, x.trace)
         if len(key.entries) == 1 and isinstance(source, Traced):  # NumPy lays the result out as the index is
-            result.storage.is_contiguous = source.storage.is_contiguous if source.ndim > 1 else result.storage.is_contiguous
+            result.storage.is_contiguous = (
+                source.storage.is_contiguous if source.ndim > 1 else result.storage.is_contiguous
+            )
         return result
     view = x.view_by(lambda base: _read(base, key), lambda base, view: _written(base, key, view))
     leading = itertools.dropwhile(lambda entry: not _is_basic(entry), key.entries)

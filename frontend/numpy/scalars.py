@@ -49,10 +49,8 @@ _IN_FLOATS: dict[Any, Callable[..., Any]] = {
     operator.pow: np.power,
     operator.lshift: lambda x, y: x * 2.0**y,
 }
-_MATH = {
-    name: getattr(np, name)
-    for name in "sqrt exp expm1 exp2 log2 log10 log1p sin cos tan sinh cosh tanh fabs degrees radians pow".split()
-} | {name: getattr(np, f"arc{name[1:]}") for name in "asin acos atan atan2 asinh acosh atanh".split()}
+_SAME_IN_NUMPY = "sqrt exp expm1 exp2 log2 log10 log1p sin cos tan sinh cosh tanh fabs degrees radians pow"
+_SAME_IN_NUMPY += " asin acos atan atan2 asinh acosh atanh"
 
 
 def as_python(x: Tensor, kind: type | None = None) -> Traced:
@@ -78,7 +76,12 @@ def _stays_index(python: Any, operands: tuple[Any, ...]) -> bool:
     by_constant = python in (operator.mul, operator.floordiv, operator.mod) and any(
         type(operand) is int and 0 < operand < 2**12 for operand in operands[python is not operator.mul :]
     )
-    return (is_linear or by_constant) and all(map(is_index, operands))
+    return (is_linear or by_constant) and all(map(is_index, operands)) and _largest(python, operands) < _LARGEST
+
+
+def _largest(python: Any, indices: tuple[Any, ...]) -> int:
+    sizes = [abs(each) if type(each) is int else getattr(each, "largest", Traced.largest) for each in indices]
+    return math.prod(sizes) if python is operator.mul else sum(sizes)
 
 
 def _checked(python: Any, result: Traced, operands: list[Tensor], given: tuple[Any, ...]) -> Traced:
@@ -118,7 +121,7 @@ def _define_operator(python: Any, ufunc: np.ufunc) -> None:
         if not _stays_index(python, given):
             return as_python(_checked(python, result, operands, given), kind)
         result = as_python(result, kind)
-        result.formula = lambda: python(*map(as_dim, given))
+        result.formula, result.largest = lambda: python(*map(as_dim, given)), _largest(python, given)
         return result
 
 
@@ -177,8 +180,8 @@ def _(x: Traced | Live) -> Traced:
 
 for _python, _ufunc in _OPERATORS.items():
     _define_operator(_python, _ufunc)
-for _name, _ufunc in _MATH.items():
-    _define_math(_name, _ufunc)
+for _name in _SAME_IN_NUMPY.split():
+    _define_math(_name, getattr(np, _name))
 _define_math("log", lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base))
 _define_math("erf", lambda x: apply("erf", x))
 for _name in ("isnan", "isinf", "isfinite"):

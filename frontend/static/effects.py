@@ -190,7 +190,9 @@ class Effects:
         if array.origin and array.storage.view and array.storage.root in self._shared_roots and not self._is_on_device:
             function, arguments, keywords = array.origin
             if any(isinstance(leaf, Traced) and leaf.has_new_shape for leaf in leaves_of(arguments)):
-                raise TracingError("an array whose shape was assigned leaves the function beside a view of it; use reshape")
+                raise TracingError(
+                    "an array whose shape was assigned leaves the function beside a view of it; use reshape"
+                )
             self._fetch_for_snapshot(array, name)
             given, named = self._expression(list(arguments), "base"), self._expression(keywords, "base")
             return f"{self._constant(function)}(*{given}, **{named})"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 import sys
 import types
 from collections.abc import Callable, Sequence
@@ -14,13 +15,13 @@ from ...ir import Program
 from ...ir.core.types import CPU, check_place
 from ...ir.errors import Error, FeedError, KernelError, TracingError
 from ...ir.forking import Lock
-from ..numpy.host import HostResultsChanged
 from ..tracing import active_trace
 from ..tracing.trees import take_apart
 from .capture.generalization import History
 from .capture.guards import MISS
 from .capture.kinds import Inlined
 from .control.branches import RaisedInRun
+from .library.host import HostResultsChanged
 from .recording import Invocation, TracedCall, also_ours
 from .spec import InputSpec
 
@@ -127,6 +128,8 @@ class StaticFunction(Inlined):
 
 def _as_raised(error: KernelError) -> BaseException:
     """The function's own exception, if that is what stopped the run."""
+    if check := re.search(r"in the check that (.*)", str(error)):  # It failed by dividing by zero, which is no news.
+        return KernelError(f"the run has failed the check that {check[1]}")
     if not isinstance(cause := error.__cause__, RaisedInRun):
         return error
     exception = also_ours(cause.args[0])

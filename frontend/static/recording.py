@@ -14,7 +14,6 @@ from ...ir import Program
 from ...ir.dims import Atom, Symbol
 from ...ir.errors import Error, FeedError, TracingError, UnsupportedError
 from ...scope.device import is_on_device, to_host
-from ..numpy.dispatch import dispatch
 from ..tracing import Trace
 from ..tracing.trace import Guard, with_named_dims
 from ..tracing.trees import leaves_of
@@ -28,8 +27,9 @@ from .control.branches import Raised
 from .control.padding import pad_loops
 from .control.state import FunctionState
 from .effects import Effects
+from .library.dispatch import dispatch
+from .library.draws import drawing
 from .pinning import with_sizes
-from .python.draws import drawing
 from .python.interpreter import CannotUnroll, Interpreter
 from .snapshot import standing_alone
 from .spec import InputSpec, sizes_of
@@ -151,7 +151,8 @@ def also_ours(exception: BaseException) -> BaseException:
     kind = type(exception)
     if issubclass(kind, Error):
         return exception
-    both = kind.__new__(type(kind.__name__, (kind, Error), {"__module__": kind.__module__}))
+    bases: Any = kind, Error
+    both = kind.__new__(type(kind.__name__, bases, {"__module__": kind.__module__}))
     both.args = exception.args
     vars(both).update(vars(exception), __notes__=list(getattr(exception, "__notes__", ())))
     return both

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
@@ -45,6 +46,7 @@ class Trace:
         self.site: str | None = None  # the user's line, unless that is on Python's own stack
         self.known: dict[Value, np.ndarray] = {}  # small constants
         self.dims_read: dict[Value, tuple[Block, Dim]] = {}  # of integers that serve as sizes or bounds
+        self.selections: dict[Value, Any] = {}  # for each `x[mask]`, the array and the mask
         self.journals: dict[Block, dict[Any, Any]] = {}  # what the arrays that a block writes held before it
         self.host_results: dict[Any, Any] = {}  # what earlier runs have shown of the results of host calls
         self.host_calls = 0
@@ -82,9 +84,9 @@ class Trace:
 
     def locating(self, name: str) -> contextlib.AbstractContextManager[None]:
         """Gives the ops that are made within this name and the user's line."""
-        if self.site is None or self.builder.location:
+        if self.builder.location:
             return contextlib.nullcontext()
-        return self.builder.at(Location(name, self.site))
+        return self.builder.at(Location(name, self.site or _running_line()))
 
     def constant(self, array: np.ndarray) -> Value:
         """A copy of the array as it is now, shared with its last use unless it has changed since."""
@@ -113,7 +115,7 @@ class Trace:
 
     def decide(self, compare: Callable[[int, int], bool], difference: Dim) -> bool:
         outcome = compare(evaluate(difference, with_named_dims(self.sizes, self.builder.named_dims)), 0)
-        self.guards[Guard(compare, difference, outcome)] = self.site or "an unknown place"
+        self.guards[Guard(compare, difference, outcome)] = self.site or _running_line()
         return outcome
 
     def _symbols_behind(self, dim: Dim) -> set[Symbol]:
@@ -123,6 +125,14 @@ class Trace:
             if name in symbols:
                 symbols = symbols - {name} | symbols_in(meaning)
         return symbols
+
+
+def _running_line() -> str:
+    """The innermost line on the stack that is not ours."""
+    package = __name__.partition(".")[0]
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    frame = next((each for each in frames if each.f_globals.get("__name__", "").partition(".")[0] != package), None)
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else "an unknown place"
 
 
 def with_named_dims(sizes: Mapping[Atom, int], named_dims: Mapping[Symbol, Dim]) -> dict[Atom, int]:

@@ -71,6 +71,8 @@ def _packed(arguments: tuple[Any, ...]) -> Any:
 class Traced:
     """An array or a number whose elements are not known until the program runs."""
 
+    largest = 2**40  # a bound on an integer that has a formula; no loop has more trips
+
     def __init__(self, value: Value, trace: Trace, weak: type | None = None) -> None:
         self.type, self.trace, self.storage = value.tensor, trace, Storage(value, trace)
         self.is_scalar = not value.rank  # NumPy's scalars are immutable: `+=` makes a new one
@@ -173,16 +175,16 @@ class Traced:
     def _elements(self) -> np.ndarray:
         if (known := self.known) is None:
             raise TracingError(
-                f"a traced {self.type} cannot become a Python number or a NumPy array here: its value is not known until the "
-                "program runs. Keep it in arithmetic, NumPy's functions, an index of an array, `if`, `while` or `range`"
+                f"a traced {self.type} cannot become a Python number or a NumPy array here: its value is not known "
+                "until the program runs. Use it in arithmetic, NumPy's functions, an array's index, `if` or `range`"
             )
         return known
 
     def __bool__(self) -> bool:
         if self.known is None:
             raise TracingError(
-                f"a traced {self.type} is tested by code that to_static cannot see into, and is not known until the program runs. "
-                "Test it with `if` in a function whose source is in a file or a notebook, or use pg.cond or np.where"
+                f"a traced {self.type} is tested by code that to_static cannot see into. Test it with `if` in a "
+                "function whose source is in a file or a notebook, or use pg.cond or np.where"
             )
         return bool(self.known)
 

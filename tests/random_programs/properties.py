@@ -83,15 +83,13 @@ def _assert_reads_no_more(case, executor):
 
 def traced_equals_plain(function):
     """Of a NumPy function, rather than a `Case`."""
-    traced = pg.to_static(plain := function.compiled())
-    for call in function.calls:
-        try:
-            results = traced(*call)
-        except TracingError as error:
-            assert "depends on its layout" in str(error)  # the one refusal that these functions may meet
-            return
-        for number, (actual, expected) in enumerate(zip(results, plain(*call), strict=True)):
-            np.testing.assert_array_equal(actual, expected, f"result {number}", strict=True)
+    plain = function.compiled()
+    try:
+        for call in zip(function.observed(pg.to_static(plain)), function.observed(plain), strict=True):
+            for number, (actual, expected) in enumerate(zip(*call, strict=True)):
+                np.testing.assert_array_equal(actual, expected, f"result {number}", strict=True)
+    except TracingError as error:
+        assert "depends on its layout" in str(error)  # the one refusal that these functions may meet
 
 
 def any_primitives_compile_as_one_fusion(case):

@@ -59,16 +59,18 @@ class Attributes:
         assert origin is not None
         variable, is_cell = origin.variable, isinstance(owner, types.CellType)
         if is_cell or isinstance(getattr(type(owner), name, None), types.MemberDescriptorType):
-            is_there, test = _is_set(owner, name), f"not {guards.constant(_is_set)}({variable}, {name!r})"
+            if not _is_set(owner, name):
+                guards.require(f"not {guards.constant(_is_set)}({variable}, {name!r})")
+                return MISSING
+            expression = f"{variable}.{name}"
+        elif name in getattr(owner, "__dict__", ()):
+            # A guard must not run the user's `__getattr__`.
+            is_plain = name.isidentifier() and not keyword.iskeyword(name) and not hasattr(type(owner), "__getattr__")
+            expression = f"{variable}.{name}" if is_plain else f"{variable}.__dict__[{name!r}]"
         else:
-            is_there, test = name in getattr(owner, "__dict__", ()), f"{name!r} not in {variable}.__dict__"
-        if not is_there:
-            guards.require(test if is_cell or hasattr(owner, "__dict__") or "(" in test else "True")
+            if hasattr(owner, "__dict__"):
+                guards.require(f"{name!r} not in {variable}.__dict__")
             return MISSING
-        is_word = name.isidentifier() and not keyword.iskeyword(name)
-        expression = f"{variable}.{name}" if is_word else f"getattr({variable}, {name!r})"
-        if hasattr(type(owner), "__getattr__") and name in getattr(owner, "__dict__", ()):
-            expression = f"{variable}.__dict__[{name!r}]"  # A guard must not run the user's code.
         path = origin.path if is_cell else f"{origin.path}_{name}"
         return self.capture.read(expression, path, is_argument=origin.is_argument)
 

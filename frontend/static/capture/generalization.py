@@ -1,4 +1,4 @@
-"""What a function's earlier traces have taught: which sizes and numbers change, and what cannot be traced in general."""
+"""What earlier traces have taught: which sizes and numbers change, and what cannot be traced in general."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ class Generalizer:
     def spec_for(self, name: str, array: Any) -> InputSpec:
         """Dims that have always changed together share a name."""
         key = name, array.dtype, array.ndim
-        earlier = array.shape if self._is_exact else self._history.shapes.get(key, array.shape)
+        earlier: Any = array.shape if self._is_exact else self._history.shapes.get(key, array.shape)
         shape = []
         for axis, (before, size) in enumerate(zip(earlier, array.shape, strict=True)):
             if before != size and (before, size) not in self._changes:

@@ -6,6 +6,7 @@ import collections
 import dataclasses
 import enum
 import functools
+import sys
 import types
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -84,12 +85,11 @@ class Capture:
         if type(value) in (str, bytes, range, np.str_) or isinstance(value, np.dtype):
             self.guards.require_same(variable)
             return value
-        if isinstance(value, np.ndarray) or kinds.package_of(value) in ("pandas", "xarray", "polars"):
-            if not isinstance(value, type | types.ModuleType | types.FunctionType):
-                raise TracingError(
-                    f"{path} is a {type(value).__name__}, which does not behave as a plain array does; "
-                    "convert it first, with np.asarray or .filled()"
-                )
+        if isinstance(value, np.ndarray) or kinds.package_of(type(value)) in ("pandas", "xarray", "polars"):
+            raise TracingError(
+                f"{path} is a {type(value).__name__}, which does not behave as a plain array does; "
+                "convert it first, with np.asarray or .filled()"
+            )
         if not isinstance(value, type) and is_foreign(value):
             self._require_type(variable)
             converted = self.guards.read(f"{self.guards.constant(adopted)}({variable})")
@@ -144,10 +144,12 @@ class Capture:
             return slice(part("start"), part("stop"), part("step"))
         if type(value) is functools.partial:
             return functools.partial(part("func"), *part("args"), **part("keywords"))
-        owner = getattr(value, "__self__", None) if isinstance(value, _BOUND) else None
-        if isinstance(value, types.MethodType) and not kinds.is_library(value.__func__):
-            if not isinstance(owner, kinds.GENERATORS):
-                return types.MethodType(part("__func__"), part("__self__", "self"))
+        owner = (
+            getattr(value, "__self__", None) if isinstance(value, types.MethodType | types.BuiltinMethodType) else None
+        )
+        is_users = isinstance(value, types.MethodType) and not kinds.is_library(value.__func__)
+        if is_users and not isinstance(owner, kinds.GENERATORS):
+            return types.MethodType(part("__func__"), part("__self__", "self"))
         if owner is None or isinstance(owner, types.ModuleType):
             return None
         self.guards.require(f"{origin.variable}.__name__ == {value.__name__!r}")
@@ -189,9 +191,6 @@ class Capture:
         return form
 
 
-_BOUND = (types.MethodType, types.BuiltinMethodType)
-
-
 def _keys_of(container: Any) -> list[Any]:
     return [*container, *map(type, container)]
 
@@ -211,9 +210,12 @@ def _is_fixed(value: Any) -> bool:
         return True
     if isinstance(value, (*kinds.DESCRIPTORS, np.finfo, np.iinfo)) or type(value).__name__ == "_tuplegetter":
         return True
-    is_function = isinstance(value, types.FunctionType | types.BuiltinFunctionType) or (
-        kinds.package_of(value) in kinds.NUMERICAL and hasattr(value, "__name__")
-    )
-    is_function = is_function or "cython_function" in type(value).__name__
-    is_python = isinstance(value, types.FunctionType) and not kinds.is_library(value)
-    return (is_function and not is_python) or kinds.package_of(value) in kinds.OUTPUT
+    if isinstance(value, types.FunctionType):
+        return kinds.is_library(value)
+    if isinstance(value, types.BuiltinFunctionType) or "cython_function" in type(value).__name__:
+        return True
+    if kinds.package_of(value) not in kinds.NUMERICAL:
+        return kinds.package_of(value) in kinds.OUTPUT
+    # Such as `np.sum`, `np.mgrid` and `scipy.stats.norm`. Any other object of theirs may have state.
+    homes = (getattr(value, "__module__", ""), "numpy", "scipy.stats")
+    return any(value is each for home in homes if home in sys.modules for each in vars(sys.modules[home]).values())

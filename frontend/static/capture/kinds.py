@@ -16,7 +16,8 @@ PACKAGE = __name__.partition(".")[0]
 # We take their functions to be pure, and their modules never to change.
 NUMERICAL = frozenset(["numpy", "scipy", "math", "cmath", "ml_dtypes"])
 OUTPUT = frozenset(["logging", "warnings", "_warnings"])  # what these do is outside the contract
-_PLAIN = frozenset("builtins collections functools itertools operator _operator _functools contextlib".split())
+_PLAIN = frozenset(["builtins", "collections", "contextlib", "itertools"])
+_PLAIN |= {"functools", "_functools", "operator", "_operator"}
 _OTHER_LIBRARIES = frozenset([PACKAGE, "copy", "dataclasses", "numbers", "random", "typing"])
 
 _IMMUTABLE_TYPE = 1 << 8

@@ -12,7 +12,7 @@ from ...tracing.storage import never
 from .feeds import FeedList
 from .generalization import Lessons
 
-_MOST_WORK = 10_000
+_MOST_WORK: Any = 10_000
 
 
 def are_apart(first: Any, second: Any) -> bool:

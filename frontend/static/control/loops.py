@@ -48,17 +48,14 @@ class TracedLoop:
             raise blaming(error, self.key) from error.__cause__
 
     def _recall(self) -> None:
-        """Starts from what the loop changed when it was last traced. Nested loops would otherwise take 2**depth passes."""
+        """Starts from what the loop changed when last traced. Nested loops would otherwise take 2**depth passes."""
         cells, written = self.state.loops.get(self.key, ({}, []))
-        variables, blocks = self.state.calls[-1], self.trace.open_blocks
-        self.arrays |= {each: None for each in written if each.block in blocks and not each.view and isinstance(each.held, Value)}
+        for storage in written:
+            if storage.block in self.trace.open_blocks and not storage.view and isinstance(storage.held, Value):
+                self.arrays[storage] = None
         for cell, merged in cells.items():
-            now = variables.get(cell.key, MISSING) if cell.container is variables else None
-            if isinstance(merged, Doubt) and (now is MISSING or isinstance(now, Doubt)):
-                self.cells.setdefault(cell, merged)
-            elif isinstance(merged, Merged) and merged.structure is None and (kind := varying(now)) and kind.is_scalar:
-                if merged.varying and isinstance(joined := merged.joined(now, ""), Merged):
-                    self.cells.setdefault(cell, joined)
+            if cell.container is self.state.calls[-1] and (recalled := _recalled(merged, self.state.get(cell))):
+                self.cells.setdefault(cell, recalled)
 
     @property
     def _kinds(self) -> dict[tuple[Cell, int], Varying]:
@@ -190,3 +187,12 @@ class TracedLoop:
             candidates -= found
         for cell in candidates:
             self.cells[cell] = Doubt(f"{name_of(cell)} is not kept after its loop; set it again", self.key)
+
+
+def _recalled(merged: Merged | Doubt, now: Any) -> Merged | Doubt | None:
+    """What a variable was found to be, if that still covers it. Arrays are left to be found again."""
+    if isinstance(merged, Doubt):
+        return merged if now is MISSING or isinstance(now, Doubt) else None
+    if merged.structure is not None or not merged.varying or (kind := varying(now)) is None or not kind.is_scalar:
+        return None
+    return joined if isinstance(joined := merged.joined(now, ""), Merged) else None

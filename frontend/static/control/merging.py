@@ -170,7 +170,7 @@ def shared_doubt(loop: Any = None) -> Doubt:
 
 def link_twins(stand_in: Traced, roots: Sequence[Storage], doubt: Doubt) -> None:
     """Notes that an array may be any of these, or anything that they may be."""
-    for root in {*roots, *(twin for root in roots for twin in root.twins)} - {stand_in.storage}:
+    for root in {*roots, *(twin for each in roots for twin in each.twins)} - {stand_in.storage}:
         stand_in.storage.twins[root] = root.twins[stand_in.storage] = doubt
         stand_in.storage.why_read_only = stand_in.storage.why_read_only or root.why_read_only
 

@@ -36,9 +36,9 @@ _RELATIONS: dict[str, Callable[[Builder, Value, Value], Value]] = {
     "be at most": lambda b, left, right: left <= right,
     "be 1 or equal": lambda b, left, right: b.equal(left, 1) | b.equal(left, right),
 }
-_ALSO_ELEMENTWISE = frozenset(
-    "assign square sign log2 log10 isnan isinf isfinite sinh cosh asin acos fmax fmin sigmoid relu round".split()
-)
+_ALSO_ELEMENTWISE = """
+    assign square sign log2 log10 isnan isinf isfinite sinh cosh asin acos fmax fmin sigmoid relu round
+"""
 
 
 class _CannotPad(Error):
@@ -93,9 +93,13 @@ class _Padder:
         dims = [dim for value in (*op.operands, *op.results) for dim in value.shape]
         if not any(map(self.changes, (*dims, *op.attribute_leaves(), *op.constraints))):
             regions = [self.region(region) for region in op.regions]
-            return list(flatten(self.b.create(op.definition, *operands, **op.attributes, regions=regions, symbols=op.symbols)))
+            return list(
+                flatten(self.b.create(op.definition, *operands, **op.attributes, regions=regions, symbols=op.symbols))
+            )
         name = op.name.removeprefix("pd_op.")
-        rule = _RULES.get(name) or (_elementwise if op.has(Trait.ELEMENTWISE) or name in _ALSO_ELEMENTWISE else None)
+        rule = _RULES.get(name) or (
+            _elementwise if op.has(Trait.ELEMENTWISE) or name in _ALSO_ELEMENTWISE.split() else None
+        )
         if rule is None or len(op.results) != 1:
             raise _CannotPad
         result = rule(self, op, *operands)
@@ -122,7 +126,9 @@ class _Padder:
         b, site = self.b, self.b.location.site if self.b.location else ""
         with b.at(Location(f"the check that {constraint.reason}", site)):
             holds = _RELATIONS[constraint.relation](b, self.number(constraint.left), self.number(constraint.right))
-            return b.where(b.cast(b.full((), 1, INT64) // b.cast(holds, INT64), "bool"), result, b.full((), 0, result.dtype))
+            return b.where(
+                b.cast(b.full((), 1, INT64) // b.cast(holds, INT64), "bool"), result, b.full((), 0, result.dtype)
+            )
 
     def number(self, dim: Dim) -> Value:
         """A dim as a scalar tensor."""
@@ -130,7 +136,9 @@ class _Padder:
             return self.b.full((), dim, INT64)
         if dim not in self._numbers:
             terms = [
-                functools.reduce(operator.mul, [*map(self._atom, atoms), *[self.number(factor)] * (factor != 1 or not atoms)])
+                functools.reduce(
+                    operator.mul, [*map(self._atom, atoms), *[self.number(factor)] * (factor != 1 or not atoms)]
+                )
                 for atoms, factor in dim.terms.items()
             ]
             self._numbers[dim] = functools.reduce(operator.add, terms)
@@ -265,7 +273,8 @@ def _gather(padder: _Padder, op: Operation, x: Value, index: Value) -> Value:
 
 
 def _expand(padder: _Padder, op: Operation, x: Value) -> Value:
-    padded = [padder.largest(dim) for dim in op.result.shape]
+    pairs = zip(op["shape"], op.result.shape, strict=True)  # The two differ where a size is not proved to be positive.
+    padded = [padder.largest(asked if padder.changes(asked) else dim) for asked, dim in pairs]
     return padder.b.expand(padder.stretched(op.input, x, op.result.shape, padded), shape=padded)
 
 

@@ -48,11 +48,18 @@ def _parts(value: Any) -> Iterable[Any]:
         return [*value.values(), value.parent if isinstance(value, Variables) else None]
     if isinstance(value, list | tuple | set | frozenset | type({}.values())):
         return value
+    if isinstance(value, types.FunctionType) and type(value.__globals__) is not dict:  # one that opaque code has made
+        return [*(value.__defaults__ or ()), *(_contents_of(cell) for cell in value.__closure__ or ())]
     if isinstance(value, functools.partial):
         return [value.func, value.args, value.keywords]
     if isinstance(value, types.MethodType | types.BuiltinMethodType):
         return [value.__self__]
     return value.held() if isinstance(value, Holder) else ()
+
+
+def _contents_of(cell: types.CellType) -> Any:
+    with contextlib.suppress(ValueError):  # it may be empty
+        return cell.cell_contents
 
 
 def is_unchanged(container: Any, copy: Any) -> bool:

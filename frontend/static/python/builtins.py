@@ -129,9 +129,7 @@ def _extreme(function: Any) -> None:
             return NotImplemented
         candidates = arguments if lone is None else list(rules.iterate(lone))
         if not candidates or not all(isinstance(each, STAND_INS) or is_constant(each) for each in candidates):
-            return (
-                rules.call(functools.partial(function, default=MISSING), [candidates]) if candidates else function([])
-            )
+            return rules.call(function, [candidates], {"key": None})  # which leaves it to Python
         if any(isinstance(each, Live) for each in candidates) and not any(isinstance(x, Traced) for x in candidates):
             return next(each for each in candidates if isinstance(each, Live)).source.derive(function, *candidates * 2)
         return rules.natively(extreme, function, candidates)

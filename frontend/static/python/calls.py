@@ -6,47 +6,48 @@ import collections
 import contextlib
 import functools
 import itertools
+import logging
 import math
 import operator
 import re
 import types
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from ....ir.core.operations import Block
 from ....ir.errors import TracingError
-from ...numpy.dispatch import plain
 from ...numpy.scalars import as_python
 from ...tracing import STAND_INS, Live, Traced, python_type
 from ...tracing.rules import RULES, full_name
 from ...tracing.trees import leaves_of, map_tree
 from ..capture import kinds
 from ..control.state import FunctionState, Holder, is_unchanged, reachable
+from ..library.dispatch import plain
+from ..library.draws import Draws, is_maker, method_of
 from .builtins import BUILTINS, truth
-from .draws import Draws, is_maker, method_of
 from .objects import ObjectRules
 from .sequences import Counted
 
 # These only hold on to what they are given, so that may be any object.
 _HOLDING = {list, tuple, dict, zip, enumerate, reversed, next, slice, functools.partial, collections.OrderedDict}
-_HOLDING_METHODS = frozenset(
-    "append extend insert pop popitem clear copy get items keys values update setdefault reverse _replace _asdict".split()
-)
+_HOLDING_METHODS = {"append", "extend", "insert", "pop", "popitem", "clear", "copy", "reverse", "_replace", "_asdict"}
+_HOLDING_METHODS |= {"get", "items", "keys", "values", "update", "setdefault"}
 # These call one of their arguments: the first, or `key`.
 _CALLING = {map, filter, functools.reduce, itertools.starmap, itertools.takewhile, collections.defaultdict}
 _PURE = {sorted, min, max, set, frozenset, str, repr, format, chr, ord, bin, hex, int, float, complex, round, divmod}
 _PURE |= {pow, issubclass, bytes, collections.deque, collections.Counter, contextlib.nullcontext, object}
+_PURE |= {logging.getLogger, warnings.catch_warnings}
 _NOT_PURE = re.compile(
     r"numpy\.(random|ctypeslib|testing|ma\b|load|save|genfromtxt|from(file|regex|buffer)|memmap|set(err|_print|buf)"
     r"|(may_)?shares?_memory|nditer|datetime|lib\.(npyio|format|stride_tricks\.as_strided))"
     r"|scipy\.(io|datasets)\b|scipy\..*(rvs|rand|sample|bootstrap|permutation_test|monte_carlo|kmeans|qmc)"
 )
-_OPERATORS = frozenset(
-    getattr(operator, name)
-    for name in "add sub mul truediv floordiv mod pow matmul neg pos abs invert and_ or_ xor lt le gt ge eq ne".split()
-)
+_LOGGING = {"debug", "info", "warning", "warn", "error", "critical", "log", "exception"}
+_LOGGING |= {"simplefilter", "filterwarnings"}
+_OPERATOR_NAMES = "add sub mul truediv floordiv mod pow matmul neg pos abs invert and_ or_ xor lt le gt ge eq ne"
+_OPERATORS = frozenset(getattr(operator, name) for name in _OPERATOR_NAMES.split())
 
 
 class CallRules(ObjectRules):
@@ -67,6 +68,7 @@ class CallRules(ObjectRules):
         if isinstance(function, functools.partial):
             return self._call(function.func, (*function.args, *arguments), function.keywords | keywords)
         if isinstance(owner := getattr(function, "__self__", None), STAND_INS):
+            self._refuse_objects(function, arguments, keywords)
             return self.natively(function, *arguments, **keywords)
         if drawn := method_of(function):
             return self.draws.draw(*drawn, arguments, keywords)
@@ -76,14 +78,14 @@ class CallRules(ObjectRules):
             self.is_object(owner) or not kinds.is_library(function.__func__)
         ):
             return self._call(function.__func__, (owner, *arguments), keywords)
-        if _is_among(function, BUILTINS):
-            if (result := BUILTINS[function](self, *arguments, **keywords)) is not NotImplemented:
-                return result
+        handler = BUILTINS[function] if _is_among(function, BUILTINS) else None
+        if handler and (result := handler(self, *arguments, **keywords)) is not NotImplemented:
+            return result
         if isinstance(function, Holder) or (
             isinstance(function, types.FunctionType) and not kinds.is_library(function)
         ):
             return self.call_users(function, arguments, keywords)
-        if isinstance(function, type) and not kinds.is_library(function) or _is_exception(function):
+        if isinstance(function, type) and (not kinds.is_library(function) or issubclass(function, BaseException)):
             return self.instantiate(function, arguments, keywords)
         if method := self.special(function, "__call__"):
             return self._call(method, arguments, keywords)
@@ -93,7 +95,8 @@ class CallRules(ObjectRules):
         package = _package_behind(function)
         if is_output(function):
             with self.printing():
-                function(*arguments, **keywords)
+                # An object that the function has made has no attributes yet, so its own code cannot show it.
+                function(*(f"<{type(x).__name__}>" if self._is_unmade(x) else x for x in arguments), **keywords)
             return None
         if self.is_object(function) or not callable(function):
             raise TracingError(
@@ -110,6 +113,9 @@ class CallRules(ObjectRules):
         if _is_among(function, _OPERATORS):
             return self.operate(function, *arguments)
         return self._call_plain(function, arguments, keywords)
+
+    def _is_unmade(self, value: Any) -> bool:
+        return any(self.is_object(leaf) and not self.attributes.is_outside(leaf) for leaf in leaves_of(value))
 
     @contextlib.contextmanager
     def printing(self) -> Iterator[None]:
@@ -182,11 +188,8 @@ class CallRules(ObjectRules):
             return self._callback(leaf)
 
         given, named = map_tree(prepared, (arguments, keywords))
-        has_stand_ins = any(isinstance(leaf, STAND_INS) for leaf in leaves_of((given, named)))
-        witness = (
-            [next(leaf for leaf in leaves_of((given, named)) if isinstance(leaf, STAND_INS))] if has_stand_ins else []
-        )
-        return self.natively(lambda *_: self.trace.dispatch(function, given, named), *witness)
+        stand_ins = [leaf for leaf in leaves_of((given, named)) if isinstance(leaf, STAND_INS)]
+        return self.natively(lambda *_: self.trace.dispatch(function, given, named), *stand_ins)
 
     def _refuse_objects(self, function: Any, *given: Any) -> None:
         for leaf in leaves_of(given):
@@ -197,33 +200,49 @@ class CallRules(ObjectRules):
 
     def _call_plain(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         owner = getattr(function, "__self__", None)
-        is_method = (owner is not None and not isinstance(owner, types.ModuleType)) or hasattr(function, "__objclass__")
-        is_iterating = _package_behind(function) == "itertools"
-        is_holding = _is_among(function, _HOLDING) or (is_method and function.__name__ in _HOLDING_METHODS)
-        is_calling = _is_among(function, _CALLING)
-        is_plain_method = (
-            is_method and not self.is_object(owner) and kinds.is_library(getattr(function, "__objclass__", list))
+        owner = (
+            getattr(function, "__objclass__", None) if owner is None or isinstance(owner, types.ModuleType) else owner
         )
-        if not (is_plain_method or is_iterating or is_holding or is_calling or _is_among(function, _PURE)):
+        is_method = (
+            owner is not None and not self.is_object(owner) and (kinds.is_library(owner) or isinstance(owner, tuple))
+        )
+        if is_method:
+            return self._call_method(function, owner, arguments, keywords)
+        is_blind = _is_among(function, _HOLDING | _CALLING) or _package_behind(function) == "itertools"
+        if not is_blind and not _is_among(function, _PURE):
             raise TracingError(
                 f"{full_name(function)} may have effects, or give another answer in each call, so it cannot be traced; "
                 "call it outside, and pass in what it gives"
             )
-        if not is_method and function not in (functools.partial, slice, str, repr, format):
+        if function in (functools.partial, slice):
+            return function(*arguments, **keywords)
+        if function in (str, repr, format) and self.trace.is_printing and self._is_unmade(arguments):
+            return f"<{type(arguments[0]).__name__}>"
+        if function not in (str, repr, format):
             arguments = tuple(self.iterate(each) if self.special(each, "__iter__") else each for each in arguments)
-        if is_calling and arguments:
-            arguments = (self._callback(arguments[0]), *arguments[1:])
-        for name in keywords.keys() & {"key", "func"} if not is_holding else ():
-            keywords = keywords | {name: self._callback(keywords[name])}
-        if function is itertools.accumulate and len(arguments) > 1:
-            arguments = (arguments[0], self._callback(arguments[1]))
+        position = 0 if function in _CALLING else 1 if function is itertools.accumulate else None
+        arguments = tuple(self._callback(each) if number == position else each for number, each in enumerate(arguments))
+        keywords = keywords if function in _HOLDING else self._with_callbacks(keywords)
         if not self.trace.is_printing:
-            is_blind = is_holding or is_calling or is_iterating or "key" in keywords
-            iterated = arguments[: 0 if is_method or function is functools.partial else None]
-            self._refuse_objects(
-                function, *([each for each in iterated if self.is_object(each)] if is_blind else arguments)
-            )
+            is_blind = is_blind or keywords.get("key") is not None
+            self._refuse_objects(function, [each for each in arguments if not is_blind or self.is_object(each)])
         return self.natively(function, *arguments, **keywords)
+
+    def _with_callbacks(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        return {name: self._callback(given) if name in ("key", "func") else given for name, given in keywords.items()}
+
+    def _call_method(self, method: Any, owner: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        """A method of one of Python's own values, such as a list."""
+        name = method.__name__
+        if isinstance(owner, dict) and name in ("get", "pop", "setdefault") and arguments:
+            arguments = (self._key(owner, arguments[0]), *arguments[1:])
+        if name in ("extend", "update") and arguments and self.is_object(arguments[0]):
+            arguments = (list(self.iterate(arguments[0])),)
+        if name == "sort":
+            keywords = self._with_callbacks(keywords)
+        if name not in _HOLDING_METHODS and not keywords.get("key") and not self.trace.is_printing:
+            self._refuse_objects(method, owner, arguments, keywords)
+        return self.natively(method, *arguments, **keywords)
 
     def _key(self, container: Any, key: Any) -> Any:
         """An object that is a key of a dict goes by its identity."""
@@ -234,7 +253,7 @@ class CallRules(ObjectRules):
                 self.guards.require_identical(origin.variable)
         if isinstance(container, Traced):
             return map_tree(lambda leaf: list(leaf) if isinstance(leaf, Counted | range) else leaf, key)
-        return map_tree(plain, key) if isinstance(container, dict | set) and _has_stand_ins(key) else key
+        return map_tree(plain, key) if _has_stand_ins(key) else key
 
     def get_item(self, container: Any, key: Any) -> Any:
         if method := self.special(container, "__getitem__"):
@@ -244,13 +263,7 @@ class CallRules(ObjectRules):
             return self._element_at(container, key)
         if kinds.package_of(container) in kinds.NUMERICAL and not isinstance(container, tuple | type):
             return self._call_numerical(container.__getitem__, (key,), {})
-        if isinstance(container, Traced):
-            return self.natively(operator.getitem, container, self._key(container, key))
-        return self.natively(
-            operator.getitem,
-            container,
-            self._key(container, map_tree(_index, key) if type(key) is slice else _index(key)),
-        )
+        return self.natively(operator.getitem, container, self._key(container, key))
 
     def _element_at(self, sequence: Any, index: Traced) -> Any:
         found = {python_type(element) for element in sequence}
@@ -284,10 +297,6 @@ class CallRules(ObjectRules):
         return self.natively(operator.contains, container, self._key(container, element))
 
 
-def _index(key: Any) -> Any:
-    return plain(key) if isinstance(key, STAND_INS) else key
-
-
 def _has_stand_ins(tree: Any) -> bool:
     return any(isinstance(leaf, STAND_INS) for leaf in leaves_of(tree))
 
@@ -296,10 +305,6 @@ def _is_among(function: Any, table: Any) -> bool:
     with contextlib.suppress(TypeError):  # it may not be hashable
         return function in table
     return False
-
-
-def _is_exception(function: Any) -> bool:
-    return isinstance(function, type) and issubclass(function, BaseException)
 
 
 def _package_behind(function: Any) -> str:
@@ -316,17 +321,3 @@ def is_output(function: Any) -> bool:
         return True
     is_logging = _package_behind(function) in kinds.OUTPUT and callable(function)
     return is_logging and getattr(function, "__name__", "") in _LOGGING
-
-
-_LOGGING = (
-    "debug",
-    "info",
-    "warning",
-    "warn",
-    "error",
-    "critical",
-    "log",
-    "exception",
-    "simplefilter",
-    "filterwarnings",
-)

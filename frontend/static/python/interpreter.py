@@ -103,7 +103,9 @@ class Interpreter(StatementRules):
             return count
         if type(count) is not int:
             return None
-        is_short = count <= 1 or count * self._copies <= (_MOST_COPIES_OF_LOOPS if has_loops(node.body) else _MOST_COPIES)
+        is_short = count <= 1 or count * self._copies <= (
+            _MOST_COPIES_OF_LOOPS if has_loops(node.body) else _MOST_COPIES
+        )
         return max(count, 0) if is_short and count <= _MOST_TRIPS else None
 
     def _run_trips(
@@ -234,6 +236,6 @@ def _exceeds(count: Any, first: int) -> Any:
 
 
 def _within(trip: Dim, count: Any) -> Dim:
-    """The number of a trip, spelled so that its bounds can be proved. Then `x[i : i + 3]` is known to have 3 elements."""
+    """The number of a trip, spelled so that its bounds can be proved. Then `x[i : i + 3]` has 3 elements."""
     is_known = is_index(count) and not isinstance(count, Traced)
     return maximum(minimum(trip, as_dim(count) - 1) if is_known else trip, 0)

@@ -1,4 +1,4 @@
-"""Python's rules for attributes and special methods, applied to the user's objects without running their code unseen."""
+"""Python's rules for attributes and special methods, applied so that none of the user's code runs unseen."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 from ....ir.errors import Error, TracingError
-from ...numpy.dispatch import constant, plain
 from ...tracing import STAND_INS, Traced, python_type
 from ..capture import kinds
 from ..capture.kinds import MISSING
 from ..control.branches import Raised
 from ..control.state import FunctionState
+from ..library.dispatch import constant, plain
 
 _OF_ANY_NUMBER = ("dtype", "shape", "ndim", "size")
 
@@ -108,9 +108,9 @@ class ObjectRules:
             return (
                 self.capture.adopt(getattr(value, name), name) if found is MISSING and hasattr(value, name) else found
             )
-        if isinstance(value, type) and not kinds.is_library(value) and not name.startswith("__"):
-            if not issubclass(value, enum.Enum):
-                return self._bound(self.class_attribute(value, name), None, value)
+        is_users_class = isinstance(value, type) and not kinds.is_library(value) and not issubclass(value, enum.Enum)
+        if is_users_class and not name.startswith("__"):
+            return self._bound(self.class_attribute(value, name), None, value)
         is_function = isinstance(value, types.FunctionType) and id(value) in self.capture.objects
         if self.is_object(value) or kinds.is_named_tuple(value) or (is_function and not name.startswith("__")):
             return self._of_instance(value, name)
@@ -131,7 +131,7 @@ class ObjectRules:
             return functools.partial(np.trace, value)
         if value.weak and name in ("real", "imag"):
             return getattr(np, name)(value).item()
-        if name.startswith("__") and name not in vars(Traced) or not hasattr(np.ndarray, name):
+        if (name.startswith("__") and name not in vars(Traced)) or not hasattr(np.ndarray, name):
             raise TracingError(f"the attribute {name} of a traced value cannot be traced")
         return self.natively(getattr, value, name)
 
@@ -191,7 +191,7 @@ class ObjectRules:
         if isinstance(value, types.ModuleType | type) and not kinds.is_library(value):
             return self.attributes.write(value if isinstance(value, type) else vars(value), name, new)
         is_function = isinstance(value, types.FunctionType) and id(value) in self.capture.objects
-        if (not self.is_object(value) and not is_function) or name.startswith("__") and name.endswith("__"):
+        if (not self.is_object(value) and not is_function) or (name.startswith("__") and name.endswith("__")):
             instead = "; use reshape, astype or `x[...] = value`" * isinstance(value, Traced)
             raise TracingError(f"the attribute {name} of a {python_type(value).__name__} cannot be set here{instead}")
         if not is_direct and dataclasses.is_dataclass(value) and vars(type(value))["__dataclass_params__"].frozen:

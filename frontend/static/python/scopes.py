@@ -22,7 +22,7 @@ class Names(Variables):
         self,
         attributes: Attributes,
         function: FunctionType,
-        node: FunctionNode,
+        node: Any,  # the function's syntax tree, if it is to be had
         own: Collection[str],
         *,
         declared_global: Collection[str] = (),

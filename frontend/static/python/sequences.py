@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ....ir import dims
-from ...numpy.dispatch import plain
 from ...numpy.scalars import as_python, is_index
 from ...tracing import STAND_INS, Live, Size, Traced, active_trace, as_dim, cast
 from ...tracing.sizes import size_or_int
 from ..control.merging import joined_leaves
+from ..library.dispatch import plain
 
 
 class Counted:
@@ -102,5 +102,6 @@ def _better(function: Any, best: Any, other: Any) -> Any:
         chosen = np.where(beats, cast(other, kind.dtype), cast(best, kind.dtype))
         chosen = as_python(chosen, kind.weak) if kind.weak else chosen
     if is_index(best) and is_index(other):
+        chosen.largest = max(getattr(each, "largest", chosen.largest) for each in (best, other))
         chosen.formula = lambda: of_dims(as_dim(best), as_dim(other))
     return chosen

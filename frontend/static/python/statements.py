@@ -11,7 +11,6 @@ import contextlib
 import importlib
 import importlib.util
 import operator
-import types
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from ....ir.errors import TracingError
+from ...tracing import Traced
 from ...tracing.storage import Doubt
 from ..capture.kinds import MISSING
 from ..control.branches import Raised
@@ -56,12 +56,7 @@ class StatementRules(ExpressionRules):
         else:
             function = function if self.capture.origin_of(function) else self.capture.adopt(function, function.__name__)
             if (node := tree_of(function.__code__, function.__globals__)) is None:
-                names = Names(
-                    self.attributes,
-                    function,
-                    ast.Lambda(ast.arguments([], [], None, [], [], None, []), ast.Constant(None)),
-                    (),
-                )
+                names = Names(self.attributes, function, None, ())
                 return self._opaque.run(function, names, arguments, keywords)
             signature, parent = signature_of(node, *defaults_of(self, function)), None
         own, declared = names_of(node)
@@ -163,9 +158,8 @@ class StatementRules(ExpressionRules):
         if isinstance(target, ast.Attribute):
             return self.set_attribute(owner, target.attr, updated(self.get_attribute(owner, target.attr)))
         old = self.get_item(owner, key := self.evaluate(target.slice, names))
-        is_view = getattr(getattr(getattr(old, "storage", None), "view", None), "base", 0) is getattr(
-            owner, "storage", 1
-        )
+        view = old.storage.view if isinstance(old, Traced) and isinstance(owner, Traced) else None
+        is_view = view is not None and view.base is owner.storage
         if (new := updated(old)) is not old or not is_view:  # A view has already passed the write on.
             self.set_item(owner, key, new)
         return None

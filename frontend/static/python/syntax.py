@@ -20,7 +20,7 @@ LoopNode = ast.For | ast.While
 
 # A function that holds one of these runs as Python runs it, like one whose source is not to be found.
 _NOT_INTERPRETED = (ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFunctionDef, ast.ClassDef, ast.Match, ast.TryStar)
-_OPERATORS = ("BINARY_OP", "COMPARE_OP", "IS_OP", "CONTAINS_OP", "UNARY_NEGATIVE", "UNARY_NOT", "UNARY_INVERT")
+_PADDING = ("PUSH_NULL", "EXTENDED_ARG", "NOP", "RESUME")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -32,8 +32,12 @@ def _tree_of(code: CodeType, filename: str, text: str) -> FunctionNode | None:
         return None  # the file has been edited since it was imported
     nodes = [node for node in ast.walk(tree) if isinstance(node, FunctionNode) and _starts_like(node, code)]
     if len(nodes) > 1:
-        nodes = [node for node in nodes if _holds_positions(node, code)][-1:]
-    return nodes[0] if nodes and not any(isinstance(each, _NOT_INTERPRETED) for each in ast.walk(nodes[0])) else None
+        nodes = [node for node in nodes if _holds_positions(node, code)]
+    return (
+        nodes[0]
+        if len(nodes) == 1 and not any(isinstance(each, _NOT_INTERPRETED) for each in ast.walk(nodes[0]))
+        else None
+    )
 
 
 def tree_of(code: CodeType, namespace: dict[str, Any]) -> FunctionNode | None:
@@ -78,13 +82,15 @@ def _is_compiled_alike(code: CodeType, other: CodeType) -> bool:
 
 
 def _fingerprint(code: CodeType) -> list[Any]:
-    """Names, constants and operators. The instructions themselves depend on what else was compiled with the function."""
-    named = {*dis.hasname, *dis.haslocal, *dis.hasfree, *dis.hasconst}
-    return [
-        (instruction.opname if instruction.opname in _OPERATORS else "", _text_of(instruction.argval))
-        for instruction in dis.get_instructions(code)
-        if instruction.opcode in named or instruction.opname in (*_OPERATORS, "LOAD_SMALL_INT")
-    ]
+    """The instructions, less the way in which methods are called, which depends on the rest of the file."""
+    described = []
+    for instruction in dis.get_instructions(code):
+        name = instruction.opname.replace("LOAD_METHOD", "LOAD_ATTR")
+        if instruction.opcode in dis.hasjrel or name.startswith("STORE_"):
+            described.append(instruction.positions)  # which tell of the indentation
+        if name not in _PADDING:
+            described.append((name, None if instruction.opcode in dis.hasjrel else _text_of(instruction.argval)))
+    return described
 
 
 def _text_of(argument: Any) -> Any:
@@ -102,25 +108,14 @@ def _starts_like(node: FunctionNode, code: CodeType) -> bool:
 
 
 def _holds_positions(node: FunctionNode, code: CodeType) -> bool:
-    """Tells apart lambdas on one line. Of nested ones that hold the code, the last is the innermost."""
+    """Tells apart lambdas on one line: one of the instructions was compiled from a part of this one's body."""
     body = node.body if isinstance(node, ast.Lambda) else node
-    start, end = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
-    spans = [span for span in code.co_positions() if None not in span and (span[2] or span[3])]
-    inside = [start <= (line, column) and (end_line, end_column) <= end for line, end_line, column, end_column in spans]  # pyright: ignore[reportOperatorIssue]
-    is_nested_in_body = isinstance(body, ast.Lambda) and len(list(codes_in(code))) == 1
-    return (
-        any(inside)
-        and not is_nested_in_body
-        and (not isinstance(node, ast.Lambda) or _depth(body) == len(list(_lambdas(code))) - 1)
-    )
+    spans = {(each.lineno, each.end_lineno, each.col_offset, each.end_col_offset) for each in _own_expressions(body)}
+    return not spans.isdisjoint(code.co_positions())
 
 
-def _depth(body: ast.AST) -> int:
-    return sum(isinstance(each, ast.Lambda) for each in ast.walk(body))
-
-
-def _lambdas(code: CodeType) -> Iterator[CodeType]:
-    return (each for each in codes_in(code) if each.co_name == "<lambda>")
+def _own_expressions(body: ast.AST) -> Iterator[ast.expr]:
+    return (each for each in _own_nodes([body]) if isinstance(each, ast.expr))
 
 
 def _own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:

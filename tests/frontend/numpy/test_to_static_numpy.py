@@ -56,17 +56,20 @@ np.zeros(x.shape) + x; np.ones((len(x), 2), int); np.full(x.shape, v[0]); np.eye
 np.fromfunction(lambda a, b: a * b + v[0], x.shape); np.linspace(0, 1, 4) * x; np.mgrid[0:3, 0:4][1] * x; np.r_[v, 1.0]
 i // (i * 0); i % (i * 0); (x > 0) @ (y > 0).T; abs(i).astype(np.uint8).sum(); abs(i).astype(np.uint16).cumsum(0)
 np.sum(x, where=y > 0); np.less.outer(v, k); np.maximum.accumulate(x); np.bitwise_or.reduce(i); np.nextafter(x, y)
-np.median(x); np.median(i, 0); np.percentile(x, [5, 95]); np.histogram(x, 3); np.bincount(abs(k)); np.bincount(abs(k), v[:3], 5)
-np.interp(x, np.sort(v), v); np.convolve(x[0], v[:2], "valid"); np.convolve(x[0], v); np.correlate(v, k); np.cov(x)
-np.cov(x, rowvar=False); np.corrcoef(x); np.average(x, 0); np.average(x, 1, v); np.nanmax(np.log(x)); np.nanmin(i)
-np.lib.stride_tricks.sliding_window_view(x, 2, 1); np.lib.stride_tricks.sliding_window_view(x, (2, 3)); np.gradient(v)
-np.linalg.solve(x[:, :3], k); np.linalg.inv(x[:, :3]); np.linalg.det(i[:, :3]); np.linalg.cholesky(x @ x.T); np.linalg.svd(x)[1]
+np.median(x); np.median(i, 0); np.percentile(x, [5, 95]); np.histogram(x, 3); np.bincount(abs(k))
+np.bincount(abs(k), v[:3], 5); np.interp(x, np.sort(v), v); np.convolve(x[0], v[:2], "valid"); np.convolve(x[0], v)
+np.correlate(v, k); np.cov(x); np.cov(x, rowvar=False); np.corrcoef(x); np.average(x, 0); np.average(x, 1, v)
+np.nanmax(np.log(x)); np.nanmin(i); np.lib.stride_tricks.sliding_window_view(x, 2, 1)
+np.lib.stride_tricks.sliding_window_view(x, (2, 3)); np.gradient(v); np.linalg.solve(x[:, :3], k)
+np.linalg.inv(x[:, :3]); np.linalg.det(i[:, :3]); np.linalg.cholesky(x @ x.T); np.linalg.svd(x)[1]
 np.linalg.eigvalsh(x @ x.T); np.linalg.norm(x, 2); np.linalg.lstsq(x.T, v)[0]; np.kron(x, v); np.cross(x[:, :3], k)
-np.fft.fft(x); np.fft.ifft2(x * 1j); np.fft.rfft(i, axis=0); np.fft.irfft(np.fft.rfft(v)); np.fft.fft(v, 8); np.fft.fftshift(v)
-x * 1j; abs(x + 1j * y); (x + 1j * y).real; (x + 1j * y).conj().imag; np.angle(x + 1j); np.exp(1j * x); (x + 1j) ** 2; x.imag
-(x + 1j).sum(0); (x + 1j) @ v; np.where(x > 0, 1j, x); (x + 1j).mean(); np.copysign(x, y); np.unique(i, return_counts=True)
-np.isin(i, k); np.argpartition(v, 2)[2]; np.rot90(x); x.view(np.int32); x.reshape(4, 3, order="F"); x.flat[5]; v.tolist()
-x[0, 0].item(); np.ascontiguousarray(x.T); np.digitize(x, np.sort(v)); np.polyval(v, x); np.delete(x, 1, 0); np.cbrt(x)
+np.fft.fft(x); np.fft.ifft2(x * 1j); np.fft.rfft(i, axis=0); np.fft.irfft(np.fft.rfft(v)); np.fft.fft(v, 8)
+np.fft.fftshift(v); x * 1j; abs(x + 1j * y); (x + 1j * y).real; (x + 1j * y).conj().imag; np.angle(x + 1j)
+np.exp(1j * x); (x + 1j) ** 2; x.imag; (x + 1j).sum(0); (x + 1j) @ v; np.where(x > 0, 1j, x); (x + 1j).mean()
+np.copysign(x, y); np.unique(i, return_counts=True); np.isin(i, k); np.argpartition(v, 2)[2]; np.rot90(x)
+x.view(np.int32); x.reshape(4, 3, order="F"); x.flat[5]; v.tolist(); x[x > 0].sum(); (2 ** i[i > 0]).sum()
+(i[x > 0] * 2).sum(); x[0, 0].item(); np.ascontiguousarray(x.T); np.digitize(x, np.sort(v)); np.polyval(v, x)
+np.delete(x, 1, 0); np.cbrt(x)
 """
 STATEMENTS = """
 z += 1; z *= y; z /= i + 9; z -= v; z **= 2; z[0] = 1; z[-1] = v; z[:, 1] = k; z[1, 2] += 3; z[::-1, ::2] = y[:, :2]
@@ -74,9 +77,11 @@ z[...] = v; z[1:] = z[:-1]; z[0] = v[None]; z[None, 0] = 2; z[z < 0] = 0; z[z < 
 z[k] += 1; z[k, k] = 5; z[:, [3, 0]] = y[:, :2]; z[k[0]] = v; z[1:, v > 0] = -1; z.T[0] = 9; z[0][1:] += 1
 z[:, None][1] = 0; np.exp(y, out=z); np.add(z[0], 1, out=z[1]); np.sum(t, 0, out=z); z.fill(2); z.sort(0)
 np.copyto(z, i); z[:0] = 1; z[[0, 2], None, [1, 3]] = v[:2, None]; z[k[0]][0] = 7; z[k][0] = 7; z.flatten()[0] = 7
-np.flip(z)[0] = v; z.reshape(-1)[5] = 1; z.ravel()[::2] *= 2; np.add.at(z, k, v); np.add.at(z, (k, k), 1); np.maximum.at(z, k, v)
-np.fill_diagonal(z, 9); np.fill_diagonal(z, k); np.divide(1, y, out=z, where=y > 0); np.multiply(z, z, z); np.put(z, k, 5)
-np.putmask(z, y > 0, y); np.copyto(z, y, where=y > 0); (z := np.zeros(4))[1:] = v[:3]; (z := z + 1j).imag[0] = v
+z[z > 0] = 1 / z[z > 0] + y[z > 0]; z[y > 0] = z[y > 0].sum(); z[y > 0] = -i[y > 0]; z[i > 0] = y[i < 1]
+np.flip(z)[0] = v; z.reshape(-1)[5] = 1; z.ravel()[::2] *= 2; np.add.at(z, k, v); np.add.at(z, (k, k), 1)
+np.maximum.at(z, k, v); np.fill_diagonal(z, 9); np.fill_diagonal(z, k); np.divide(1, y, out=z, where=y > 0)
+np.multiply(z, z, z); np.put(z, k, 5); np.putmask(z, y > 0, y); np.copyto(z, y, where=y > 0)
+(z := np.zeros(4))[1:] = v[:3]; (z := z + 1j).imag[0] = v
 """
 UNARY = """
 abs arccos arccosh arcsin arcsinh arctan arctanh ceil cos cosh deg2rad exp exp2 expm1 fabs floor isfinite isinf isnan

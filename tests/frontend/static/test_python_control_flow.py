@@ -6,6 +6,7 @@ import numpy as np
 import piragua as pg
 import pytest
 from parity import check_calls
+from support import library_calls
 
 VECTORS = [np.array([3.0, -1, 4, -1, 5, 9, -2, 6] * 3), -np.arange(1.0, 25), np.linspace(0.25, 2, 21)]
 ON_VECTORS = []
@@ -20,7 +21,7 @@ def on_vectors(function):
 def branches(x):
     if x[0] > 2:
         y = x + 1
-    elif x[0] > 0 and not x[1] > 5 or x[2] == 7:
+    elif (x[0] > 0 and not x[1] > 5) or x[2] == 7:
         y = x[:3]
     else:
         y = x * 2
@@ -248,6 +249,55 @@ def test_matches_plain_python(function):
 @pytest.mark.parametrize("function", [writes_in_branches, break_continue_and_else, slices_follow_the_index])
 def test_matches_plain_python_when_fused(function):
     check_calls(function, [(x,) for x in VECTORS[:2]], use_cinn=True)
+
+
+def triangles(a):
+    for i in range(len(a)):
+        for j in range(i):
+            a[i, j] = (a[i, j] - a[i, :j] @ a[j, :j]) / a[j, j]
+        a[i, i + 1 :] -= np.flip(a[i + 1 :, i]).mean() if i < len(a) - 1 else a[0, 0]
+
+
+def windows(a):
+    for i in range(len(a)):
+        a[i, 1:-1:2] += a[i : i + 3, 0].max() + np.exp(-abs(a[:i:2, 1:4])).sum(0)[1]
+        a[i::-3, 2] = a[i::-3, 1] * a[i : i + 1, 0]
+
+
+def sparse_rows(a):
+    starts, columns = np.cumsum(a[0] > 0), (a[1] > 0).astype(int) * 5
+    for i in range(len(a) - 1):
+        a[i, 0] = a[2, starts[i] : starts[i + 1]] @ a[3][columns[starts[i] : starts[i + 1]]]
+
+
+@pytest.mark.parametrize("function", [triangles, windows, sparse_rows])
+def test_slices_that_follow_the_index_keep_their_sizes(function):
+    matrices = [np.random.default_rng(0).normal(size=(size, size)) + 9 * np.eye(size) for size in (18, 19)]
+    for matrix in matrices:
+        matrix[-1, -1] = np.inf  # which padding must not spread
+    with np.errstate(all="ignore"):
+        program = check_calls(function, [(matrix,) for matrix in matrices]).program
+    assert program.ops_named("pd_op.while")
+    assert not program.ops_named("builtin.read_dims")
+
+
+def test_padding_keeps_the_checks_on_sizes():
+    def mismatched(x):
+        for i in range(len(x)):
+            x[0] += x[:i] @ x[i:]
+
+    with pytest.raises(pg.Error, match="the check that"):
+        pg.to_static(mismatched, use_cinn=False)(np.ones(30))
+
+
+def test_a_mask_that_is_used_twice_needs_no_selection():
+    def scale(x):
+        x[x > 0] = 1 / x[x > 0]
+        x[x < 0] *= 2
+        return x[x != 0].mean()
+
+    executor = pg.Executor(check_calls(scale, [(VECTORS[0],)]).program)
+    assert library_calls(executor) == []
 
 
 def test_a_program_does_not_grow_with_the_number_of_trips():

@@ -332,7 +332,7 @@ def fails_in_the_run(x):
         (lambda x: lambda: x, "cannot return"),
         (lambda x, given=np.ma.masked_equal([1, 2], 2): x * given, "MaskedArray"),  # noqa: B008
         (lambda x, given=iter([1, 2]): x * next(given), "list_iterator"),  # noqa: B008
-        (lambda x, given=collections.deque(): given.append(x), "deque"),  # noqa: B006
+        (lambda x, given=collections.deque(): given.append(x), "deque"),
         (lambda x, given=np.broadcast_to(0.0, 2): np.add(x, 1, out=given), "read-only"),  # noqa: B008
     ],
 )

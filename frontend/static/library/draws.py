@@ -1,4 +1,4 @@
-"""The generators of NumPy and of Python's `random`. Each draw is a host call, so a run draws what plain Python would."""
+"""The generators of NumPy and of `random`. Each draw is a host call, so a run draws what plain Python would."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from ....ir.errors import TracingError
-from ...numpy.dispatch import as_operand, plain
-from ...numpy.host import call_on_host
-from ...tracing import Traced
+from ...tracing import Traced, call_rule
 from ...tracing.trees import map_tree
 from ..capture.inputs import Capture
 from ..capture.kinds import GENERATORS
+from .dispatch import as_operand, plain
+from .host import call_on_host
 
 _IN_USE: ContextVar[Sequence[Any]] = ContextVar("generators")
 
@@ -78,7 +78,7 @@ class Draws:
             named |= {} if out is None or is_shuffle else {"size": map_tree(plain, out.shape)}
             result = call_on_host(self._trace, f"{type(generator).__name__}.{name}", in_run, given, named, trial=trial)
             if out is not None:
-                np.copyto(out, result)
+                call_rule(np.copyto, out, result)
         return None if is_shuffle else result if out is None else out
 
 

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...ir.core.types import SHORT_NAMES, is_half
-from ...ir.dialects.builtin import HostFunction
-from ...ir.dims import Dim, broadcast
-from ...ir.errors import Error, KernelError, TracingError
-from ..tracing import Trace, Traced, apply
-from ..tracing.trees import Structure, put_together, take_apart
+from ....ir.core.types import SHORT_NAMES, is_half
+from ....ir.dialects.builtin import HostFunction
+from ....ir.dims import Dim, broadcast
+from ....ir.errors import Error, KernelError, TracingError
+from ...tracing import Trace, Traced, apply
+from ...tracing.trees import Structure, put_together, take_apart
 
 _UNKNOWN = -1
 _TRIAL_SIZE = 7
@@ -218,6 +218,6 @@ def _made_up(operand: Traced, shape: tuple[int, ...]) -> Iterator[np.ndarray]:
     is_whole = dtype.kind in "biu" and not is_half(dtype)
     first = ascending % 2 if is_whole else ascending / (size + 1)
     if len(shape) >= 2 and not is_whole:
-        first = np.broadcast_to(np.eye(*shape[-2:]) + 0.25, shape)
+        first = np.broadcast_to(np.eye(shape[-2], shape[-1]) + 0.25, shape)
     for array in (first, ascending, np.full(shape, 1 if is_whole else 1 / max(size, 1)), np.zeros(shape)):
         yield np.array(array, dtype, order="C") if operand.known is None else operand.known

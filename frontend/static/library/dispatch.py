@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ...ir.core.types import SHORT_NAMES
-from ...ir.errors import TracingError, UnsupportedError
-from ..tracing import STAND_INS, Live, Size, Trace, Traced, active_trace, as_tensor, call_rule, python_type, to_value
-from ..tracing.rules import RULES, full_name
-from ..tracing.storage import always, never
-from ..tracing.trees import leaves_of, map_tree
+from ....ir.core.types import SHORT_NAMES
+from ....ir.errors import TracingError, UnsupportedError
+from ...numpy.scalars import as_python
+from ...numpy.ufuncs import special_rule
+from ...tracing import STAND_INS, Live, Size, Trace, Traced, active_trace, as_tensor, call_rule, python_type, to_value
+from ...tracing.rules import RULES, full_name
+from ...tracing.storage import always, never
+from ...tracing.trees import leaves_of, map_tree
 from .host import call_on_host
-from .scalars import as_python
-from .ufuncs import special_rule
+from .masks import note_selection, without_selecting
 
 _MOST_KNOWN = 4096  # the elements of a constant that is still computed with while tracing
 _NUMBERS = (bool, int, float, complex, np.generic)
@@ -25,6 +27,7 @@ _WRITERS = frozenset([operator.setitem, np.copyto, np.fill_diagonal, np.put, np.
 _FILLERS = frozenset([np.zeros, np.ones, np.empty, np.full, np.ndarray, np.eye, np.identity, np.arange])
 _GIVE_ARRAYS = _FILLERS | {np.where, np.array, np.asarray, np.copy, np.zeros_like, np.ones_like, np.empty_like}
 _GIVE_ARRAYS |= {np.full_like, np.tensordot, np.select, np.broadcast_to}
+_GO_BY_LAYOUT = frozenset([np.reshape, np.ravel, np.ascontiguousarray])  # in giving a view or a copy
 _KEEP_KIND = frozenset([np.astype, np.reshape, np.squeeze])
 # These take a changing number as data. For other functions it may be an axis or a size, and so is pinned.
 _TAKE_NUMBERS = frozenset([operator.getitem, operator.setitem, np.copyto, np.where, np.clip, np.array, np.full])
@@ -50,6 +53,8 @@ def dispatch(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
     with trace.in_rule():
         if isinstance(function, np.ufunc) and len(arguments) > function.nin:
             arguments, keywords = arguments[: function.nin], keywords | {"out": arguments[function.nin :]}
+        if function in _GO_BY_LAYOUT and any(type(x) is str and x in "KA" for x in (*arguments, *keywords.values())):
+            raise TracingError("an order that depends on the layout of memory cannot be traced; use 'C' or 'F'")
         keywords = dict(keywords)
         out = keywords.pop("out", None)
         mask = keywords.pop("where", True) if isinstance(function, np.ufunc) else True
@@ -60,8 +65,8 @@ def dispatch(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
 def _written_to(out: Any, result: Any, mask: Any, casting: str | None) -> Any:
     if isinstance(out, tuple):
         pairs = zip(out, result if isinstance(result, tuple) else [result], strict=True)
-        written = tuple(each if target is None else _written_to(target, each, mask, casting) for target, each in pairs)
-        return written if len(written) > 1 else written[0]
+        written = [each if target is None else _written_to(target, each, mask, casting) for target, each in pairs]
+        return tuple(written) if len(written) > 1 else written[0]
     result = as_tensor(result).astype(out.dtype) if casting == "unsafe" else result
     call_rule(np.copyto, out, result if mask is True else call_rule(np.where, mask, result, out))
     return out
@@ -75,12 +80,10 @@ def _is_writer(function: Any) -> bool:
 
 def _users_call(trace: Trace, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     leaves = leaves_of((arguments, keywords))
-    if (lives := [leaf for leaf in leaves if isinstance(leaf, Live)]) and not keywords:
-        is_plain = all(isinstance(each, (Live, *_NUMBERS)) for each in arguments)
-        if is_plain and (isinstance(function, np.ufunc | type) or _module_of(function) in ("math", "builtins")):
-            if function is not np.ndarray:
-                return lives[0].source.derive(function, *arguments)
-    if any(map(callable, leaves)) and function is np.fromfunction:
+    lives = [leaf for leaf in leaves if isinstance(leaf, Live)]
+    if lives and not keywords and _gives_number(function) and all(isinstance(x, (Live, *_NUMBERS)) for x in arguments):
+        return lives[0].source.derive(function, *arguments)
+    if function is np.fromfunction:
         return _recorded(trace, function, arguments, keywords)
     is_symbolic = function in _FILLERS or any(isinstance(leaf, Traced) for leaf in leaves)
     if is_symbolic and any(isinstance(leaf, Size | Live) for leaf in leaves):
@@ -88,6 +91,12 @@ def _users_call(trace: Trace, function: Any, arguments: tuple[Any, ...], keyword
     if _is_large_filler(function, arguments) or (known := _folded(trace, function, arguments, keywords)) is _UNKNOWN:
         return _recorded(trace, function, arguments, keywords)
     return known
+
+
+def _gives_number(function: Any) -> bool:
+    """Whether it does so when it is given numbers."""
+    is_conversion = isinstance(function, type) and function is not np.ndarray
+    return is_conversion or isinstance(function, np.ufunc) or _module_of(function) in ("math", "builtins")
 
 
 def _module_of(function: Any) -> str | None:
@@ -98,7 +107,7 @@ def _is_large_filler(function: Any, arguments: tuple[Any, ...]) -> bool:
     if function not in _FILLERS or not arguments:
         return False
     sizes = leaves_of(arguments[:2] if function is np.arange else arguments[0])
-    count = np.prod([float(size) or 1 for size in sizes if isinstance(size, int | np.integer)])
+    count = math.prod(int(size) or 1 for size in sizes if isinstance(size, int | np.integer))
     return count ** (2 if function in (np.eye, np.identity) else 1) > _MOST_KNOWN
 
 
@@ -131,7 +140,10 @@ def _folded(trace: Trace, function: Any, arguments: tuple[Any, ...], keywords: d
     result = function(*given, **named)
     arrays = [leaf for leaf in leaves_of(result) if isinstance(leaf, np.ndarray)]
     operands = [leaf.known for leaf in leaves if isinstance(leaf, Traced) and not leaf.is_scalar]
-    if not any(array is operand or np.may_share_memory(array, operand) for array in arrays for operand in operands):
+    may_share = bool(operands) and function in _GO_BY_LAYOUT
+    if not may_share and not any(
+        array is operand or np.may_share_memory(array, operand) for array in arrays for operand in operands
+    ):
         return map_tree(lambda leaf: constant(trace, leaf) if isinstance(leaf, np.ndarray) else leaf, result)
     views = _recorded(trace, function, arguments, keywords)
     if isinstance(views, Traced) and isinstance(result, np.ndarray):
@@ -165,7 +177,11 @@ def _recorded(trace: Trace, function: Any, arguments: tuple[Any, ...], keywords:
         arguments = (
             (call_rule(np.array, arguments[0]), *arguments[1:]) if _module_of(function) == "numpy" else arguments
         )
+    if not keywords and (result := without_selecting(function, arguments)) is not NotImplemented:
+        return result
     result = _traced(trace, function, arguments, keywords)
+    if not keywords and isinstance(result, Traced):
+        note_selection(function, arguments, result)
     operands = [leaf for leaf in leaves_of((arguments, keywords)) if isinstance(leaf, Traced)]
     if function in _GIVE_PYTHON:
         return as_python(result)
