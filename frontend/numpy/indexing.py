@@ -217,7 +217,11 @@ def _written(x: Traced, key: _Key, value: Tensor) -> Traced:
 def _stretched(value: Tensor, shape: tuple[Dim, ...]) -> Traced:
     if value.ndim > len(shape):  # NumPy lets leading axes of one element go
         value = reshaped(value, dims_of(value)[value.ndim - len(shape) :])
-    return value if isinstance(value, Traced) and dims_of(value) == shape else apply("expand", value, shape=shape)
+    return (
+        value
+        if isinstance(value, Traced) and dims_of(value) == shape
+        else apply("expand", value, shape=shape, exact=True)
+    )
 
 
 @rule(operator.getitem)

@@ -32,19 +32,10 @@ def as_axes(axis: Any, rank: int) -> tuple[int, ...]:
 def reshaped(x: Tensor, shape: Any) -> Tensor:
     """A new array. Paddle's reshape would take a size of 0 to mean "as it was"."""
     shape = as_shape(shape)
-    if _differ_in_unit_axes(dims_of(x), shape):
-        dropped, added = ([axis for axis, size in enumerate(each) if size == 1] for each in (dims_of(x), shape))
-        x = apply("squeeze", x, axis=dropped) if dropped else x
-        return apply("unsqueeze", x, axis=added) if added else apply("assign", x)
+    if not any(isinstance(size, int) and size < 0 for size in shape):
+        return apply("reshape", x, shape=shape, exact=any(not isinstance(size, int) or not size for size in shape))
     has_zero = any(isinstance(size, int) and size == 0 for size in shape)
     return apply("cinn_op.reshape" if has_zero else "reshape", x, shape=shape)
-
-
-def _differ_in_unit_axes(old: Sequence[Any], new: Sequence[Any]) -> bool:
-    """Only for dynamic sizes, which may turn out to be 0."""
-    if all(isinstance(size, int) for size in old) or any(isinstance(size, Traced) for size in new):
-        return False
-    return [size for size in old if size != 1] == [size for size in new if size != 1]
 
 
 def flattened(x: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from ...executor import Executor
 from ...ir import Program
 from ...ir.dims import Atom, Symbol
 from ...ir.errors import Error, FeedError, TracingError, UnsupportedError
+from ...ir.forking import no_fork
 from ...scope.device import is_on_device, to_host
 from ..tracing import Trace
 from ..tracing.trace import Guard, with_named_dims
@@ -24,6 +25,7 @@ from .capture.guards import MISS, Guards
 from .capture.inputs import Capture
 from .capture.overlap import keep_apart
 from .control.branches import Raised
+from .control.complex_parts import split_complex_loops
 from .control.padding import pad_loops
 from .control.state import FunctionState
 from .effects import Effects
@@ -181,7 +183,7 @@ class TracedCall:
         attempt = _successful_attempt(invocation, history)
         trace, guards, feeds = attempt.trace, attempt.guards, attempt.feeds.feeds
         self._program = with_sizes(trace.builder.program, trace.pinned) if trace.pinned else trace.builder.program
-        pad_loops(self._program, trace.sizes)
+        _prepare_loops(self._program, trace.sizes)
         self._size_guards = trace.guards
         attempt.feeds.guard_sizes(_SizeTest([feed.spec for feed in attempt.feeds.dynamic], trace))
         run = _LazyRun(_fetching(self._program, attempt.needed_fetches), compile)
@@ -214,6 +216,17 @@ class TracedCall:
         guards = {guard.at(sizes): site for guard, site in self._size_guards.items()}
         program = with_sizes(self._program, sizes) if sizes else self._program
         return standing_alone(program, {name: to_host(array) for name, array in weights.items()}, guards)
+
+
+def _prepare_loops(program: Program, sizes: dict[Atom, int]) -> None:
+    """Rewrites loops so that they can run with no help from Python. An op that nothing needs must not hinder that."""
+    if any(op.regions for op in program.block.ops):
+        with no_fork:
+            from ...ir.passes.canonicalize.cleanup import drop_dead_ops  # a start from the cache imports no other pass
+
+        drop_dead_ops(program)
+        split_complex_loops(program)
+        pad_loops(program, sizes)
 
 
 def _fetching(program: Program, names: Sequence[str]) -> Program:

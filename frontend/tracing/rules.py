@@ -44,5 +44,6 @@ def full_name(function: Any) -> str:
         return f"{full_name(owner)}.{name}"
     if isinstance(function, np.ufunc) and getattr(np, name, None) is not function:
         return name
-    module = (getattr(function, "__module__", None) or "numpy").partition("._")[0]
-    return f"{module}.{getattr(function, '__qualname__', name)}"
+    holder = getattr(function, "__objclass__", owner if isinstance(owner, type) else type(owner))
+    module = getattr(function, "__module__", None) or holder.__module__
+    return f"{module.partition('._')[0]}.{getattr(function, '__qualname__', name)}".removeprefix("builtins.")

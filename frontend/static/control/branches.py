@@ -13,7 +13,7 @@ from ...tracing import Traced, apply
 from ...tracing.storage import Doubt, Storage
 from ..capture.kinds import MISSING
 from .merging import Merged, Varying, containers_in, freeze, link_twins, name_of, root_of, shared_doubt
-from .state import JUMP, RESULT, RETURN, Cell, FunctionState, TracedPath, Variables
+from .state import JUMP, RESULT, RETURN, FunctionState, StateCell, TracedPath, Variables
 
 
 class Raised(Exception):
@@ -44,7 +44,7 @@ def branch(state: FunctionState, condition: Traced, if_true: Callable[[], Any], 
     state.trace.site = site
     outcome = Variables()
     for path in paths:
-        path.cells[Cell(outcome, id(outcome), "%value")] = path.result
+        path.cells[StateCell(outcome, id(outcome), "%value")] = path.result
     _Join(state, paths).build(test)
     if isinstance(outcome["%value"], Doubt):
         raise outcome["%value"].error()
@@ -82,21 +82,21 @@ class _Join:
         written = [path.written for path in paths]
         self.arrays = {each: [side.get(each, each.held) for side in written] for each in written[0] | written[1]}
 
-    def _left_in(self, cell: Cell, path: TracedPath) -> Any:
+    def _left_in(self, cell: StateCell, path: TracedPath) -> Any:
         variables = self.state.calls[-1]
-        jump = path.cells.get(Cell(variables, id(variables), JUMP))
+        jump = path.cells.get(StateCell(variables, id(variables), JUMP))
         value = path.cells[cell] if cell in path.cells else self.state.get(cell)
         has_returned = type(jump) is int and jump == RETURN and cell.container is variables
         return _UNREAD if (value is MISSING and (has_returned or cell.key == RESULT)) else value
 
-    def _merged(self, cell: Cell, first: Any, second: Any) -> Merged | Doubt:
+    def _merged(self, cell: StateCell, first: Any, second: Any) -> Merged | Doubt:
         if first is second:
             return Merged(None, [MISSING if first is _UNREAD else first])
         if first is _UNREAD or second is _UNREAD:
             return Merged.with_placeholder(second if first is _UNREAD else first, self.state.trace)
         return Merged.of(first).joined(second, name_of(cell))
 
-    def _pairs_in(self, cell: Cell, merged: Merged | Doubt) -> list[tuple[Varying, tuple[Any, ...]]]:
+    def _pairs_in(self, cell: StateCell, merged: Merged | Doubt) -> list[tuple[Varying, tuple[Any, ...]]]:
         if isinstance(merged, Doubt) or not merged.varying:
             return []
         parts = [merged.parts_of(MISSING if value is _UNREAD else value) for value in self.sides[cell]]
@@ -148,7 +148,7 @@ class _Join:
         for key, roots in links.items():
             link_twins(stand_ins[key], roots, shared_doubt())
 
-    def _assign(self, cell: Cell, merged: Merged | Doubt, stand_ins: dict[tuple[int, ...], Traced]) -> None:
+    def _assign(self, cell: StateCell, merged: Merged | Doubt, stand_ins: dict[tuple[int, ...], Traced]) -> None:
         if isinstance(merged, Doubt):
             return self.state.set(cell, merged)
         value = merged.filled(stand_ins[_identity(kind, pair)] for kind, pair in self._pairs_in(cell, merged))

@@ -13,7 +13,7 @@ from ...tracing.storage import Doubt, Storage, blaming
 from ..capture.kinds import MISSING
 from .branches import Raised
 from .merging import Merged, Varying, freeze, link_twins, name_of, root_of, shared_doubt, varying
-from .state import RESULT, Cell, FunctionState, TracedPath
+from .state import RESULT, FunctionState, StateCell, TracedPath
 
 
 class TracedLoop:
@@ -22,14 +22,14 @@ class TracedLoop:
     def __init__(self, state: FunctionState, key: Any, trip: Callable[[], Any], needed: Collection[str]) -> None:
         """`needed` has the variables of the current call that may be read after the loop."""
         self.state, self.trace, self.key, self.trip, self.needed = state, state.trace, key, trip, needed
-        self.cells: dict[Cell, Merged | Doubt] = {}
+        self.cells: dict[StateCell, Merged | Doubt] = {}
         self.arrays: dict[Storage, Doubt | None] = {}  # those that the body writes, or leaves in doubt
         # A carried array is known by its cell and its place there. These say what else it may be.
-        self.outer_twins: dict[tuple[Cell, int], set[Storage]] = {}
-        self.inner_twins: set[frozenset[tuple[Cell, int]]] = set()
-        self.stand_ins: dict[tuple[Cell, int], Traced] = {}
+        self.outer_twins: dict[tuple[StateCell, int], set[Storage]] = {}
+        self.inner_twins: set[frozenset[tuple[StateCell, int]]] = set()
+        self.stand_ins: dict[tuple[StateCell, int], Traced] = {}
 
-    def carry(self, cell: Cell, kind: Varying) -> None:
+    def carry(self, cell: StateCell, kind: Varying) -> None:
         """Says beforehand that a cell changes, so that even the first pass traces a trip in general."""
         self.cells[cell] = Merged(None, [kind])
 
@@ -58,7 +58,7 @@ class TracedLoop:
                 self.cells.setdefault(cell, recalled)
 
     @property
-    def _kinds(self) -> dict[tuple[Cell, int], Varying]:
+    def _kinds(self) -> dict[tuple[StateCell, int], Varying]:
         merged = ((cell, each) for cell, each in self.cells.items() if isinstance(each, Merged))
         return {(cell, number): kind for cell, each in merged for number, kind in enumerate(each.varying)}
 
@@ -66,7 +66,7 @@ class TracedLoop:
     def _written(self) -> list[Storage]:
         return [storage for storage, doubt in self.arrays.items() if doubt is None]
 
-    def _parts(self, value_in: Callable[[Cell], Any]) -> dict[tuple[Cell, int], Any]:
+    def _parts(self, value_in: Callable[[StateCell], Any]) -> dict[tuple[StateCell, int], Any]:
         merged = ((cell, each) for cell, each in self.cells.items() if isinstance(each, Merged))
         return {
             (cell, number): leaf for cell, each in merged for number, leaf in enumerate(each.parts_of(value_in(cell)))
@@ -124,7 +124,7 @@ class TracedLoop:
                 learned |= before is None or isinstance(after, Doubt) or not after.is_like(before)
         return self._learn_twins(path) or learned
 
-    def _widened(self, cell: Cell, before: Merged | None, value: Any) -> Merged | Doubt:
+    def _widened(self, cell: StateCell, before: Merged | None, value: Any) -> Merged | Doubt:
         first = self.state.get(cell)
         if before is None and first is MISSING and cell.key == RESULT:
             return Merged.with_placeholder(value, self.trace)
@@ -146,7 +146,7 @@ class TracedLoop:
                 self.inner_twins.update(frozenset([place, other]) for other in others)
         return before != (sum(map(len, self.outer_twins.values())), len(self.inner_twins))
 
-    def _left_in(self, cell: Cell, path: TracedPath) -> Any:
+    def _left_in(self, cell: StateCell, path: TracedPath) -> Any:
         return path.cells[cell] if cell in path.cells else self.state.get(cell)
 
     def _finish(self, condition: Any, path: TracedPath) -> None:

@@ -14,7 +14,7 @@ from ...tracing import Live, Size, Trace, Traced, cast, python_type, to_value
 from ...tracing.storage import Doubt, Storage
 from ...tracing.trees import Structure, put_together, take_apart
 from ..capture.kinds import MISSING, is_constant
-from .state import Cell, FunctionState, reachable
+from .state import FunctionState, StateCell, reachable
 
 _PYTHON_NUMBERS = (bool, int, float, complex)
 
@@ -151,7 +151,7 @@ def _mismatch(name: str, first: Any, second: Any, loop: Any) -> Doubt:
     )
 
 
-def name_of(cell: Cell) -> str:
+def name_of(cell: StateCell) -> str:
     name = getattr(cell.key, "name", cell.key)
     return "the result" if str(name).startswith("%") else f"`{name}`"
 

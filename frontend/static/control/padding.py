@@ -273,8 +273,7 @@ def _gather(padder: _Padder, op: Operation, x: Value, index: Value) -> Value:
 
 
 def _expand(padder: _Padder, op: Operation, x: Value) -> Value:
-    pairs = zip(op["shape"], op.result.shape, strict=True)  # The two differ where a size is not proved to be positive.
-    padded = [padder.largest(asked if padder.changes(asked) else dim) for asked, dim in pairs]
+    padded = [padder.largest(dim) for dim in op.result.shape]
     return padder.b.expand(padder.stretched(op.input, x, op.result.shape, padded), shape=padded)
 
 

@@ -71,7 +71,7 @@ def is_unchanged(container: Any, copy: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Cell:
+class StateCell:
     """A variable, an attribute, or an element of a list or a dict."""
 
     container: Any = field(compare=False)
@@ -85,7 +85,7 @@ class TracedPath:
 
     block: Block
     result: Any = None
-    cells: dict[Cell, Any] = field(default_factory=dict)
+    cells: dict[StateCell, Any] = field(default_factory=dict)
     arrays: dict[Storage, tuple[Any, Any]] = field(default_factory=dict)
     outer: set[int] = field(default_factory=set)  # the ids of the containers that were there before it
 
@@ -99,17 +99,17 @@ class FunctionState:
     def __init__(self, trace: Trace, attributes: Attributes) -> None:
         self.trace, self.attributes = trace, attributes
         self.calls: list[Variables] = []
-        self.loops: dict[Any, tuple[dict[Cell, Any], list[Storage]]] = {}  # what each has been found to change
+        self.loops: dict[Any, tuple[dict[StateCell, Any], list[Storage]]] = {}  # what each has been found to change
         self.iterators: dict[int, tuple[Any, Block]] = {}  # and the block in which each was made
         # After a branch or a loop, a list may stand for one of several. Then none of them may change.
         self.frozen: list[tuple[Any, Any, Doubt]] = []
 
-    def get(self, cell: Cell) -> Any:
+    def get(self, cell: StateCell) -> Any:
         if isinstance(cell.container, list) or cell.key in cell.container:
             return cell.container[cell.key]
         return self.attributes.original(cell.key) if cell.container is self.attributes.written else MISSING
 
-    def set(self, cell: Cell, value: Any) -> None:
+    def set(self, cell: StateCell, value: Any) -> None:
         """A variable or an attribute may be left in doubt, since every read of one passes through us."""
         is_ours = isinstance(cell.container, Variables) or cell.container is self.attributes.written
         if isinstance(value, Doubt) and not is_ours:
@@ -161,7 +161,7 @@ class FunctionState:
             del trace.journals[path.block]
 
 
-def _changed_cells(container: Any, after: Any, before: Any) -> dict[Cell, Any]:
+def _changed_cells(container: Any, after: Any, before: Any) -> dict[StateCell, Any]:
     if isinstance(container, set) or (isinstance(container, list) and len(after) != len(before)):
         raise TracingError(
             f"a {type(container).__name__} grows or shrinks in a branch or a loop that depends on the data. "
@@ -170,4 +170,4 @@ def _changed_cells(container: Any, after: Any, before: Any) -> dict[Cell, Any]:
     if isinstance(container, list):
         after, before = dict(enumerate(after)), dict(enumerate(before))
     keys = [key for key in before | after if key not in before or after.get(key, MISSING) is not before[key]]
-    return {Cell(container, id(container), key): after.get(key, MISSING) for key in keys}
+    return {StateCell(container, id(container), key): after.get(key, MISSING) for key in keys}

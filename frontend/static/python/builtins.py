@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import functools
+import math
 import operator
 import types
 from collections.abc import Callable
@@ -144,6 +145,11 @@ def _(rules: ObjectRules, values: Any, start: Any = 0) -> Any:
     if isinstance(values, Traced) and values.ndim and type(start) is int and values.type.shape[0] != 0:
         return start + values.sum(0, dtype=np.result_type(values.dtype, 0))
     return functools.reduce(functools.partial(rules.operate, operator.add), rules.iterate(values), start)
+
+
+@builtin(math.prod)
+def _(rules: ObjectRules, values: Any, *, start: Any = 1) -> Any:
+    return functools.reduce(functools.partial(rules.operate, operator.mul), rules.iterate(values), start)
 
 
 def _quantifier(function: Any, combine: Callable[[Any, Any], Any]) -> None:

@@ -7,12 +7,11 @@ import contextlib
 import functools
 import itertools
 import logging
-import math
 import operator
 import re
 import types
 import warnings
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -104,7 +103,8 @@ class CallRules(ObjectRules):
             )
         if package == kinds.PACKAGE:
             return self._call_ours(function, arguments, keywords)
-        if package in kinds.NUMERICAL and function is not math.prod:
+        if package in kinds.NUMERICAL:
+            function = function if isinstance(function, Hashable) else function.__call__
             return self._call_numerical(function, arguments, keywords)
         if function is operator.getitem:
             return self.get_item(*arguments)

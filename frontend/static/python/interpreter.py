@@ -19,15 +19,15 @@ from ..capture.generalization import Lessons, LoopForm
 from ..capture.kinds import MISSING
 from ..control.loops import TracedLoop
 from ..control.merging import Varying
-from ..control.state import BREAK, CONTINUE, JUMP, RESULT, RETURN, RUNNING, Cell, FunctionState
+from ..control.state import BREAK, CONTINUE, JUMP, RESULT, RETURN, RUNNING, FunctionState, StateCell
 from .builtins import truth
 from .scopes import Names
 from .sequences import Counted, counted, enumerated, zipped
 from .statements import StatementRules
-from .syntax import LoopNode, has_loops, jumps_in, names_read_outside
+from .syntax import LoopNode, jumps_in, loop_depth, names_read_outside
 
 _MOST_TRIPS = 16  # of a loop that is unrolled for speed
-_MOST_COPIES, _MOST_COPIES_OF_LOOPS = 32, 3  # of a body, counting the unrolled loops around it; and of one with loops
+_MOST_COPIES = {1: 32, 2: 3}  # of a body, counting the unrolled loops around it, by how deep its own loops go
 _MOST_UNROLLED = 2048  # trips in all, of loops that could not be traced in any other way
 _MOST_WITHOUT_OPS = 100_000  # trips of a `while` that works on Python's values alone
 
@@ -103,10 +103,8 @@ class Interpreter(StatementRules):
             return count
         if type(count) is not int:
             return None
-        is_short = count <= 1 or count * self._copies <= (
-            _MOST_COPIES_OF_LOOPS if has_loops(node.body) else _MOST_COPIES
-        )
-        return max(count, 0) if is_short and count <= _MOST_TRIPS else None
+        is_short = count <= _MOST_TRIPS and count * self._copies <= _MOST_COPIES.get(loop_depth(node), 0)
+        return max(count, 0) if count <= 1 or is_short else None
 
     def _run_trips(
         self, node: ast.For, values: Iterator[Any], names: Names, *, is_shared: bool = False, is_lazy: bool = True
@@ -166,7 +164,7 @@ class Interpreter(StatementRules):
 
         names[counter] = first
         loop = self._loop(node, trip, names)
-        loop.carry(Cell(names, id(names), counter), Varying(INT64, (), int, True))
+        loop.carry(StateCell(names, id(names), counter), Varying(INT64, (), int, True))
         if (condition := self._goes_on(node, names, lambda: truth(self, _exceeds(count, first)))) is not False:
             loop.build(condition)
         del names[counter]

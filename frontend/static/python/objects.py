@@ -108,8 +108,9 @@ class ObjectRules:
             return (
                 self.capture.adopt(getattr(value, name), name) if found is MISSING and hasattr(value, name) else found
             )
-        is_users_class = isinstance(value, type) and not kinds.is_library(value) and not issubclass(value, enum.Enum)
-        if is_users_class and not name.startswith("__"):
+        if isinstance(value, type) and not (
+            kinds.is_library(value) or issubclass(value, enum.Enum) or name[:2] == "__"
+        ):
             return self._bound(self.class_attribute(value, name), None, value)
         is_function = isinstance(value, types.FunctionType) and id(value) in self.capture.objects
         if self.is_object(value) or kinds.is_named_tuple(value) or (is_function and not name.startswith("__")):

@@ -195,8 +195,8 @@ def always_leaves(statements: list[ast.stmt]) -> bool:
     return isinstance(last, ast.Return | ast.Raise | ast.Break | ast.Continue)
 
 
-def has_loops(statements: Iterable[ast.AST]) -> bool:
-    return any(isinstance(each, LoopNode) for node in statements for each in ast.walk(node))
+def loop_depth(node: ast.AST) -> int:
+    return isinstance(node, LoopNode) + max(map(loop_depth, ast.iter_child_nodes(node)), default=0)
 
 
 def names_read_outside(function: ast.AST, loop: LoopNode) -> set[str]:

@@ -104,8 +104,11 @@ def forked_while(hold, work):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_fork_while_another_thread_holds_a_lock():
-    traced = pg.to_static(lambda x, wait: (wait and wait(), x * 2)[1])
-    assert forked_while(lambda wait: traced(np.ones(4), wait), lambda: traced(np.ones(4), None)[0] == 2)
+    def slow_to_print(wait):
+        return type("Slow", (), {"__str__": lambda self: str(wait())})()
+
+    traced = pg.to_static(lambda x, shown: (print(shown), x * 2)[1])  # which prints while it is traced
+    assert forked_while(lambda wait: traced(np.ones(4), slow_to_print(wait)), lambda: traced(np.ones(4), None)[0] == 2)
 
     class Holder:
         def __init__(self, compute):

@@ -281,6 +281,23 @@ def test_slices_that_follow_the_index_keep_their_sizes(function):
     assert not program.ops_named("builtin.read_dims")
 
 
+def test_a_loop_computes_complex_numbers_as_pairs():
+    def escape(c, turn):
+        z, counts = np.zeros(c.shape, complex), np.zeros(c.shape, int)
+        for step in range(20):
+            inside = abs(z) < 2
+            counts[inside] = step
+            z[inside] = z[inside] ** 2 + c[inside]
+            if step % 3:
+                turn[step % 2] = (turn @ turn.conj()).sum(0) * 0.1j + z[0, :2].real + 1j
+        return z, counts
+
+    line = np.linspace(-1, 1, 5)
+    program = check_calls(escape, [(line + 1j * line[:, None], np.eye(2) * (1 + 2j))]).program
+    (loop,) = program.ops_named("pd_op.while")
+    assert all(result.dtype.kind != "c" for op in loop.walk() for result in op.results)
+
+
 def test_padding_keeps_the_checks_on_sizes():
     def mismatched(x):
         for i in range(len(x)):
