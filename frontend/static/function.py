@@ -20,7 +20,7 @@ from ..tracing.trees import take_apart
 from .capture.generalization import History
 from .capture.guards import MISS
 from .capture.kinds import Inlined
-from .control.branches import RaisedInRun
+from .control.failures import RaisedInRun
 from .library.host import HostResultsChanged
 from .recording import Invocation, TracedCall, also_ours
 from .spec import InputSpec

@@ -24,8 +24,8 @@ from .capture.generalization import Generalizer, History, Lessons, LoopForm
 from .capture.guards import MISS, Guards
 from .capture.inputs import Capture
 from .capture.overlap import keep_apart
-from .control.branches import Raised
 from .control.complex_parts import split_complex_loops
+from .control.failures import Raised
 from .control.padding import pad_loops
 from .control.state import FunctionState
 from .effects import Effects

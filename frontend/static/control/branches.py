@@ -7,28 +7,12 @@ from typing import Any
 
 from ....ir.core.definition import Trait
 from ....ir.core.operations import Block, Operation, Value
-from ....ir.dialects.builtin import HostFunction
-from ....ir.errors import KernelError
-from ...tracing import Traced, apply
+from ...tracing import Traced
 from ...tracing.storage import Doubt, Storage
 from ..capture.kinds import MISSING
+from .failures import Raised, fail_if
 from .merging import Merged, Varying, containers_in, freeze, link_twins, name_of, root_of, shared_doubt
 from .state import JUMP, RESULT, RETURN, FunctionState, StateCell, TracedPath, Variables
-
-
-class Raised(Exception):
-    """Carries an exception that plain Python would raise too. Only these reach the user's `except`."""
-
-    def __init__(self, exception: BaseException, site: str | None) -> None:
-        super().__init__()
-        self.exception, self.site = exception, site
-
-
-class RaisedInRun(KernelError):
-    """The function raised an exception in a branch that the data chose. That exception is the first argument."""
-
-    def __str__(self) -> str:
-        return f"{type(self.args[0]).__name__}: {self.args[0]}"
 
 
 def branch(state: FunctionState, condition: Traced, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
@@ -39,7 +23,7 @@ def branch(state: FunctionState, condition: Traced, if_true: Callable[[], Any], 
         try:
             paths.append(state.traced_path(Block(), side))
         except Raised as raised:
-            _fail_if(state, test, number, raised)
+            fail_if(state.trace, test, number == 0, raised)
             return sides[1 - number]()  # A run that gets past the failure has taken this side.
     state.trace.site = site
     outcome = Variables()
@@ -49,23 +33,6 @@ def branch(state: FunctionState, condition: Traced, if_true: Callable[[], Any], 
     if isinstance(outcome["%value"], Doubt):
         raise outcome["%value"].error()
     return outcome["%value"]
-
-
-def _fail_if(state: FunctionState, test: Value, side: int, raised: Raised) -> None:
-    trace, exception = state.trace, raised.exception.with_traceback(None)
-
-    def fail() -> list[Any]:
-        raise RaisedInRun(exception)
-
-    def failing() -> list[Value]:
-        function = HostFunction(f"raise {type(exception).__name__}", fail)
-        apply("builtin.host_effect", (), function=function, dtypes=(), ranks=(), sizes=())
-        return []
-
-    trace.site = raised.site
-    with trace.locating("raise"):
-        regions = [trace.builder.region((), failing if number == side else list) for number in range(2)]
-        trace.builder.create("if", test, regions=regions)
 
 
 class _Join:

@@ -11,7 +11,7 @@ from ....ir.errors import Error, TracingError
 from ...tracing import Traced, cast, to_value
 from ...tracing.storage import Doubt, Storage, blaming
 from ..capture.kinds import MISSING
-from .branches import Raised
+from .failures import Raised
 from .merging import Merged, Varying, freeze, link_twins, name_of, root_of, shared_doubt, varying
 from .state import RESULT, FunctionState, StateCell, TracedPath
 

@@ -17,7 +17,7 @@ from ....ir.errors import Error, TracingError
 from ...tracing import STAND_INS, Traced, python_type
 from ..capture import kinds
 from ..capture.kinds import MISSING
-from ..control.branches import Raised
+from ..control.failures import Raised
 from ..control.state import FunctionState
 from ..library.dispatch import constant, plain
 

@@ -6,6 +6,7 @@ function. Only its branches and loops are out of our hands, so those cannot depe
 
 from __future__ import annotations
 
+import contextlib
 import dis
 import operator
 import types
@@ -18,7 +19,7 @@ from ....ir.errors import Error, TracingError
 from ...tracing import STAND_INS
 from ...tracing.trees import leaves_of, map_tree
 from ..capture.kinds import MISSING, is_constant
-from ..control.branches import Raised
+from ..control.failures import Raised
 from ..control.state import Variables
 from .objects import ObjectRules
 from .scopes import Names
@@ -113,27 +114,43 @@ class OpaqueRunner:
 
     def run(self, function: types.FunctionType, names: Names | None, arguments: Any, keywords: dict[str, Any]) -> Any:
         """`names` is None for a function that another opaque one has defined."""
+        builder = self.rules.trace.builder
+        if names is None and builder.block is not builder.program.block and _rebinds(function):
+            raise TracingError(f"{function.__name__} assigns to an outer variable in a branch or a loop")
+        arguments, keywords = list(map(self.exposed, arguments)), {k: self.exposed(v) for k, v in keywords.items()}
+        with self._running(function, (arguments, keywords)):
+            result = (function if names is None else self._rebuilt(function, names))(*arguments, **keywords)
+        return self._resuming(function, result) if isinstance(result, types.GeneratorType) else _unwrapped(result)
+
+    def _resuming(self, function: types.FunctionType, generator: Iterator[Any]) -> Iterator[Any]:
+        while True:
+            with self._running(function, ()):
+                element = next(generator, MISSING)
+            if element is MISSING:
+                return
+            yield _unwrapped(element)
+
+    @contextlib.contextmanager
+    def _running(self, function: types.FunctionType, given: Any) -> Iterator[None]:
+        """A stand-in may be the cause of any exception in such code, so none of them reaches the user's `except`."""
         state, trace = self.rules.state, self.rules.trace
         site, trace.site = trace.site, None
-        arguments, keywords = list(map(self.exposed, arguments)), {k: self.exposed(v) for k, v in keywords.items()}
-        state.calls.append(Variables(arguments=(arguments, keywords)))
+        state.calls.append(Variables(given=given))
         try:
-            if names is None and trace.builder.block is not trace.builder.program.block and _rebinds(function):
-                raise TracingError(f"{function.__name__} assigns to an outer variable in a branch or a loop")
-            result = (function if names is None else self._rebuilt(function, names))(*arguments, **keywords)
+            with trace.in_rule(False):
+                yield
         except Raised:
             raise
         except Exception as error:
-            trace.site = _last_site(error, function) or site
-            if isinstance(error.__cause__, Error):  # NumPy hides why it could not store a traced value in an array
-                raise error.__cause__ from None
+            trace.site = _last_site(error, function)
             if isinstance(error, Error):
                 raise
+            if isinstance(error.__cause__, Error):  # NumPy hides why it could not store a traced value in an array
+                raise error.__cause__ from None
             raise TracingError(f"{function.__name__} raised {type(error).__name__}: {error}") from error
         finally:
             state.calls.pop()
         trace.site = site
-        return map(_unwrapped, result) if isinstance(result, types.GeneratorType) else _unwrapped(result)
 
     def _rebuilt(self, function: types.FunctionType, names: Names) -> types.FunctionType:
         _check(function)

@@ -10,7 +10,7 @@ from typing import Any
 from ...tracing.storage import Doubt
 from ..capture.attributes import Attributes
 from ..capture.kinds import MISSING
-from ..control.branches import Raised
+from ..control.failures import Raised
 from ..control.state import Holder, Variables
 from .syntax import FunctionNode
 

@@ -21,7 +21,7 @@ from ....ir.errors import TracingError
 from ...tracing import Traced
 from ...tracing.storage import Doubt
 from ..capture.kinds import MISSING
-from ..control.branches import Raised
+from ..control.failures import Raised, is_factorization, keep_failures
 from ..control.state import BREAK, CONTINUE, JUMP, RESULT, RETURN, RUNNING, FunctionState
 from .builtins import truth
 from .expressions import OPERATORS, ExpressionRules
@@ -122,7 +122,9 @@ class StatementRules(ExpressionRules):
     _Global = _Nonlocal = _Pass
 
     def _Expr(self, node: ast.Expr, names: Names) -> None:
-        self.evaluate(node.value, names)
+        ops = self.trace.builder.block.ops
+        if isinstance(self.evaluate(node.value, names), Traced) and ops and is_factorization(ops[-1]):
+            keep_failures(self.trace, ops[-1:])
 
     def _Return(self, node: ast.Return, names: Names) -> None:
         names[RESULT], names[JUMP] = node.value and self.evaluate(node.value, names), RETURN
@@ -215,8 +217,12 @@ class StatementRules(ExpressionRules):
             self._run_finally(node.finalbody, names)
 
     def _run_with_handlers(self, node: ast.Try, names: Names) -> None:
+        count = len(ops := self.trace.builder.block.ops)
         try:
-            self.run_block(node.body, names)
+            try:
+                self.run_block(node.body, names)
+            finally:  # No handler can run after a failure in the program, so the call must fail.
+                keep_failures(self.trace, ops[count:] if node.handlers else [])
         except Raised as raised:
             handlers = (each for each in node.handlers if self._catches(each, raised.exception, names))
             if (handler := next(handlers, None)) is None:

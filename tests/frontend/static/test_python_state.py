@@ -306,6 +306,23 @@ def swallows(x):
         return None
 
 
+def is_positive_definite(x):
+    try:
+        np.linalg.cholesky(np.diag(x))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
+def has_element(x):
+    try:
+        if x[0] == 0:
+            _ = x[x.argmax() + 2]
+    except IndexError:
+        return False
+    return True
+
+
 def assigns_flat(x):
     x.flat = 0
 
@@ -324,6 +341,8 @@ def fails_in_the_run(x):
     ("function", "message"),
     [
         (swallows, r"tobytes(.|\n)*return x.tobytes\(\)"),
+        (is_positive_definite, "positive definite"),
+        (has_element, "out of range"),
         (assigns_flat, "flat"),
         (raises_after_writing, "late"),
         (fails_in_the_run, "out of range"),
