@@ -77,6 +77,8 @@ class Traced:
         self.type, self.trace, self.storage = value.tensor, trace, Storage(value, trace)
         self.is_scalar = not value.rank  # NumPy's scalars are immutable: `+=` makes a new one
         self.weak = weak  # the type of the Python number that this stands for, if it does
+        # Of a number that is this narrower Python type on some paths; and the loop that made it so, if one did.
+        self.other_type: tuple[type, Any] | None = None
         self.formula: Callable[[], Dim] | None = None  # of an integer that follows from loop indices and sizes
         self.has_new_shape = False  # if so, the views that were taken before cannot be taken again in the same way
         self.origin: tuple[Any, tuple[Any, ...], dict[str, Any]] | None = None  # the call that made a view

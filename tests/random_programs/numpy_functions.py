@@ -34,7 +34,11 @@ _NEW_ARRAYS = [
     *("np.diff({x}, axis={axis})", "{x}[:-2] + {x}[1:-1] + {x}[2:]", "np.sort({x}, {axis})", "{x}[{x} > 0]"),
     *("np.take({x}, [1, 0, -1], {axis})", "{x}.astype(np.float32)", "{x}.astype(np.int32)", "{x} + {x}.shape[{axis}]"),
     *("{x} * state.factor + state.count", "{x} + state.table.sum()", "{x} * 2 if state.flag else -{x}"),
-    *("{x} + 1 if {y}.sum() > {k} else {x} * 2", "{x} + max({y}.min(), -{k})", "np.maximum.accumulate({x}, {axis})"),
+    *(
+        "{x} + 1 if {y}.sum() > {k} else {x} * 2",
+        "{x} + max({y}.min(), {y}.flat[0] - {k})",
+        "np.maximum.accumulate({x}, {axis})",
+    ),
     "pg.cond({x}.sum() > {k}, lambda: {x} + 1, lambda: {x} * 2)",
     "pg.while_loop(lambda i, y: i < {k}, lambda i, y: (i + 1, np.roll(y, 1, {axis}) + 1), [0, {x}])[1]",
 ]

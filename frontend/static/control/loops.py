@@ -92,7 +92,9 @@ class TracedLoop:
         for storage, doubt in self.arrays.items():
             storage.hold(doubt or values[storage])
         doubt = shared_doubt(self.key)
-        self.stand_ins = {place: kind.stand_in(values[place], self.trace) for place, kind in self._kinds.items()}
+        self.stand_ins = {
+            place: kind.stand_in(values[place], self.trace, self.key) for place, kind in self._kinds.items()
+        }
         outer = {place: {*roots} for place, roots in self.outer_twins.items() if place in self.stand_ins}
         for place, roots in outer.items():
             own = self.stand_ins[place].storage

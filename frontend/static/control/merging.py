@@ -27,6 +27,7 @@ class Varying:
     shape: tuple[Dim | None, ...]  # None where the sizes differ too
     weak: type | None
     is_scalar: bool
+    other: type | None = None  # the narrower Python type that it has on some paths
 
     def __str__(self) -> str:
         if self.is_scalar:
@@ -40,9 +41,9 @@ class Varying:
                 return trace.builder.full([dim or 0 for dim in self.shape], 0, self.dtype)
             return to_value(cast(leaf, self.dtype))
 
-    def stand_in(self, value: Value, trace: Trace) -> Traced:
+    def stand_in(self, value: Value, trace: Trace, loop: Any = None) -> Traced:
         traced = Traced(value, trace, self.weak)
-        traced.is_scalar = self.is_scalar
+        traced.is_scalar, traced.other_type = self.is_scalar, self.other and (self.other, loop)
         return traced
 
 
@@ -50,7 +51,7 @@ def varying(leaf: Any) -> Varying | None:
     if isinstance(leaf, Varying):
         return leaf
     if isinstance(leaf, Traced):
-        return Varying(leaf.dtype, leaf.type.shape, leaf.weak, leaf.is_scalar)
+        return Varying(leaf.dtype, leaf.type.shape, leaf.weak, leaf.is_scalar, leaf.other_type and leaf.other_type[0])
     if isinstance(leaf, Size | Live | np.number | np.bool_) or type(leaf) in _PYTHON_NUMBERS:
         kind = python_type(leaf)
         return Varying(np.dtype(kind), (), kind if kind in _PYTHON_NUMBERS else None, True)
@@ -64,12 +65,18 @@ def joined_leaves(first: Any, second: Any) -> Varying | None:
         return None
     if not a.weak and not b.weak:
         shape = tuple(one if one == other else None for one, other in zip(a.shape, b.shape, strict=True))
-        return Varying(a.dtype, shape, None, a.is_scalar or b.is_scalar) if a.dtype == b.dtype else None
+        return (
+            Varying(a.dtype, shape, None, a.is_scalar or b.is_scalar, a.other or b.other)
+            if a.dtype == b.dtype
+            else None
+        )
     dtype = np.result_type(*(each.weak() if each.weak else each.dtype for each in (a, b)))
     for number in (first, second):
         if type(number) is int and dtype.kind in "iu" and not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
             return None
-    return Varying(dtype, (), max(a.weak, b.weak, key=_PYTHON_NUMBERS.index) if a.weak and b.weak else None, True)
+    weak = max(a.weak, b.weak, key=_PYTHON_NUMBERS.index) if a.weak and b.weak else None
+    others = (kind for each in (a, b) for kind in (each.other, each.weak) if kind and kind is not weak)
+    return Varying(dtype, (), weak, True, min(others, key=_PYTHON_NUMBERS.index, default=None))
 
 
 def _is_same(first: Any, second: Any) -> bool:

@@ -20,6 +20,7 @@ from ...tracing.storage import always, never
 from ...tracing.trees import leaves_of, map_tree
 from .host import call_on_host
 from .masks import note_selection, without_selecting
+from .mixed_types import check_mixed_types
 
 _MOST_KNOWN = 4096  # the elements of a constant that is still computed with while tracing
 _NUMBERS = (bool, int, float, complex, np.generic)
@@ -59,6 +60,8 @@ def dispatch(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
         out = keywords.pop("out", None)
         mask = keywords.pop("where", True) if isinstance(function, np.ufunc) else True
         result = (_users_call if is_users else _traced)(trace, function, arguments, keywords)
+        if is_users and out is None and "dtype" not in keywords:
+            check_mixed_types(function, arguments, result)
         return result if out is None else _written_to(out, result, mask, keywords.get("casting"))
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ....ir import dims
-from ...numpy.scalars import as_python, is_index
-from ...tracing import STAND_INS, Live, Size, Traced, active_trace, as_dim, cast
+from ...numpy.scalars import is_index
+from ...tracing import STAND_INS, Live, Size, Traced, active_trace, as_dim, cast, to_value
 from ...tracing.sizes import size_or_int
 from ..control.merging import joined_leaves
 from ..library.dispatch import plain
@@ -100,7 +100,7 @@ def _better(function: Any, best: Any, other: Any) -> Any:
         return other if beats else best
     with trace.in_rule():
         chosen = np.where(beats, cast(other, kind.dtype), cast(best, kind.dtype))
-        chosen = as_python(chosen, kind.weak) if kind.weak else chosen
+        chosen = kind.stand_in(to_value(chosen), trace)
     if is_index(best) and is_index(other):
         chosen.largest = max(getattr(each, "largest", chosen.largest) for each in (best, other))
         chosen.formula = lambda: of_dims(as_dim(best), as_dim(other))

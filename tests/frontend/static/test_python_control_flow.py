@@ -136,6 +136,14 @@ def a_number_becomes_an_array(x):
 
 
 @on_vectors
+def a_total_has_the_type_that_its_loop_leaves(x):
+    total = 0
+    for element in x:
+        total += element
+    return x.astype("float32") * total, x / max(x.std(), 1e-8)
+
+
+@on_vectors
 def buffers_trade_places(x):
     other = np.zeros_like(x)
     for _ in range(101):
@@ -383,6 +391,7 @@ def recursion(x):
         (sets_on_one_path, "`y` is .* not set"),
         (grows_until_settled, "grows"),
         (recursion, "deeply"),
+        (lambda x: x.astype("float32") * max(x.sum(), 0), "type of this result"),
         (lambda x: x if x[0] > 0 else None, "None on another"),
         (lambda x: x if x > 0 else -x, "ambiguous"),
         (lambda x: [each for each in x if each > 0], "mask"),
