@@ -61,6 +61,7 @@ build/checkout/piragua:
 PEERS ?= build/peers
 bench: build/workloads/exported
 	$(PEERS)/bin/python benchmarks/race.py --chart build/leads.svg $(addprefix build/workloads/,fusion overhead models)
+	$(PEERS)/bin/python benchmarks/numpy_race.py
 	$(PEERS)/bin/python benchmarks/starting.py build/workloads/models/ocr_rec build/workloads/models/resnet50
 	$(PEERS)/bin/python benchmarks/new_shapes.py build/workloads/models
 	$(PEERS)/bin/python benchmarks/executor.py build/workloads/models/ocr_rec build/workloads/models/resnet50

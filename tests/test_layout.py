@@ -32,6 +32,7 @@ ORDER = {
     "frontend/formats/onnx/ops": "images",
     "frontend/formats/paddle": "legacy",
     "frontend/formats/paddle/legacy": "ops",
+    "frontend/static": "capture library control python",
     "cli": "report batch commands",
 }
 FILES = sorted(path.relative_to(ROOT) for folder in ORDER["."].split() for path in (ROOT / folder).rglob("*.py"))
