@@ -40,7 +40,8 @@ class _Runner(InferenceRunner):
 
 def _place_of(options: Mapping[str, Any]) -> str:
     places = {"cpu": "cpu", "gpu": f"gpu:{options.get('device_id') or 0}"}
-    if (device := options.get("device_type") or "cpu") not in places:
+    device = options.get("device_type") or "cpu"
+    if device not in places:
         raise UnsupportedError(f"piragua runs on cpu and gpu, not on {device}")
     return places[device]
 

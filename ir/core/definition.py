@@ -32,7 +32,7 @@ class Trait(enum.Enum):
     FETCH = "takes an output of the program"
     TERMINATOR = "ends a region, and hands its operands back"
     ISOLATED = "has a region that sees its operands and no other value"
-    TRANSIENT = "is made only by passes, so that text which holds it is good for one release"
+    TRANSIENT = "is made only by passes or by tracing, so that text which holds it is good for one release"
     FILL = "has its attribute `value` in every element"
     BILINEAR = "sums products of an element of each of its two operands"
 

@@ -71,7 +71,7 @@ class HostFunction:
         return f"<{self.name} #{self._number}>"
 
 
-@builtin.define()
+@builtin.define(Trait.TRANSIENT)
 def host_call(
     check: Inference,
     operands: tuple[TensorType, ...],
@@ -87,7 +87,7 @@ def host_call(
 
 
 # The same, for a function that must run: it draws random numbers, raises, or checks the types of its results.
-host_effect = builtin.define(Trait.EFFECT, name="host_effect")(host_call.infer)
+host_effect = builtin.define(Trait.EFFECT, Trait.TRANSIENT, name="host_effect")(host_call.infer)
 
 
 def host_functions(block: Block) -> list[HostFunction]:

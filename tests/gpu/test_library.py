@@ -19,7 +19,7 @@ from support import random
 
 NAN, INF = math.nan, math.inf
 FLOATS = [0.0, -0.0, 0.1, 1.0, -1.0, 2.5, -7.3, 1e30, -1e-30, INF, -INF, NAN]
-HOST_ONLY = """builtin.read_dims pd_op.accuracy_check pd_op.accuracy_check_copy
+HOST_ONLY = """builtin.host_call builtin.host_effect builtin.read_dims pd_op.accuracy_check pd_op.accuracy_check_copy
     pd_op.distribute_fpn_proposals pd_op.generate_proposals
     pd_op.matrix_nms pd_op.multiclass_nms3 pd_op.multinomial pd_op.print pd_op.unique"""
 HOST_ONLY += """ pd_op.bincount pd_op.cholesky pd_op.det pd_op.eigh pd_op.eigvalsh pd_op.erfinv pd_op.histogram

@@ -28,7 +28,8 @@ def test_each_family_of_ops_has_a_file_of_kernels():
     roots = (Path(package.__file__).parent for package in (pd_op, library))
     ops, kernels = ({str(file.relative_to(root)) for file in root.rglob("*.py")} for root in roots)
     assert ops - {"structure/control_flow.py", "elementwise/definitions.py", "data_formats.py"} == kernels - {
-        "registry.py"
+        "registry.py",
+        "structure/host_call.py",  # its ops are in the builtin dialect
     }
 
 

@@ -134,7 +134,8 @@ def in_pd_ops(program):
 
 
 def assert_same_answers(program, other, feed):
-    for expected, actual in zip(*(pg.Executor(p, use_cinn=False).run(feed) for p in (program, other)), strict=True):
+    answers = (pg.Executor(each, use_cinn=False, seed=0).run(feed) for each in (program, other))
+    for expected, actual in zip(*answers, strict=True):
         np.testing.assert_array_equal(actual, expected, strict=True)
 
 
