@@ -20,11 +20,17 @@ def _target_machine(processor: Processor) -> llvm.TargetMachine:
 
 
 @functools.cache
-def _passes() -> llvm.ModulePassManager:
+def _passes(is_joined: bool) -> llvm.ModulePassManager:
     """The renderer has shared, hoisted and unrolled. LLVM's usual pipeline would only double the compile time."""
     passes = llvm.create_new_module_pass_manager()  # made once, since llvmlite never frees one
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
+    if is_joined:
+        passes.add_instruction_combine_pass()
+        passes.add_new_gvn_pass()
+        passes.add_jump_threading_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
     return passes
 
 
@@ -37,8 +43,8 @@ def _llvm() -> Iterator[None]:
             raise CompilerError(f"LLVM refused our code: {error}") from error
 
 
-def compile_object(source: str, processor: Processor) -> bytes:
-    """Optimise LLVM IR and return an object file."""
+def compile_object(source: str, processor: Processor, *, is_joined: bool = False) -> bytes:
+    """Optimise LLVM IR and return an object file. Code that `is_joined` from several kernels has more to share."""
     with _llvm():
         machine = _target_machine(processor)
         with (
@@ -49,7 +55,7 @@ def compile_object(source: str, processor: Processor) -> bytes:
         ):
             module.triple, module.data_layout = machine.triple, str(layout)
             module.verify()
-            _passes().run(module, builder)
+            _passes(is_joined).run(module, builder)
             return machine.emit_object(module)
 
 
