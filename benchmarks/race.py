@@ -20,7 +20,7 @@ import floors
 import numpy as np
 
 ENGINES = engines.PROGRAM_ENGINES | engines.FORMULA_ENGINES
-MAY_FAIL = {"paddle+onednn"}  # Paddle 3.3.1 cannot run resize ops on oneDNN; any other absence voids the lead
+MAY_FAIL = {"paddle+onednn", "openvino"}  # one lacks resize ops, the other some loops; any other absence voids the lead
 TURN_SECONDS = 0.3
 SETTLE_SECONDS = 0.25  # the last engine's threads spin for up to 200 ms
 
@@ -106,7 +106,7 @@ def main():
     print(f"{'ms':16}" + "".join(f"{name:>15}" for name in [*names, "lead", "share"]))
     for folder in sorted(model.parent for root in args.folders for model in root.rglob("model.json")):
         entrants = [name for name in names if is_formula(folder) or name in engines.PROGRAM_ENGINES]
-        times = race(folder, entrants + ["floor"] * (folder.parent.name != "overhead"), args.turns)
+        times = race(folder, entrants + ["floor"] * (folder.parent.name in ("fusion", "models")), args.turns)
         floor, best = times.pop("floor", None), min((times[name] for name in args.peers if name in times), default=0)
         lead = leads[folder.name] = 0 if set(entrants) - set(times) - MAY_FAIL else best / times["piragua"]
         cells = [f"{times[name] * 1e3:.4g}" if name in times else "-" for name in names]

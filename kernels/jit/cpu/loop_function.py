@@ -102,7 +102,9 @@ class LoopFunction:
         self._write_epilogue(kept)
         self._write_prologue(kept, _CYCLES_IN_ONE_CALL // self._work)
         source, host = str(self._module), processor.host()
-        code = NativeCode(cached(f"{host}\n{source}", lambda: compile_object(source, host, is_joined=True)), [function.name])
+        code = NativeCode(
+            cached(f"{host}\n{source}", lambda: compile_object(source, host, is_joined=True)), [function.name]
+        )
         buffers = [address for address, _ in self._pointers.values()]
         return TapeFunction(code, function.name, buffers, list(self._parameters), _CYCLES_IN_ONE_CALL, self._ops)
 

@@ -207,3 +207,20 @@ def test_slices_at_a_computed_index_need_no_python(trips_in_python):
         np.testing.assert_array_equal(actual, plain.run(feed_of(x, first)), strict=True)
     with pytest.raises(pg.Error, match=r"an index is out of range\s+in pd_op.slice"):
         fused.run(feed_of(x[:2], 0))
+
+
+@pytest.mark.parametrize(("mode", "gates"), [("LSTM", 4), ("GRU", 3)])
+def test_a_recurrent_layer_at_a_batch_that_may_be_one(mode, gates):
+    def layer(b, x, lengths):
+        states = [b.full([2, x.shape[1], 5], 0.5)] * (1 + (mode == "LSTM"))
+        shapes = [(4,), (5,), (4,), (5,), (), (), (), ()]
+        weights = [b.constant(random(5 * gates, *shape, seed=seed)) for seed, shape in enumerate(shapes)]
+        outputs, _, finals, *_ = b.rnn(x, states, weights, lengths, hidden_size=5, mode=mode, is_bidirec=True)
+        return outputs, *finals
+
+    program = build(layer, ["steps", "batch", 4], (["batch"], "int32"))
+    fused, plain = pg.Executor(program), pg.Executor(program, use_cinn=False)
+    for batch in (1, 3, 0, 1):
+        feed = feed_of(random(6, batch, 4), np.int32([4, 6, 1][:batch]))
+        for actual, expected in zip(fused.run(feed), plain.run(feed), strict=True):
+            np.testing.assert_allclose(actual, expected, 1e-4, 1e-5, strict=True)

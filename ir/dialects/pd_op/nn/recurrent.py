@@ -9,10 +9,11 @@ from ....core.builder import Builder
 from ....core.definition import pd_op
 from ....core.inference import Inference, common_dtype, require_kind, require_rank
 from ....core.operations import Value
-from ....core.types import INT64, TensorType
+from ....core.types import BOOL, INT64, TensorType
+from ....dims import Dim
 from ....errors import ShapeError, UnsupportedError
 from ..shape.slice import sliced
-from ..structure.control_flow import build_while
+from ..structure.control_flow import build_if, build_while
 
 _GATES = {"LSTM": 4, "GRU": 3, "RNN_RELU": 1, "RNN_TANH": 1}
 
@@ -92,10 +93,33 @@ class _Weights(NamedTuple):
 def _layer(
     b: Builder, mode: str, x: Value, first: list[Value], weights: _Weights, lengths: Value | None
 ) -> tuple[Value, list[Value]]:
-    """The input's share of all steps is one product, ahead of the loop. A sequence that has ended holds its state."""
+    """The input's share of all steps is one product, ahead of the loop.
+
+    A product of an unknown number of rows costs as much for one as for six. So a lone sequence gets a loop of its own.
+    """
     steps, (directions, batch, size) = x.shape[0], first[0].shape
     given = b.cinn.contract(x, weights.from_input, "tbf,dgf->tdbg") + b.unsqueeze(weights.input_bias, 1)
     given = b.cinn.reshape(given, [steps * directions, batch, given.shape[-1]])
+
+    def of_all() -> Sequence[Value]:
+        return _steps(b, mode, steps, given, first, weights, lengths)
+
+    def of_one() -> Sequence[Value]:
+        own, *start = (sliced(b, each, {1: (0, 1, 1)}) for each in (given, *first))
+        length = None if lengths is None else sliced(b, lengths, {0: (0, 1, 1)})
+        results = _steps(b, mode, steps, own, start, weights, length)
+        return [b.cinn.broadcast(each, [each.shape[0], batch, size]) for each in results]
+
+    outputs, *final = of_all() if isinstance(batch, int) else build_if(b, b.full((), batch - 1, BOOL), of_all, of_one)
+    by_sequence = b.transpose(b.cinn.reshape(outputs, [steps, directions, batch, size]), [0, 2, 1, 3])
+    return b.cinn.reshape(by_sequence, [steps, batch, directions * size]), final
+
+
+def _steps(
+    b: Builder, mode: str, steps: Dim, given: Value, first: list[Value], weights: _Weights, lengths: Value | None
+) -> Sequence[Value]:
+    """The outputs, a row for each step and direction, and the last state. A sequence that has ended holds its state."""
+    directions, batch, size = first[0].shape
 
     def body(step: Value, outputs: Value, *state: Value) -> list[Value]:
         direction = b.cinn.iota([directions])
@@ -112,10 +136,8 @@ def _layer(
             )
         return [step + 1 < steps, step + 1, b.scatter(outputs, rows, output), *following]
 
-    start, blank = b.full((), 0, INT64), b.full([steps * directions, batch, size], 0, x.dtype)
-    _, outputs, *final = build_while(b, start < steps, [start, blank, *first], body)
-    by_sequence = b.transpose(b.cinn.reshape(outputs, [steps, directions, batch, size]), [0, 2, 1, 3])
-    return b.cinn.reshape(by_sequence, [steps, batch, directions * size]), final
+    start, blank = b.full((), 0, INT64), b.full([steps * directions, batch, size], 0, given.dtype)
+    return build_while(b, start < steps, [start, blank, *first], body)[1:]
 
 
 def _next_state(b: Builder, mode: str, given: Value, remembered: Value, state: Sequence[Value]) -> list[Value]:
