@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...scope.buffers import is_whole
+from ...scope.buffers import Area, is_whole
 from ..plan.sizes import Sizes
 
 Step = Callable[[Any], None]  # takes the frame of a call, which is of its own target's kind
+_RUNS_BETWEEN_TRIMS = 8  # so one large input costs memory for at most twice as many
 
 
 class FrameLayout(NamedTuple):
@@ -23,13 +25,17 @@ class FrameLayout(NamedTuple):
 class Frame:
     """By itself it suits a target whose kernels have finished by the time that they return."""
 
-    __slots__ = ("fetches", "sizes", "values")
+    __slots__ = ("_runs", "areas", "fetches", "sizes", "values")
 
     def __init__(self, layout: FrameLayout) -> None:
         self.values, self.fetches, self.sizes = layout.blank.copy(), layout.fetches, Sizes({})
+        self.areas: dict[int, Area] = defaultdict(Area)  # host arenas and scratch, by register; they outlive a call
+        self._runs = 0
 
     def run(self, steps: Iterable[Step], taken: list[int], return_numpy: bool) -> dict[str, Any]:
         """The fetches, by their keys. `taken` has the ids of the feeds: the caller must own all that it gets."""
+        if self.areas:
+            self._trim_now_and_then()
         for step in steps:
             step(self)
         fetched = {}
@@ -40,6 +46,12 @@ class Frame:
             taken.append(id(array))
             fetched[key] = array
         return fetched
+
+    def _trim_now_and_then(self) -> None:
+        self._runs += 1
+        if not self._runs % _RUNS_BETWEEN_TRIMS:
+            for area in self.areas.values():
+                area.trim()
 
     def received(self, array: Any) -> Any:
         """An array from outside the call, ready for its kernels. It is on the host, or on their place already."""
