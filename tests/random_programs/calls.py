@@ -388,7 +388,7 @@ def repeat_interleave_with_tensor_index(m, x):
     return m.b.repeat_interleave_with_tensor_index(x, indices(m, [x.shape[axis := m.axis(x)]], 3, signed=False), axis)
 
 
-@call(LIBRARY)
+@call(APPROXIMATE)
 def rnn(m, x):
     x, (mode, gates) = shaped(m, m.cast(x, m.pick(FLOATS)), 3), m.pick([("LSTM", 4), ("GRU", 3), ("RNN_TANH", 1)])
     require(m.count(x.shape[:1]) < 40)
