@@ -10,7 +10,7 @@ import numpy as np
 from ...ir import Program
 from ...ir.core.locations import Location
 from ...ir.core.types import TensorType, kind_of
-from ...ir.dims import Atom, Constraint, Expr, Symbol, symbols_in
+from ...ir.dims import Atom, Constraint, Expr, Symbol
 from ...ir.errors import FeedError, ShapeError, UnsupportedError
 from ...ir.passes.fuse.long_rows import SHORT_ROWS
 from ...scope.device import adopted, is_on, to_host
@@ -23,7 +23,7 @@ class Feeds:
         """A program for short attention is right for long too. Only a caller that `can_compile` is told of that."""
         self.values = {op["name"]: op.result for op in program.feeds}
         self._types = {name: value.tensor.on(None) for name, value in self.values.items()}
-        symbols = {symbol for type in self._types.values() for dim in type.shape for symbol in symbols_in(dim)}
+        symbols = program.feed_symbols
         self._demands: dict[Demand, Location] = {
             constraint: location
             for constraint, location in demands_of(program.block.ops).items()

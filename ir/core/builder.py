@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ..dims import Dim, Expr, Symbol
+from ..dims import Dim, Expr, Symbol, symbols_in
 from ..errors import ShapeError, UnsupportedError
 from . import limits
 from .attributes import conform
@@ -62,6 +62,11 @@ class Program:
     @property
     def fetches(self) -> list[Operation]:
         return [op for op in self.block.ops if op.has(Trait.FETCH)]
+
+    @property
+    def feed_symbols(self) -> set[Symbol]:
+        """Those that the shapes of the feeds give values to, before anything runs."""
+        return {symbol for op in self.feeds for dim in op.result.shape for symbol in symbols_in(dim)}
 
     @property
     def feed_names(self) -> list[str]:

@@ -19,7 +19,7 @@ from ...dialects.pd_op.shape import sizes
 from ...dialects.pd_op.shape.reshape import RANK_GUESS, rank_guesses, squeeze
 from ...dialects.pd_op.structure import control_flow
 from ...dialects.pd_op.structure.interface import print_
-from ...dims import Constraint, symbols_in
+from ...dims import Constraint
 from ...errors import UnsupportedError
 
 _SEEN_FROM_OUTSIDE = (print_, builtin.set_variable)
@@ -33,8 +33,7 @@ def hoist_rank_guesses(program: Program) -> None:
 
 
 def _decided_by_feeds(program: Program) -> list[Constraint]:
-    feeds = (op.result for op in program.block.ops if op.has(Trait.FEED))
-    symbols = {symbol for feed in feeds for dim in feed.shape for symbol in symbols_in(dim)}
+    symbols = program.feed_symbols
     constraints = (constraint for op in program.block.ops for constraint in op.constraints)
     return [each for each in constraints if each.reason == RANK_GUESS and each.symbols <= symbols]
 

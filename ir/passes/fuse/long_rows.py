@@ -19,7 +19,7 @@ def are_long(rows: Dim, program: Program) -> bool:
     if isinstance(rows, int) or dims.at_most(rows, MOST_WHOLE_ROWS):
         return dims.at_most(MOST_WHOLE_ROWS + 1, rows)
     feeds = program.feeds
-    if not symbols_in(rows) <= {symbol for op in feeds for dim in op.result.shape for symbol in symbols_in(dim)}:
+    if not symbols_in(rows) <= program.feed_symbols:
         return False
     if any(each.reason == _LONG_ROWS for each in feeds[0].constraints):
         return True
