@@ -11,7 +11,7 @@ import numpy as np
 
 from .....ir import dims
 from .....ir.analysis.indices import extent_of
-from .....ir.core.types import is_half, kind_of, size_of
+from .....ir.core.types import is_half, size_of
 from .....ir.dims import Dim, Symbol
 from ...loops.analysis import running_totals
 from ...loops.nodes import (
@@ -29,12 +29,13 @@ from ...loops.nodes import (
     Running,
     Store,
 )
-from ..llvm_builder import I32, I64, Cell, Register, fma, select
+from ..llvm_builder import I32, I64, Cell, Register, select
 from ..processor import Processor
 from ..schedule.code_motion import movable, reductions_and_others, sharing_loops
 from ..schedule.schedule import Schedule
 from . import halves, memory
 from .context import Context
+from .products import multiply_add
 from .scalars import SCALARS, cast
 
 _Body = Callable[[Context], None]
@@ -197,8 +198,8 @@ class Renderer:
             values = [self.value(operand, context) for operand in node.operands]
             cell = cells[0] if node.lanes > 1 and context.lanes <= cells[0].lanes else cells[-1]
             is_partial = node.lanes > 1 and (context.lanes < cell.lanes or context.mask is not None)
-            if node.is_contraction and kind_of(node.dtype) == "f" and not is_partial:
-                cell.set(fma(values[0], values[1], cell.get()))
+            if node.is_contraction and not is_partial:
+                cell.set(multiply_add(values[0], values[1], cell.get()))
                 continue
             value = functools.reduce(operator.mul, values)
             if is_partial:
