@@ -29,7 +29,7 @@ def spans(counts: Array | None, total: int) -> list[slice]:
     return [slice(*bounds) for bounds in itertools.pairwise(itertools.accumulate(sizes, initial=0))]
 
 
-def _image_numbers(xp: ArrayModule, counts: Array | None, total: int) -> Array:
+def image_numbers(xp: ArrayModule, counts: Array | None, total: int) -> Array:
     sizes = [span.stop - span.start for span in spans(counts, total)]
     return xp.repeat(xp.arange(len(sizes)), sizes)
 
@@ -58,7 +58,7 @@ def roi_align(
     """One step takes the same sample from every bin of every box that has so many."""
     if not xp.isfinite(boxes).all():
         raise KernelError("a box is not finite")
-    bins, numbers = result.shape[2:], _image_numbers(xp, counts, len(boxes))
+    bins, numbers = result.shape[2:], image_numbers(xp, counts, len(boxes))
     x = xp.moveaxis(xp.ascontiguousarray(xp.moveaxis(x, 1, -1)), -1, 1)  # a pixel's channels are read together
     low, high = xp.split(boxes[:, [1, 0, 3, 2]] * spatial_scale - 0.5 * aligned, 2, 1)
     bin_sizes = (high - low if aligned else xp.maximum(high - low, 1)) / xp.asarray(bins, boxes.dtype)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ....core.definition import pd_op
 from ....core.inference import Inference, common_dtype, require_kind, require_rank
-from ....core.types import INT32, TensorType
+from ....core.types import INT32, INT64, TensorType
 from ....dims import Dim
 from ....errors import ShapeError, UnsupportedError
 
@@ -96,3 +96,10 @@ def generate_proposals(
         check.equal(table.size, 4 * count * height * width, "each score has an anchor and its variances")
     kept, dtype = check.unknown(), common_dtype(require_kind(scores, "f"), deltas, image_sizes, anchors, variances)
     return TensorType([kept, 4], dtype), TensorType([kept, 1], dtype), TensorType([batch], INT32)
+
+
+@pd_op.define()
+def nms(check: Inference, boxes: TensorType, *, threshold: float = 1.0) -> TensorType:
+    """The indices of the boxes whose intersection over union with each kept box before them is at most `threshold`."""
+    check.equal_shapes(require_kind(boxes, "f", "the boxes").shape[1:], (4,), "a box has four numbers")
+    return TensorType([check.unknown()], INT64)
