@@ -12,15 +12,13 @@ from ...ir.core.locations import Location
 from ...ir.core.types import TensorType, kind_of
 from ...ir.dims import Atom, Constraint, Expr, Symbol
 from ...ir.errors import FeedError, ShapeError, UnsupportedError
-from ...ir.passes.fuse.long_rows import SHORT_ROWS
 from ...scope.device import adopted, is_on, to_host
 from ..plan.demands import Demand, demands_of
 from ..plan.sizes import Sizes
 
 
 class Feeds:
-    def __init__(self, program: Program, *, can_compile: bool = False) -> None:
-        """A program for short attention is right for long too. Only a caller that `can_compile` is told of that."""
+    def __init__(self, program: Program) -> None:
         self.values = {op["name"]: op.result for op in program.feeds}
         self._types = {name: value.tensor.on(None) for name, value in self.values.items()}
         symbols = program.feed_symbols
@@ -28,7 +26,6 @@ class Feeds:
             constraint: location
             for constraint, location in demands_of(program.block.ops).items()
             if isinstance(constraint, Constraint) and constraint.symbols <= symbols
-            if can_compile or constraint.reason != SHORT_ROWS
         }
 
     def convert_all(self, feed: Mapping[str, Any]) -> list[Any]:

@@ -39,7 +39,7 @@ def lower(fusion: Specialized, weights: Collection[int]) -> LoopKernel:
     stored: set[Operation] = set()
     while True:
         try:
-            return _Lowering(fusion, weights).kernel(stored)
+            return Lowering(fusion, weights).kernel(stored)
         except _OutOfStep as error:
             stored.add(error.scan)
 
@@ -51,7 +51,7 @@ class _OutOfStep(Exception):
         self.scan = scan
 
 
-class _Lowering:
+class Lowering:
     def __init__(self, fusion: Specialized, weights: Collection[int]) -> None:
         self.body, self.ones, self.namer = fusion.body, fusion.ones, LoopNamer()
         self.inputs = {
