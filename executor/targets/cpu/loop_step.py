@@ -31,11 +31,11 @@ class LoopStep(TapeStep):
 
     def __init__(self, run: KernelRun, stepwise: Step) -> None:
         ((instruction,),) = run.waves
-        self._loop, self._stepwise = instruction.op, stepwise
-        regions = [region for op in self._loop.walk() if not op.has(Trait.ISOLATED) for region in op.regions]
-        self._plans = {region: BlockPlan(region, run.registers) for region in regions}
+        self.loop, self.stepwise = instruction.op, stepwise
+        regions = [region for op in self.loop.walk() if not op.has(Trait.ISOLATED) for region in op.regions]
+        self.plans = {region: BlockPlan(region, run.registers) for region in regions}
         inside = [op for region in regions for op in region.ops]
-        self._constants = [(run.registers[op.result], op) for op in inside if is_constant(op)]
+        self.constants = [op for op in inside if is_constant(op)]
         super().__init__(run)
         self.demands |= demands_of(inside)
 
@@ -44,16 +44,16 @@ class LoopStep(TapeStep):
             bound = frame.sizes.bound.get(self) or self.bind(frame.sizes)
             self.prepare(frame, bound)
         except (ShapeError, WrongGuess, MemoryError):
-            return self._stepwise(frame)
+            return self.stepwise(frame)
         return self.replay(frame, bound)
 
     def arrays_at(self, sizes: Sizes) -> list[tuple[int, Callable[[], np.ndarray]]]:
-        constants = [(register, _constant(op, sizes).view) for register, op in self._constants]
+        constants = [(self.registers[op.result], _constant(op, sizes).view) for op in self.constants]
         return [*super().arrays_at(sizes), *constants]
 
     def written(self, patterns: Patterns) -> TapeWriter:
-        writer = LoopWriter(self.run, patterns, self._plans)
-        writer.write_outermost(self._loop)
+        writer = LoopWriter(self.run, patterns, self.plans)
+        writer.write_outermost(self.loop)
         return writer
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....ir.core.operations import Operation
 from ....kernels.jit.cpu.runtime.tape import BoundTape, NativeFrame
 from ....kernels.jit.variants import BroadcastPattern
 from ....scope.buffers import Recycler
@@ -27,8 +28,8 @@ class TapeStep(KernelStep):
     def __init__(self, run: KernelRun) -> None:
         super().__init__(run)
         self.run = run
-        self._outputs = [(value, self.registers[value], Recycler()) for value in self.results]
-        run.recyclers.extend(recycler for *_, recycler in self._outputs)
+        self.outputs = [(value, self.registers[value], Recycler()) for value in self.results]
+        run.recyclers.extend(recycler for *_, recycler in self.outputs)
         self._kernels = [op for each in self.instructions for op in each.op.walk() if op.kernel]
         self._writers: dict[tuple[BroadcastPattern, ...], TapeWriter] = {}
         self._writer_for(tuple(op.kernel.usual_pattern for op in self._kernels))
@@ -63,15 +64,18 @@ class TapeStep(KernelStep):
 
     def bind(self, sizes: Sizes) -> _Bound:
         sizes.check(self.demands)
-        writer = self._writer_for(tuple(op.kernel.pattern(sizes.evaluate) for op in self._kernels))
+        writer = self._writer_for(tuple(self.pattern_of(op, sizes) for op in self._kernels))
         tape, areas = writer.bind(sizes)
         bound = sizes.bound[self] = _Bound(tape, self.arrays_at(sizes), areas, writer)
         return bound
 
+    def pattern_of(self, op: Operation, sizes: Sizes) -> BroadcastPattern:
+        return op.kernel.pattern(sizes.evaluate)
+
     def arrays_at(self, sizes: Sizes) -> list[tuple[int, Callable[[], np.ndarray]]]:
-        outputs = self._outputs
         return [
-            (register, recycler.maker(sizes.concrete(each.shape), each.dtype)) for each, register, recycler in outputs
+            (register, recycler.maker(sizes.concrete(each.shape), each.dtype))
+            for each, register, recycler in self.outputs
         ]
 
     def written(self, patterns: Patterns) -> TapeWriter:

@@ -27,8 +27,8 @@ Patterns = Mapping[Operation, BroadcastPattern]
 class TapeWriter:
     """Its tape has dims among its words, and so serves all sizes at which the kernels have these patterns."""
 
-    def __init__(self, run: KernelRun, patterns: Patterns) -> None:
-        self.tape, self.registers = Tape(run.threads), run.registers
+    def __init__(self, run: KernelRun, patterns: Patterns, tape: Tape | None = None) -> None:
+        self.tape, self.registers = tape or Tape(run.threads), run.registers
         self.addresses: dict[Value, Address] = {}  # of the values that are not in the register of their own number
         self.areas: dict[int, set[Dim]] = defaultdict(set)  # the sizes in bytes that each register's memory must hold
         self._run, self.patterns = run, patterns

@@ -10,7 +10,6 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ....ir.core.operations import Operation
 from ....ir.dims import Dim
-from ..cache import cached
 from ..loops.nodes import WORKER
 from ..variants import BroadcastPattern
 from . import processor
@@ -19,7 +18,7 @@ from .codegen.entry import buffers_of, local_buffers
 from .codegen.renderer import Renderer
 from .llvm_builder import I64, POINTER, U8, Module, Register
 from .runtime.image import CpuVariant
-from .runtime.native_code import NativeCode, compile_object
+from .runtime.native_code import load_module
 from .runtime.records import argument_of, buffer_of, define_launched, report_failure
 from .runtime.routines import copy_bytes, put_rows, sizes_of_row_write
 from .runtime.tape import Address, TapeFunction
@@ -101,10 +100,7 @@ class LoopFunction:
             function.go_to(self._top)
         self._write_epilogue(kept)
         self._write_prologue(kept, _CYCLES_IN_ONE_CALL // self._work)
-        source, host = str(self._module), processor.host()
-        code = NativeCode(
-            cached(f"{host}\n{source}", lambda: compile_object(source, host, is_joined=True)), [function.name]
-        )
+        code = load_module(self._module, is_joined=True)
         buffers = [address for address, _ in self._pointers.values()]
         return TapeFunction(code, function.name, buffers, list(self._parameters), _CYCLES_IN_ONE_CALL, self._ops)
 

@@ -15,10 +15,8 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..cache import cached
-from . import processor
 from .llvm_builder import BOOL, I64, POINTER, U8, Cell, Function, Module, Register, select
-from .runtime.native_code import NativeCode, compile_object
+from .runtime.native_code import NativeCode, load_module
 
 # `greedy` and `plain` drop a box that overlaps too much, and differ on boxes with no area. The others penalise it.
 Rule = Literal["greedy", "plain", "linear", "gaussian"]
@@ -87,10 +85,9 @@ def suppress(
 
 @functools.cache
 def _compiled(rule: Rule, dtype: np.dtype) -> tuple[Callable[..., None], NativeCode]:
-    module, host, arguments = Module(), processor.host(), len(_Arrays._fields)
+    module, arguments = Module(), len(_Arrays._fields)
     _Pass(module.define("suppress", [POINTER] * arguments), rule, dtype).write()
-    source = str(module)
-    code = NativeCode(cached(f"{host}\n{source}", lambda: compile_object(source, host)), ["suppress"])
+    code = load_module(module)
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(code.address("suppress")), code
 
 

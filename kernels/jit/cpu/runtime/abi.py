@@ -14,6 +14,8 @@ import enum
 
 CODE_BITS = 24  # a status is a record's tag, shifted by this, plus the number of the failing op, plus 1
 PAUSED = -1  # the status of a replay that has done its share of work, and can be resumed
+WANTS_MEMORY = -2  # of one that can be resumed once a buffer has grown
+GIVES_UP = -3  # of one whose sizes are not as its tape assumes
 
 
 class HeaderWord(enum.IntEnum):

@@ -44,9 +44,9 @@ class NativeFrame:
     """The runtime's view of a list of arrays, which it must not outlive."""
 
     def __init__(self, values: list[Any]) -> None:
-        self._words = np.zeros(FrameWord.POINTERS + len(values), np.int64)
-        self._words[FrameWord.VALUES] = id(values)
-        self.pointer = ctypes.c_void_p(self._words.ctypes.data)
+        self.words = np.zeros(FrameWord.POINTERS + len(values), np.int64)
+        self.words[FrameWord.VALUES] = id(values)
+        self.pointer = ctypes.c_void_p(self.words.ctypes.data)
 
 
 class BoundTape(NamedTuple):
@@ -104,6 +104,10 @@ class Tape:
         """The number of the next record."""
         return len(self._records)
 
+    def mark(self) -> int:
+        """A place for a later jump to come back to."""
+        return self.position
+
     def jump(self, unless: Address | None = None, to: int = 0) -> int:
         """Returns the number of its own record, so that `land` can aim a jump that goes forward."""
         self._record(0, [unless or Address(_FALSE, 0)], [to])
@@ -130,10 +134,19 @@ class Tape:
     def uses(self, register: int) -> bool:
         return register in self._registers
 
+    @property
+    def _header_length(self) -> int:
+        return HeaderWord.REGISTERS + len(self._registers)
+
+    def _appendix(self) -> list[Dim]:
+        """Words that follow the last record."""
+        return []
+
     def finish(self) -> None:
-        start = HeaderWord.REGISTERS + len(self._registers)
+        start, appendix = self._header_length, self._appendix()
         body = [word for record in self._records for word in record]
         words = [self._pool.address, self._threads, start, start + len(body), _CYCLES_TO_PAUSE, *self._registers, *body]
+        words += appendix
         self._starts = np.cumsum([start, *map(len, self._records)])
         self._jumps = [number for number, record in enumerate(self._records) if record[RecordWord.FUNCTION] == 0]
         holes = {position: word for position, word in enumerate(words) if isinstance(word, Expr)}
@@ -148,12 +161,16 @@ class Tape:
     def bind(self, evaluate: Callable[[Dim], int]) -> BoundTape:
         words = self._words.copy()
         words[self._holes] = np.array([evaluate(dim) for dim in self._dims], np.int64)[self._fillers]
-        starts = self._starts
-        if words[starts[:-1] + RecordWord.WORK].max(initial=0) > 2 * _CYCLES_TO_PAUSE:
-            words, starts = _with_short_records(*np.split(words, starts[:-1]))
+        words, starts = self._cut(words)
         for jump in self._jumps:  # each names a record by its number until here, where the words have their last places
             words[starts[jump + 1] - 1] = starts[words[starts[jump + 1] - 1]]
         return BoundTape(self._pool.replay, ctypes.c_void_p(words.ctypes.data), words)
+
+    def _cut(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The words with no record that is too long to wait for, and where each of the old records starts."""
+        if words[self._starts[:-1] + RecordWord.WORK].max(initial=0) > 2 * _CYCLES_TO_PAUSE:
+            return _with_short_records(*np.split(words, self._starts[:-1]))
+        return words, self._starts
 
     def see_through(self, status: int, bound: BoundTape, frame: NativeFrame) -> None:
         """Take up a replay that has returned this status. It pauses now and then, so that Python can handle signals."""
