@@ -98,3 +98,12 @@ def test_repeated_reshapes_to_sizes_that_are_fed():
         for sizes in ([2, 3], [1, 5]):
             expected = repeated(np.tanh, 8)(x).reshape(2, sizes[1], -1)
             np.testing.assert_allclose(executor.run(feed_of(x, np.array(sizes)))[0], expected, 1e-5, strict=True)
+
+
+def test_one_element_of_a_long_chain_of_a_dynamic_shape():
+    def function(x):
+        return repeated(lambda x: x.T.reshape(x.shape), 8)(np.pad(x, 8))[7, 1, 12]
+
+    compiled = pg.to_static(function, [pg.InputSpec([5, None, 3])])
+    for size in (4, 9):
+        assert compiled(numbered(5, size, 3) + 1) == function(numbered(5, size, 3) + 1)
