@@ -79,7 +79,17 @@ def unravelled(b, x):
 
 
 ROWS = "along rows, in registers"
+
+
+def running_share(axis):
+    """Two scans in turn, and a reduction of the same row."""
+    return lambda b, x: b.cumsum(b.cumsum(x, axis) % 5, axis) - b.sum(x, [axis], keepdim=True)
+
+
 CASES = {
+    "scan along rows": Case(running_share(1), [["n", "m"]], n_by_m((3, 1), (70, 8), (2, 2_500), (5, 1_301)), "along"),
+    "scan down columns": Case(running_share(0), [["n", "m"]], n_by_m((1, 3), (300, 8), (77, 131)), "across", "int64"),
+    "scan of one row": Case(lambda b, x: b.cumsum(x * 2, exclusive=True, reverse=True), [[999]], n(0), "along"),
     "elements": Case(lambda b, x, y: x * y + 1, [["n"], ["n"]], n(0, 1, 4, 1023, 1024, 5001), "by 4"),
     "broadcast": Case(lambda b, x, y: x + y, [["n", "m"], ["m"]], n_by_m((3, 8), (70, 7), (5, 0)), "by 4"),
     "bytes": Case(lambda b, x: b.where(x > 0, x, x * x), [["n", 48]], n(1, 99), "by 16", "int8"),

@@ -8,6 +8,7 @@ import piragua as pg
 import pytest
 from emulation import host_cuda_bounds
 from gpu.cuda_cases import CASES
+from kernels.jit import test_accumulators as accumulators
 from piragua.ir.core.builder import clone
 from piragua.ir.dialects import cinn_op
 from piragua.ir.dims import Symbol, evaluate
@@ -19,7 +20,7 @@ from piragua.kernels.jit.cuda.schedule import teams
 from piragua.kernels.jit.variants import usual_request
 from random_programs import for_all, programs
 from random_programs.properties import Answers
-from support import build, compiled, feed_of, kernels, random, run, stages_named
+from support import build, compiled, feed_of, kernels, library_calls, random, run, stages_named
 
 GPU = "gpu:0"
 
@@ -120,6 +121,17 @@ def test_few_long_rows_are_split_and_empty_results_launch_nothing(cupy):
     bindings = [bound(executor, cupy, n=n, m=m) for n, m in sizes]
     assert [len(each.launches) for each in bindings] == [0, 1, 2, 1]
     assert [each.scratch_bytes > 0 for each in bindings] == [False, False, True, False]
+
+
+@pytest.mark.parametrize("name", accumulators.FOLLOWERS)
+@pytest.mark.parametrize("layout", accumulators.SHAPES)
+def test_a_split_reduction_and_its_follower_take_two_launches(cupy, name, layout):
+    assert len(bound(accumulators.assert_right(name, layout, GPU), cupy).launches) == 2
+
+
+@pytest.mark.parametrize(("shape", "calls"), [([100_000], 1), ([None], 1), ([100, 20_000], 0), ([None, None], 0)])
+def test_only_few_long_rows_are_scanned_by_the_library(shape, calls):
+    assert len(library_calls(pg.Executor(build(lambda b, x: b.cumsum(x), shape), place=GPU))) == calls
 
 
 def test_long_sums_stay_accurate():

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 
+from ....ir import dims
 from ....ir.core.definition import OpDefinition
 from ....ir.core.locations import Location
 from ....ir.core.operations import Operation, Value
@@ -17,7 +18,6 @@ from ....ir.dialects.pd_op.structure.interface import data
 from ....ir.passes.canonicalize.cleanup import drop_dead_ops
 from ....ir.passes.decompose.filters import transpose_filters
 from ....ir.passes.decompose.widening import narrow_contractions
-from ....ir.passes.fuse.scans import leave_scans_to_the_library
 from ....kernels.jit.cuda import backend as cuda_backend
 from ....kernels.jit.cuda.schedule.tilings import LONGEST_CHAIN
 from ....kernels.library.registry import runs_on_cupy
@@ -34,18 +34,19 @@ from .graph_step import GraphStep
 from .transfers import Await, Copy
 
 _ARRIVING = (data, pd_kernel.memcpy_h2d, pd_kernel.memcpy_d2h)
+_LONGEST_SCAN_IN_A_BLOCK, _ENOUGH_SCANS = 1 << 14, 64
 
 
 class GpuTarget(Target):
     kind, language, gpus = "gpu", "cuda", 1
     longest_chain = LONGEST_CHAIN
     pads_are_free = True
-    passes_before_folding = (leave_scans_to_the_library, narrow_contractions, drop_dead_ops)
+    passes_before_folding = (narrow_contractions, drop_dead_ops)
     passes_on_weights = (transpose_filters,)
 
     def keeps_whole(self, op: Operation) -> bool:
-        """CUDA kernels hold no scans, and a recurrent layer gains from a loop of kernels only if that is native."""
-        return op.definition in (rnn, cumsum) or goes_to_cublas(op)
+        """A recurrent layer gains from a loop of kernels only if that is native."""
+        return op.definition is rnn or goes_to_cublas(op) or _scans_few_long_rows(op)
 
     def has_kernel(self, definition: OpDefinition) -> bool:
         return runs_on_cupy(definition)
@@ -80,3 +81,12 @@ class GpuTarget(Target):
     def steps_before_reading(self, values: Iterable[Value], registers: RegisterNumbers) -> list[Step]:
         arriving = [each for each in dict.fromkeys(values) if each.producer and each.producer.definition in _ARRIVING]
         return [Await(map(registers.__getitem__, arriving))] if arriving else []
+
+
+def _scans_few_long_rows(op: Operation) -> bool:
+    """Our kernels give each row of a scan to one block, where CuPy's spread a row over the card."""
+    if op.definition is not cumsum or not op.input.rank:
+        return False
+    length = op.input.tensor.size if op["flatten"] else op.input.shape[op["axis"]]
+    is_short = dims.at_most(length, _LONGEST_SCAN_IN_A_BLOCK)
+    return not is_short and dims.estimate(op.input.tensor.size) < _ENOUGH_SCANS * dims.estimate(length)

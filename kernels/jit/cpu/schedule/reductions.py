@@ -11,12 +11,14 @@ import numpy as np
 
 from .....ir import dims
 from .....ir.analysis.indices import trip_count
-from .....ir.core.types import FLOAT32, FLOAT64, size_of
+from .....ir.core.types import FLOAT32, FLOAT64, INT64, size_of
 from .....ir.dialects.scalars import SUM
 from .....ir.dims import Symbol, estimate, loop_variables
+from ...loops.accumulators import Follower, followers_of, joined_from_parts
 from ...loops.analysis import count_of, first_siblings, outer_reductions, stride_of
+from ...loops.arithmetic import converted
 from ...loops.nests import LoopKernel, Nest
-from ...loops.nodes import Load, Node, Prefetch, Reduce, Store, apply
+from ...loops.nodes import IndexValue, Load, Node, Prefetch, Reduce, Store, apply
 from ...loops.traversal import rewrite, substitute_in, walk
 from .vectors import VectorChoices, varying_lookups
 
@@ -37,19 +39,20 @@ def spread_reductions(nest: Nest, vector: Symbol | None, kernel: LoopKernel) -> 
     earlier: list[Nest] = []
     settled: set[Node] = set()
     rows: list[frozenset[Symbol]] = []
-    while siblings := first_siblings([node for node in outer_reductions(nest) if node not in settled]):
+    while siblings := first_siblings(pending := [node for node in outer_reductions(nest) if node not in settled]):
         row = siblings[0].free
         outer = tuple(loop for loop in nest.loops if loop in row)
-        nodes: Sequence[Node] = siblings
+        totals: dict[Reduce, Node] = {node: node for node in siblings}
         if block := _block_to_share(siblings[0], is_column=vector in row):
-            nodes = _through_parts(siblings, block, outer, vector, kernel, earlier)
+            totals = _through_parts(siblings, followers_of(siblings, pending), block, outer, vector, kernel, earlier)
+        nodes = list(totals.values())
         is_tangled = not all(row <= other or other <= row for other in rows)
         is_narrow = _is_fixed(row) and trip_count(row) < _ENOUGH_ROWS and trip_count(nest.loops) >= _WORTH_SHARING
         if outer != nest.loops and (block or is_tangled or is_narrow):
             nodes = materialize(nodes, outer, kernel, earlier)
         else:
             rows.append(row)
-        nest = nest.replacing(dict(zip(siblings, nodes, strict=True)))
+        nest = nest.replacing(dict(zip(totals, nodes, strict=True)))
         settled.update(nodes)
     return earlier + _apart_from_stray_stores(nest)
 
@@ -88,17 +91,29 @@ def _in_blocks(node: Reduce, elements: int) -> tuple[Symbol, Node]:
 
 def _through_parts(
     siblings: Sequence[Reduce],
+    followers: Sequence[Follower],
     elements: int,
     outer: tuple[Symbol, ...],
     vector: Symbol | None,
     kernel: LoopKernel,
     earlier: list[Nest],
-) -> list[Node]:
-    blocks, parts = zip(*(_in_blocks(node, elements) for node in siblings), strict=True)
-    if vector and vector in outer:
-        parts = rewrite(parts, lambda node: _fetching_next_block(node, blocks[0], vector))
-    loads = materialize(parts, (blocks[0], *outer), kernel, earlier)
-    return [Reduce.of(node.combiner, blocks[:1], part) for node, part in zip(siblings, loads, strict=True)]
+) -> dict[Reduce, Node]:
+    elements = max(elements, _COLUMN_BLOCK) if followers else elements  # or storing the accumulators would cost a pass
+    block, model = _in_blocks(siblings[0], elements)
+
+    def store(parts: Sequence[Node]) -> list[Node]:
+        if vector and vector in outer:
+            parts = rewrite(parts, lambda node: _fetching_next_block(node, block, vector))
+        return materialize(parts, (block, *outer), kernel, earlier)
+
+    return joined_from_parts(
+        siblings,
+        followers,
+        block,
+        cut=lambda node: _in_blocks(node, elements)[1],
+        count=lambda node: converted(IndexValue(INT64, (), (size_of(model.dims),)), node.dtype),
+        store=store,
+    )
 
 
 def _fetching_next_block(node: Node, block: Symbol, vector: Symbol) -> Node | None:

@@ -182,4 +182,35 @@ DEVICE T combine(T value, u32 stride, u32 members, Function function) {
   }
   return value;
 }
+
+// Gives each member the combination of `total` and the values of the members before it, and adds them all to `total`.
+template <int THREADS, typename T, typename Function>
+DEVICE T run_on(T value, T identity, T& total, u32 stride, u32 members, Function function) {
+  const u32 thread = threadIdx.y * blockDim.x + threadIdx.x, span = stride * members;
+  T before = identity;
+#pragma unroll
+  for (u32 offset = 1; offset < 32; offset *= 2) {
+    if (offset >= stride && offset < span) {
+      const T other = (T)__shfl_xor_sync(0xffffffffu, +value, offset);
+      before = thread & offset ? function(other, before) : before;
+      value = thread & offset ? function(other, value) : function(value, other);
+    }
+  }
+  const u32 step = stride > 32 ? stride : 32;
+  if (span <= step) {
+    before = function(total, before);
+    total = function(total, value);
+    return before;
+  }
+  T* cells = shared_cells<T, THREADS>();
+  store<1>(cells, thread, {{value}});
+  __syncthreads();
+  const u32 first = thread & ~(span - step);
+  for (u32 cell = first; cell < first + span; cell += step) {
+    if (cell == thread) before = function(total, before);
+    total = function(total, load<1>(cells, cell).at[0]);
+  }
+  __syncthreads();
+  return before;
+}
 """

@@ -8,7 +8,7 @@ from typing import NamedTuple, assert_never
 from .....ir.analysis.indices import extent_of
 from .....ir.core.types import size_of
 from .....ir.dims import Dim, Symbol
-from ...loops.analysis import first_siblings, outer_reductions
+from ...loops.analysis import first_siblings, outer_reductions, running_totals
 from ...loops.nodes import Buffer, Reduce
 from ..schedule.panels import TiledProduct
 from ..schedule.teams import MOST_BLOCKS, TILE, Teams, TiledTranspose
@@ -17,6 +17,7 @@ from .points import Point
 from .products import write_product
 from .reductions import reduce_alone, reduce_shares
 from .scalars import type_name
+from .scans import Team, write_scan
 from .sweeps import Share, clamped, points_at, run_through, unflatten
 from .values import Values
 from .writer import SourceWriter
@@ -82,6 +83,7 @@ class _TeamWork:
         team_axis, member_axis = "xy" if schedule.is_across_rows else "yx"
         self._teams, self._team = self._axis(team_axis, schedule.members and schedule.threads // schedule.members)
         self._members, self._member = self._axis(member_axis, schedule.members)
+        self._stride = self._teams if schedule.is_across_rows else 1  # between the members of a team
 
     def _axis(self, axis: str, size: int | None) -> tuple[Dim, Dim]:
         """The size of the block along it, and this thread's place."""
@@ -108,7 +110,10 @@ class _TeamWork:
         if of_row := [store for store in schedule.nest.stores if store.free.isdisjoint(schedule.rest.loops)]:
             leader = Point(guards=() if self._member == 0 else (f"{writer.index(self._member)} == 0",))
             self._values.store(of_row, [point | leader for point in points])
-        if others := [store for store in schedule.nest.stores if store not in of_row]:
+        if running_totals(others := [store for store in schedule.nest.stores if store not in of_row]):
+            team = Team(schedule.threads, self._stride, self._members, self._member)
+            write_scan(self._values, others, points, schedule.rest, team)
+        elif others:
             share = Share(schedule.rest, self._member, self._members, is_unrolled=schedule.is_unrolled)
             with run_through(writer, share) as places:
                 self._values.store(others, [point | place for place in places for point in points])
@@ -132,10 +137,9 @@ class _TeamWork:
     def _combined(self, node: Reduce, total: str) -> str:
         if self._members == 1:
             return total
-        type, stride = type_name(node.dtype), self._teams if self._schedule.is_across_rows else 1
-        function = f"[]({type} x, {type} y) {{ return {scalars.call(node.function, node.dtype, 'xy')}; }}"
-        arguments = [total, self._writer.index(stride), self._writer.index(self._members), function]
-        return self._writer.define(type, f"combine<{self._schedule.threads}>({', '.join(arguments)})")
+        function = scalars.combining(node.function, node.dtype)
+        arguments = [total, self._writer.index(self._stride), self._writer.index(self._members), function]
+        return self._writer.define(type_name(node.dtype), f"combine<{self._schedule.threads}>({', '.join(arguments)})")
 
 
 def _write_tiles(schedule: TiledTranspose, values: Values) -> None:

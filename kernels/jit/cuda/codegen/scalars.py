@@ -115,3 +115,8 @@ def literal(value: float, dtype: np.dtype) -> str:
         return f"__uint_as_float({bits:#x}u)" if dtype == FLOAT32 else f"__longlong_as_double((i64){bits:#x})"
     digits = np.format_float_scientific(element, trim="0").removesuffix("e+00") + ("f" if dtype == FLOAT32 else "")
     return f"({digits})" if np.signbit(element) else digits
+
+
+def combining(function: str, dtype: np.dtype) -> str:
+    """A lambda of two operands."""
+    return f"[]({type_name(dtype)} x, {type_name(dtype)} y) {{ return {call(function, dtype, 'xy')}; }}"

@@ -96,7 +96,7 @@ class Values:
             case Reduce():
                 return reduce_alone(self, [node], points)[node]
             case Running():
-                raise CompilerError("on a GPU a scan is a library call, and no part of a kernel")
+                raise CompilerError("a running total is read outside the loop that keeps it")
             case _:
                 assert_never(node)
 

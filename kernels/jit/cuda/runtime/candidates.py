@@ -10,6 +10,7 @@ from typing import NamedTuple
 from .....ir.debugging import is_debugging
 from .....ir.dialects.scalars import SUM
 from .....ir.dims import Symbol
+from ...loops.analysis import running_totals
 from ...loops.nests import LoopKernel, Nest
 from ...loops.nodes import Reduce
 from ...loops.reindexing import tidy
@@ -37,7 +38,7 @@ LaunchChoice = tuple[
 
 def kernels_for(nest: Nest, parameter: Symbol, kernel: LoopKernel, file: SourceFile) -> NestKernels:
     """`parameter` is the nest's own, for counting the parts of a reduction that is split."""
-    product = Product.of(nest)
+    product = None if running_totals(nest.stores) else Product.of(nest)
     return ProductKernels(product, parameter, kernel, file) if product else PlainKernels(nest, parameter, kernel, file)
 
 

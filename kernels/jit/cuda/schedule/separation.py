@@ -6,12 +6,17 @@ block; whatever else a nest reduces is computed by an earlier launch, and reache
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from .....ir import dims
 from .....ir.analysis.indices import trip_count
+from .....ir.core.types import BOOL
+from .....ir.dialects.scalars import SUM
 from .....ir.dims import Symbol
-from ...loops.analysis import Loops, count_of, first_siblings, outer_reductions
+from ...loops.accumulators import followers_of, joined_from_parts
+from ...loops.analysis import Loops, count_of, first_siblings, outer_reductions, running_totals
 from ...loops.nests import LoopKernel, Nest
-from ...loops.nodes import Reduce
+from ...loops.nodes import Node, Reduce, apply
 from ...loops.reindexing import tidy
 from ...loops.traversal import substitute_in, unguarded
 
@@ -41,6 +46,9 @@ def separate(nest: Nest, kernel: LoopKernel) -> list[Nest]:
 
 def _best_row(nest: Nest) -> frozenset[Symbol] | None:
     """The most numerous rows, among those whose team would not have far more to write than to reduce."""
+
+    if totals := running_totals(nest.stores):
+        return frozenset(nest.loops) - {totals[0].loop}
 
     def fits(node: Reduce) -> bool:
         rest = set(nest.loops) - node.free
@@ -72,12 +80,24 @@ def split(nest: Nest, part: Symbol, kernel: LoopKernel, *, is_across_rows: bool)
     """
     earlier: list[Nest] = []
     row = tuple(loop for loop in nest.loops if loop in outer_reductions(nest)[0].free)
-    while siblings := first_siblings(pending := [node for node in outer_reductions(nest) if part not in node.loops]):
-        producer, shares = kernel.through_scratch(siblings, (part, *row) if is_across_rows else (*row, part))
+
+    def store(shares: Sequence[Node]) -> list[Node]:
+        producer, loads = kernel.through_scratch(shares, (part, *row) if is_across_rows else (*row, part))
         earlier.append(producer)
-        totals = [Reduce.of(node.combiner, [part], share) for node, share in zip(siblings, shares, strict=True)]
-        if siblings != pending or row != nest.loops:
-            producer, totals = kernel.through_scratch(totals, row)
+        return loads
+
+    while siblings := first_siblings(pending := [node for node in outer_reductions(nest) if part not in node.loops]):
+        followers = followers_of(siblings, pending)
+        totals = joined_from_parts(siblings, followers, part, cut=lambda node: node, count=_count_in_share, store=store)
+        if len(totals) < len(pending) or row != nest.loops:
+            producer, loads = kernel.through_scratch(list(totals.values()), row)
             earlier.append(producer)
-        nest = nest.replacing(dict(zip(siblings, totals, strict=True)))
+            totals = dict(zip(totals, loads, strict=True))
+        nest = nest.replacing(totals)
     return earlier + separate(nest, kernel)
+
+
+def _count_in_share(node: Reduce) -> Node:
+    """Which elements a share has depends on the size of its team, so they are counted. NaN spoils the total anyway."""
+    (x,) = node.operands
+    return Reduce.of(SUM, node.loops, apply("cast", apply("equal", x, x, dtype=BOOL), dtype=x.dtype))

@@ -14,7 +14,16 @@ from typing import NamedTuple
 from .....ir import dims
 from .....ir.analysis.indices import extent_of
 from .....ir.dims import Dim, Symbol, estimate, substitute, symbols_in
-from ...loops.analysis import Loops, accesses, by_stride, count_of, is_contiguous, is_far, outer_reductions
+from ...loops.analysis import (
+    Loops,
+    accesses,
+    by_stride,
+    count_of,
+    is_contiguous,
+    is_far,
+    outer_reductions,
+    running_totals,
+)
 from ...loops.nests import Nest
 from ...loops.nodes import Load, Node, Reduce
 from ...loops.traversal import unguarded
@@ -86,7 +95,7 @@ class Teams:
         return Geometry(blocks, (teams, members) if self.is_across_rows else (members, teams))
 
     def _members_for(self, rows: int, evaluate: Evaluate) -> int:
-        longest = max(self.reduced.values(), key=lambda sweep: evaluate(sweep.count))
+        longest = max([*self.reduced.values()] or [self.rest], key=lambda sweep: evaluate(sweep.count))
         count = evaluate(longest.count) // (evaluate(extent_of(self.part)) if self.part else 1)
         to_fill_the_card = _power_of_two(min(_BUSY_THREADS // rows, count))
         if self.is_across_rows:
@@ -137,7 +146,7 @@ class Splitting(NamedTuple):
     @staticmethod
     def of(nest: Nest) -> Splitting | None:
         """Returns None for a nest whose reductions are cut into parts at no size."""
-        if not (reductions := outer_reductions(nest)):
+        if not (reductions := outer_reductions(nest)) or running_totals(nest.stores):
             return None
         longest = _longest(reductions)
         splitting = Splitting(count_of(longest.free), count_of(longest.loops), _is_across_rows(longest))
@@ -162,6 +171,8 @@ def schedule(nest: Nest, part: Symbol | None, *, in_packs: bool) -> Teams | Tile
     def sweep(loops: Loops, roots: Sequence[Node]) -> Sweep:
         return Sweep(loops, lanes_along(loops[-1], roots) if loops and in_packs else 1)
 
+    if totals := running_totals(nest.stores):
+        return _along(nest, totals[0].loop, sweep)
     if not (reductions := outer_reductions(nest)):
         rows = sweep(nest.loops, nest.stores)
         return _tiles(nest) or Teams(nest, rows, turns=_SCALAR_TURNS if _takes_turns(nest, rows) else 1)
@@ -182,6 +193,15 @@ def schedule(nest: Nest, part: Symbol | None, *, in_packs: bool) -> Teams | Tile
     written = sweep(rest, nest.stores)
     members, is_unrolled = (None, False) if part else _fixed_team([*reduced.values(), written])
     return Teams(nest, Sweep(row), reduced, written, False, members, is_unrolled, part=part)
+
+
+def _along(nest: Nest, scanned: Symbol, sweep: Callable[[Loops, Sequence[Node]], Sweep]) -> Teams:
+    """For a nest with running totals. A team goes along the whole of their loop, so that is never split."""
+    row = tuple(loop for loop in nest.loops if loop != scanned)
+    reduced = {node.loops: Sweep(node.loops) for node in outer_reductions(nest)}
+    if scanned != nest.loops[-1]:
+        return Teams(nest, sweep(row, nest.stores), reduced, Sweep((scanned,)), True, None)
+    return Teams(nest, Sweep(row), reduced, sweep((scanned,), nest.stores), False, None)
 
 
 def _takes_turns(nest: Nest, rows: Sweep) -> bool:
