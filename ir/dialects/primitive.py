@@ -16,7 +16,7 @@ from ..core.operations import Operation, Value
 from ..core.types import Index, Shape, TensorType
 from ..errors import CompilerError
 from .error_bounds import Bounds, exact_if_certain, is_integer, selected, value_of
-from .scalars import Arithmetic, Combiner, Element
+from .scalars import Arithmetic, Combiner, Element, ScalarFunction
 
 
 class BasePrimitive(OpDefinition, ABC):
@@ -123,6 +123,27 @@ class Lookup(BasePrimitive):
     trait = Trait.SELECTION
 
 
+class Update(BasePrimitive):
+    """Is its first operand, into which each element of the last is put. The others hold the positions.
+
+    Its inner variables run through the last operand, in order.
+    """
+
+    trait = Trait.SCATTER
+
+    @abstractmethod
+    def target_sizes(self, op: Operation) -> Shape:
+        """The sizes of the axes along which positions are looked up."""
+
+    @abstractmethod
+    def target_index(self, op: Operation, inner: Index, positions: Index) -> Index:
+        """Where in the result the element at `inner` goes."""
+
+    @abstractmethod
+    def function(self, op: Operation) -> ScalarFunction | None:
+        """What combines an element with the one that is there, or None if it replaces that."""
+
+
 class Reduction(BasePrimitive):
     """Combines the elements that its inner variables run through. Those of two operands are multiplied first."""
 
@@ -148,7 +169,7 @@ class Scan(BasePrimitive):
         return [index]
 
 
-Primitive = Formula | View | Assembly | Lookup | Reduction | Scan
+Primitive = Formula | View | Assembly | Lookup | Update | Reduction | Scan
 
 
 def is_primitive(op: Operation) -> bool:

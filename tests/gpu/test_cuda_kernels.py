@@ -8,7 +8,6 @@ import piragua as pg
 import pytest
 from emulation import host_cuda_bounds
 from gpu.cuda_cases import CASES
-from kernels.jit import test_accumulators as accumulators
 from piragua.ir.core.builder import clone
 from piragua.ir.dialects import cinn_op
 from piragua.ir.dims import Symbol, evaluate
@@ -21,6 +20,8 @@ from piragua.kernels.jit.variants import usual_request
 from random_programs import for_all, programs
 from random_programs.properties import Answers
 from support import build, compiled, feed_of, kernels, library_calls, random, run, stages_named
+
+from kernels.jit import test_accumulators as accumulators
 
 GPU = "gpu:0"
 

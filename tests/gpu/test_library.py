@@ -43,6 +43,7 @@ UNSAVED = [
     ("cinn_op.broadcast", (X[:1],), {"shape": (5, 4)}),
     ("cinn_op.reverse", (X,), {"axis": (1,)}),
     ("cinn_op.running_sum", (X,), {"axis": 1}),
+    ("cinn_op.scatter", (X, (np.array([2, -1, 0]),), X[:, 1:] * 2), {"axis": 1, "reduce": "amax"}),
     ("cinn_op.isclose", (X, X.round()), {"atol": 0.25}),
     ("cinn_op.pool2d", (X[None, None],), {"kernel_size": (2, 2), "strides": (1, 2), "pooling_type": "avg"}),
     ("cinn_op.uniform_random", (np.array(7),), {"shape": (9,)}),

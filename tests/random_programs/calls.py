@@ -104,6 +104,15 @@ def plain_gather(m, x):
     return m.b.cinn.gather(x, [indices(m, shape, size) for size in x.shape[axis : axis + 2]], axis)
 
 
+@call(EXACT, "cinn_op.scatter")
+def plain_scatter(m, x):
+    reduce = m.pick(["assign", "add", "amin", "amax"])
+    places = plain_gather(m, x := m.cast(x, "int32") if reduce == "add" else x)
+    updates, (_, picks) = like(m, x, places.shape), places.producer.arguments
+    result = m.b.cinn.scatter(x, picks, updates, places.producer["axis"], reduce)
+    return m.small(m.bounded(result, np.inf)) if reduce == "add" else m.bounded(result, max(map(m.bound, [x, updates])))
+
+
 @call(EXACT, "cinn_op.contract")
 def contract(m, x):
     x = shaped(m, m.cast(x, m.pick(["float16", "bfloat16", "int8", "uint8"])), 2)

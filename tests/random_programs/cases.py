@@ -75,7 +75,7 @@ def _grow(m, own_steps, only_step):
     x = m.pick(m.values[::-1]) if m.one_in(4) else m.values[-1]
     step, result = m.pick(m.pick([*_GROUPS, *[own_steps] * (len(_GROUPS) if own_steps else 0)])), x
     if m.one_in(30):
-        step = m.pick([_branch, _loop])
+        step = m.pick([_branch, _loop, _growing_loop])
     elif m.one_in(6):
         step = functools.partial(m.pick([_twice, _with_shortcut]), step)
     elif step in _CHAINED and m.one_in(3):
@@ -133,6 +133,28 @@ def _loop(m, x):
         return [count < m.number(0, 2), count + 1, following]
 
     return build_while(m.b, m.b.full((), True, "bool"), [m.b.full((), 0, "int64"), m.small(x)], body)[1]
+
+
+def _growing_loop(m, x):
+    """Each trip adds a part to a tensor, and keeps one in a tensor array. A part of each comes out."""
+    require(m.exact and x.rank and m.count(x.shape) <= MOST_ELEMENTS // 8)
+    b, axis, x = m.b, m.axis(x) % x.rank, m.small(m.numeric(x))
+
+    def first_part(y):
+        return b.cinn.slice(y, [0] * x.rank, [1] * x.rank, x.shape)
+
+    def body(count, y, array):
+        part = b.array_read(array, count) if m.flag() else b.flip(first_part(y), axis)
+        y = b.concat(m.shuffled([y, part]), axis)
+        return [count < m.number(0, 3), count + 1, y, b.array_write(array, first_part(b.flip(y, axis)), count + 1)]
+
+    def loop():
+        start, always = b.full((), 0, "int64"), b.full((), True, "bool")
+        count, y, array = build_while(b, always, [start, x, b.array_write(b.create_array(), x, start)], body)
+        return [first_part(y), b.cinn.reshape(b.array_read(array, count), x.shape)]
+
+    parts = build_if(b, b.full((), True, "bool"), loop, lambda: [x, x])  # which hides the sizes that only a run knows
+    return m.add(*(m.bounded(part, m.bound(x)) for part in parts))
 
 
 def _sizes_within(m, most, choices):

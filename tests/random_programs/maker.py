@@ -71,7 +71,11 @@ class Maker(Choices):
             self.b.named_dims = named_dims
 
     def require_valid(self, holder):
-        for op in holder.walk():
+        """Sizes that change inside a region are left to the step that made it."""
+        changing = {symbol for region in holder.regions for op in region.walk() for symbol in op.symbols}
+        for op in (
+            op for op in holder.walk() if not changing or changing.isdisjoint([*op.symbols, *op.needed_symbols()])
+        ):
             tensors = [value for value in op.results if isinstance(value.type, TensorType)]
             require(all(demand.at(run).is_proved() for demand in op.constraints for run in self._known_runs()))
             require(all(x.rank <= HIGHEST_RANK and self.count(x.shape) <= MOST_ELEMENTS for x in tensors))

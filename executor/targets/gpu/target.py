@@ -12,12 +12,14 @@ from ....ir.core.definition import OpDefinition
 from ....ir.core.locations import Location
 from ....ir.core.operations import Operation, Value
 from ....ir.dialects import pd_kernel
+from ....ir.dialects.pd_op.index.scatter import index_add, put_along_axis, scatter, scatter_nd_add
 from ....ir.dialects.pd_op.nn.recurrent import rnn
 from ....ir.dialects.pd_op.reduce.scans import cumsum
 from ....ir.dialects.pd_op.structure.interface import data
 from ....ir.passes.canonicalize.cleanup import drop_dead_ops
 from ....ir.passes.decompose.filters import transpose_filters
 from ....ir.passes.decompose.widening import narrow_contractions
+from ....ir.passes.fuse.scatters import leave_scatters_to_the_library
 from ....kernels.jit.cuda import backend as cuda_backend
 from ....kernels.jit.cuda.schedule.tilings import LONGEST_CHAIN
 from ....kernels.library.registry import runs_on_cupy
@@ -34,6 +36,7 @@ from .graph_step import GraphStep
 from .transfers import Await, Copy
 
 _ARRIVING = (data, pd_kernel.memcpy_h2d, pd_kernel.memcpy_d2h)
+_SCATTERS = (scatter, scatter_nd_add, index_add, put_along_axis)
 _LONGEST_SCAN_IN_A_BLOCK, _ENOUGH_SCANS = 1 << 14, 64
 
 
@@ -41,12 +44,12 @@ class GpuTarget(Target):
     kind, language, gpus = "gpu", "cuda", 1
     longest_chain = LONGEST_CHAIN
     pads_are_free = True
-    passes_before_folding = (narrow_contractions, drop_dead_ops)
+    passes_before_folding = (leave_scatters_to_the_library, narrow_contractions, drop_dead_ops)
     passes_on_weights = (transpose_filters,)
 
     def keeps_whole(self, op: Operation) -> bool:
-        """A recurrent layer gains from a loop of kernels only if that is native."""
-        return op.definition is rnn or goes_to_cublas(op) or _scans_few_long_rows(op)
+        """Threads cannot scatter in order. A recurrent layer gains from a loop of kernels only if that is native."""
+        return op.definition in (rnn, *_SCATTERS) or goes_to_cublas(op) or _scans_few_long_rows(op)
 
     def has_kernel(self, definition: OpDefinition) -> bool:
         return runs_on_cupy(definition)

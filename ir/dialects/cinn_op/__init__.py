@@ -10,6 +10,7 @@ from .groups import fusion, group
 from .random import uniform_random
 from .reductions import pool2d, reduce_max, reduce_min, reduce_prod, reduce_sum
 from .scans import running_sum
+from .scatter import scatter
 from .selections import concat, gather, pad
 from .views import broadcast, reshape, reverse, slice_, windows
 
@@ -33,6 +34,7 @@ __all__ = [
     "reverse",
     "running_sum",
     "scale",
+    "scatter",
     "slice_",
     "uniform_random",
     "windows",

@@ -70,12 +70,10 @@ class Gather(Lookup):
         return x.with_shape([*x.shape[:axis], *shape, *x.shape[axis + len(indices) :]])
 
     def inner_extents(self, op: Operation) -> Shape:
-        return op.input.shape[normal_axis(op["axis"], op.input.rank) :][: len(op.arguments[1])]
+        return looked_up_sizes(op)
 
     def operand_indices(self, op: Operation, index: Index, inner: Index) -> list[Index]:
-        start = normal_axis(op["axis"], op.input.rank)
-        stop = start + op.operands[1].rank
-        return [(*index[:start], *inner, *index[stop:]), *[index[start:stop]] * len(op.arguments[1])]
+        return looked_up_indices(op, index, inner)
 
     def to_pd(self, b: Builder, op: Operation) -> Value:
         x, indices = op.arguments
@@ -95,6 +93,17 @@ class Gather(Lookup):
         return unbounded_where(
             b, result, [b.cinn.reshape(marks, [*marks.shape, *[1] * later_axes]) for marks in doubts]
         )
+
+
+def looked_up_sizes(op: Operation) -> Shape:
+    return op.input.shape[normal_axis(op["axis"], op.input.rank) :][: len(op.arguments[1])]
+
+
+def looked_up_indices(op: Operation, index: Index, positions: Index) -> list[Index]:
+    """For the element at `index` of what is gathered or scattered: its place in `x`, and those of its indices."""
+    start = normal_axis(op["axis"], op.input.rank)
+    stop = start + op.operands[1].rank
+    return [(*index[:start], *positions, *index[stop:]), *[index[start:stop]] * len(op.arguments[1])]
 
 
 def _runs_swapped(b: Builder, x: Value, first: int, second: int) -> Value:

@@ -175,6 +175,8 @@ class _Planner:
 
     def _obstacle(self, op: Operation, accesses: list[Use], must_store: bool) -> str | None:
         nest = accesses[0].nest
+        if op.has(Trait.SCATTER):
+            return "no element is known until all its updates are made"
         if any(access.nest is not nest for access in accesses) or len(accesses) > _MOST_INDICES:
             return "it would be computed in too many places"
         if op.has(Trait.CONTRACTION) and len(accesses) > 1:
@@ -232,6 +234,8 @@ class _Planner:
         is_assembled = isinstance(op.definition, Assembly)
         if is_assembled and access.is_whole:  # each part is written straight to its place, by loops of its own
             return [self._whole(access.nest.fusion, operand) for operand in op.operands]
+        if op.has(Trait.SCATTER):
+            return [self._whole(access.nest.fusion, op.input), *self._update_accesses(op, access)]
         if not op.has(Trait.VIEW) and _once_for_each_row(op.result in self.row_values, access):
             access = _hoisted(access)
         if op.has(Trait.SCAN):
@@ -250,6 +254,12 @@ class _Planner:
         if isinstance(op.definition, Lookup):
             accesses[0] = replace(accesses[0], is_guarded=True)
         return accesses
+
+    def _update_accesses(self, op: Operation, access: Use) -> list[Use]:
+        """Its updates have loops of their own, which run in order and hold no reduction."""
+        loops = replace(self._whole(access.nest.fusion, op.operands[-1]), is_whole=False, is_guarded=True)
+        pairs = zip(op.operands, operand_indices(op, access.index, loops.index), strict=True)
+        return [replace(loops, index=index, count=_size(operand)) for operand, index in pairs][1:]
 
 
 def _is_costly(index: Index) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from typing import assert_never
@@ -19,6 +20,7 @@ from ....ir.dialects.primitive import (
     Lookup,
     Reduction,
     Scan,
+    Update,
     View,
     inner_extents,
     operand_indices,
@@ -28,7 +30,21 @@ from ....ir.dialects.scalars import Combiner
 from ....ir.dims import Dim, Symbol, loop_variables
 from .arithmetic import NodeArithmetic, as_index, converted
 from .nests import LoopKernel, Nest
-from .nodes import Buffer, Checked, Choose, IndexValue, Let, Load, Node, Reduce, Running, Store, apply, constant
+from .nodes import (
+    Buffer,
+    Checked,
+    Choose,
+    IndexValue,
+    Let,
+    Load,
+    Node,
+    Reduce,
+    Running,
+    Store,
+    StoreAt,
+    apply,
+    constant,
+)
 from .specialization import Specialized
 
 Destination = Callable[[Index, Node], Store]  # puts an element of some value in its place in a result
@@ -40,15 +56,15 @@ def lower(fusion: Specialized, weights: Collection[int]) -> LoopKernel:
     while True:
         try:
             return Lowering(fusion, weights).kernel(stored)
-        except _OutOfStep as error:
-            stored.add(error.scan)
+        except _MustBeStored as error:
+            stored.add(error.op)
 
 
-class _OutOfStep(Exception):
-    """A scan is read in another order than it is computed in, as it may be in a fusion that was made by hand."""
+class _MustBeStored(Exception):
+    """A fusion that was made by hand may read a scatter's result, or a scan in another order than it is computed in."""
 
-    def __init__(self, scan: Operation) -> None:
-        self.scan = scan
+    def __init__(self, op: Operation) -> None:
+        self.op = op
 
 
 class Lowering:
@@ -69,12 +85,11 @@ class Lowering:
         ]
 
     def kernel(self, stored: Collection[Operation]) -> LoopKernel:
-        """The `stored` scans get nests of their own, and are read from scratch memory."""
+        """The `stored` ops get nests of their own, and are read from scratch memory."""
         kernel = LoopKernel([])
         for value in (op.result for op in self.body.ops if op in stored):
             buffer = kernel.new_scratch(value.dtype, value.tensor.size)
-            index = self._enter(value)
-            kernel.nests.append(Nest(variables_of(index), (_into(buffer, value)(index, self.element(value, index)),)))
+            kernel.nests += self._write(value, _into(buffer, value))
             self.inputs[value] = buffer
         kernel.nests += self._nests()
         return kernel
@@ -96,6 +111,10 @@ class Lowering:
         op = value.producer
         if 0 in value.shape:
             return
+        if op and value not in self.inputs and isinstance(update := op.definition, Update):
+            yield from self._write(*_through_transposes(op.input, destination))
+            yield from [] if 0 in inner_extents(op) else [self._updates(op, update, destination)]
+            return
         if op is None or not isinstance(assembly := op.definition, Assembly):
             yield self._nest(value, destination, is_entire)
             return
@@ -104,6 +123,22 @@ class Lowering:
             yield from self._borders(op, corners[0], self._math(op).number(filler, value.dtype), destination)
         for operand, corner in zip(op.operands, corners, strict=True):
             yield from self._write(*_through_transposes(operand, _shifted(destination, corner)))
+
+    def _updates(self, op: Operation, update: Update, destination: Destination) -> Nest:
+        inner, sizes = self._enter(op.operands[-1]), update.target_sizes(op)
+        self.guards += 1  # so that no scan is taken along
+        *positions, element = map(self.element, op.operands[1:], (places := operand_indices(op, (), inner))[1:])
+        self.guards -= 1
+        variables = tuple(self.namer.looked_up(size, inner) for size in sizes)
+        store = destination(update.target_index(op, inner, tuple(each.dim for each in variables)), element)
+        operands = (element, *map(functools.partial(self._checked, op), positions, sizes))
+        return Nest(
+            variables_of(inner),
+            (StoreAt(store.dtype, operands, (*store.dims, *places[1]), store.buffer, variables, update.function(op)),),
+        )
+
+    def _checked(self, op: Operation, position: Node, size: Dim) -> Node:
+        return Checked(INT64, (as_index(position),), (size,), self.positions[op])
 
     def _nest(self, value: Value, destination: Destination, is_entire: bool) -> Nest:
         index = self._enter(value)
@@ -164,6 +199,8 @@ class Lowering:
                 return node
             case Lookup():
                 return self._looked_up(op, index)
+            case Update():
+                raise _MustBeStored(op)
             case Reduction():
                 return primitive.finish(self._math(op), op, self._reduced(op, index, primitive.combiner(op)))
             case Scan():
@@ -176,7 +213,7 @@ class Lowering:
             return self.element(op.input, index)
         position = index[op["axis"]]
         if self.guards or not runs_in_step(op, index, self.loops) or self.scanned not in (None, position):
-            raise _OutOfStep(op)
+            raise _MustBeStored(op)
         self.scanned = position
         return Running(op.result.dtype, (self.element(op.input, index),), (position,), combiner)
 
@@ -201,7 +238,7 @@ class Lowering:
         sizes = inner_extents(op)
         places = operand_indices(op, index, (0,) * len(sizes))[1:]
         picks = [
-            Checked(INT64, (as_index(self.element(indices, at)),), (size,), self.positions[op])
+            self._checked(op, self.element(indices, at), size)
             for indices, at, size in zip(op.operands[1:], places, sizes, strict=True)
         ]
         for pick, size in zip(picks, sizes, strict=True):

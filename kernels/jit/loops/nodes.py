@@ -105,6 +105,21 @@ class Store(BaseNode):
 
 
 @dataclass(frozen=True, eq=False)
+class StoreAt(Store):
+    """A store at a computed index: in its offset, the `variables` have the values of its other operands.
+
+    With a `function`, it combines its operand with what is there. Its other `dims` are the loops to run in order.
+    """
+
+    variables: tuple[Symbol, ...]
+    function: ScalarFunction | None
+
+    @property
+    def bound(self) -> Iterable[Symbol]:
+        return self.variables
+
+
+@dataclass(frozen=True, eq=False)
 class Prefetch(BaseNode):
     """Its operand. On the way it asks for byte `dims[0]` of the buffer, which need not exist, to be cached.
 
@@ -194,7 +209,7 @@ class Running(BaseNode):
 
 
 # A renderer matches on this union, so the type checker names each place that a new kind of node has yet to reach.
-Node = Constant | IndexValue | Load | Store | Prefetch | Apply | Choose | Checked | Let | Reduce | Running
+Node = Constant | IndexValue | Load | Store | StoreAt | Prefetch | Apply | Choose | Checked | Let | Reduce | Running
 
 
 def constant(value: float, dtype: np.dtype) -> Constant:

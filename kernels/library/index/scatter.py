@@ -51,6 +51,14 @@ def _scattered_by_sorting(xp: ArrayModule, x: Array, places: Any, values: Any, c
     return result[:-1].reshape(x.shape)
 
 
+@kernel("cinn_op.scatter")
+def scatter_on_axes(
+    xp: ArrayModule, x: Array, indices: Sequence[Array], updates: Array, *, axis: int, reduce: str
+) -> Array:
+    places = (*[slice(None)] * (axis % x.ndim), *map(checked, indices, x.shape[axis:]), ...)
+    return scattered(xp, x, places, updates, {"add": xp.add, "amin": xp.minimum, "amax": xp.maximum}.get(reduce))
+
+
 @kernel()
 def scatter(xp: ArrayModule, x: Array, index: Array, updates: Array, *, overwrite: bool) -> Array:
     rows = checked(index, len(x)).ravel()

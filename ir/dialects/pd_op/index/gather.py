@@ -94,6 +94,12 @@ def index_sample(check: Inference, x: TensorType, indices: TensorType) -> Tensor
 @take_along_axis.decomposition
 @index_sample.decomposition
 def _(b: Builder, x: Value, indices: Value, *, axis: int = 1) -> Value:
-    coordinates = [b.cinn.iota(indices.shape, number) for number in range(x.rank)]
-    coordinates[axis] = indices
-    return b.cinn.gather(x, coordinates)
+    return b.cinn.gather(x, coordinates_along(b, indices, axis))
+
+
+def coordinates_along(b: Builder, indices: Value, axis: int) -> list[Value]:
+    """`indices` on one axis, and each element's own position on the others."""
+    return [
+        indices if number == axis % indices.rank else b.cinn.iota(indices.shape, number)
+        for number in range(indices.rank)
+    ]

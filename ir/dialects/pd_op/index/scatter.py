@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, get_args
 
 from ....core.builder import Builder
 from ....core.definition import pd_op
@@ -10,7 +10,9 @@ from ....core.inference import Inference, common_dtype, require_kind, require_ra
 from ....core.operations import Value
 from ....core.types import INT64, TensorType, kind_of, size_of
 from ....errors import ShapeError
-from .gather import gather, gather_nd, take_along_axis
+from ...cinn_op.scatter import Combination
+from ..shape.slice import sliced
+from .gather import coordinates_along, gather, gather_nd, take_along_axis
 
 
 def _updated(check: Inference, x: TensorType, places: TensorType, updates: TensorType) -> TensorType:
@@ -34,15 +36,35 @@ def scatter(
     return _updated(check, x, places, updates)
 
 
+@scatter.decomposition
+def _(b: Builder, x: Value, index: Value, updates: Value, *, overwrite: bool) -> Value | None:
+    """One that overwrites stays whole, since a loop can then do it in place."""
+    if overwrite:
+        return None
+    rows = b.cinn.reshape(index, [index.tensor.size])
+    updates = sliced(b, updates, {0: (0, 1, rows.shape[0])}) if index.rank else b.unsqueeze(updates, 0)
+    return b.index_add(b.scatter(x, rows, b.full(updates.shape, 0, x.dtype)), rows, updates)
+
+
 @pd_op.define()
 def scatter_nd_add(check: Inference, x: TensorType, index: TensorType, updates: TensorType) -> TensorType:
     return _updated(check, x, gather_nd.infer(check, x, index), updates)
+
+
+@scatter_nd_add.decomposition
+def _(b: Builder, x: Value, index: Value, updates: Value) -> Value | None:
+    return b.cinn.scatter(x, b.unbind(index, -1), updates, reduce="add") if index.shape[-1] else None
 
 
 @pd_op.define()
 def index_add(check: Inference, x: TensorType, index: TensorType, updates: TensorType, *, axis: int = 0) -> TensorType:
     require_rank(index, 1, "the index")
     return _updated(check, x, gather.infer(check, x, index, axis=axis), updates)
+
+
+@index_add.to_cinn
+def _(b: Builder, x: Value, index: Value, updates: Value, *, axis: int) -> Value:
+    return b.cinn.scatter(x, [index], updates, axis, "add")
 
 
 @pd_op.define()
@@ -70,18 +92,20 @@ def _(b: Builder, x: Value, indices: tuple[Value, ...], value: Value, *, accumul
 
 
 def _as_rows(b: Builder, x: Value, indices: tuple[Value, ...], value: Value, accumulate: bool) -> Value | None:
-    """A `scatter` of rows, which a compiled loop does in place. Sums at an index that may repeat are not made so."""
+    """A `scatter` of rows, which a compiled loop does in place. Sums at an index that may repeat are an `index_add`."""
     if not indices:
         return None
     rows = b.full((), 0, INT64)
     for index, size in zip(indices, x.shape, strict=False):
         rows = rows * size + b.cinn.gather(b.cinn.iota([size]), [index])  # which checks it, and counts from the front
     rest, count = x.shape[len(indices) :], rows.tensor.size
-    if (accumulate and count != 1) or value.rank > rows.rank + len(rest):
+    if value.rank > rows.rank + len(rest):
         return None
     table = b.cinn.reshape(x, [size_of(x.shape[: len(indices)]), *rest])
     updates = b.cinn.reshape(b.cinn.broadcast(value, [*rows.shape, *rest]), [count, *rest])
     rows = b.cinn.reshape(rows, [count])
+    if accumulate and count != 1:
+        return b.cinn.reshape(b.index_add(table, rows, updates), x.shape)
     return b.cinn.reshape(
         b.scatter(table, rows, b.cinn.gather(table, [rows]) + updates if accumulate else updates), x.shape
     )
@@ -112,3 +136,13 @@ def put_along_axis(
         check.at_most(count, size, "there is a value for each index")
     common_dtype(x, values)
     return x
+
+
+@put_along_axis.to_cinn
+def _(
+    b: Builder, x: Value, indices: Value, values: Value, *, axis: int, reduce: str, include_self: bool
+) -> Value | None:
+    if reduce != "assign" and not (include_self and reduce in get_args(Combination)):
+        return None
+    values = b.cinn.slice(values, [0] * x.rank, [1] * x.rank, indices.shape)
+    return b.cinn.scatter(x, coordinates_along(b, indices, axis), values, reduce=reduce)

@@ -28,6 +28,7 @@ from ...loops.nodes import (
     Reduce,
     Running,
     Store,
+    StoreAt,
 )
 from ..llvm_builder import I32, I64, Cell, Register, select
 from ..processor import Processor
@@ -235,6 +236,8 @@ class Renderer:
                 return context.integer(node.dims[0])
             case Load():
                 return memory.load(self.buffers[node.buffer], halves.in_register(node.dtype), node.dims[0], context)
+            case StoreAt():
+                return self._store_at(node, operands, context)
             case Store():
                 memory.store(self.buffers[node.buffer], node.dims[0], operands[0], context)
                 return operands[0]
@@ -258,6 +261,15 @@ class Renderer:
                 return self._run_on(node, operands[0], context)
             case _:
                 assert_never(node)
+
+    def _store_at(self, node: StoreAt, operands: Sequence[Register], context: Context) -> Register:
+        (value, *positions), buffer = operands, self.buffers[node.buffer]
+        for variable, position in zip(node.variables, positions, strict=True):
+            context = context.bind(variable, position)
+        if node.function:
+            value = SCALARS[node.function](memory.load(buffer, node.dtype, node.dims[0], context), value)
+        memory.store(buffer, node.dims[0], value, context)
+        return value
 
     def _prefetch(self, node: Prefetch, context: Context) -> None:
         if not any(dims.at_most(1, context.resolve(pause)) for pause in node.dims[1:]):

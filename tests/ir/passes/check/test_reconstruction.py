@@ -78,6 +78,12 @@ class Maker:
         indices = [self.tensor(sizes, ["int32", "int64"], -2, 2) for _ in range(count)]
         return (x, indices), {"axis": self.random.randint(0, 4 - count) - 4 * self.flag()}
 
+    def scatter(self):
+        (x, indices), attributes = self.gather()
+        places = x[(*[slice(None)] * (attributes["axis"] % 4), *indices, ...)]
+        reduce = self.random.choice(["assign", "add", "amin", "amax"])
+        return (x, indices, self.tensor(places.shape, [x.dtype.name])), attributes | {"reduce": reduce}
+
     def scale(self):
         scale, bias = (number + 0.1 for number in self.distinct(2, 2))
         return (self.tensor(self.distinct(2)),), {"scale": scale, "bias": bias, "bias_after_scale": self.flag()}
