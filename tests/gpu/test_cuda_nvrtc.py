@@ -6,6 +6,7 @@ import numpy as np
 import piragua as pg
 import pytest
 from gpu.cuda_cases import CASES, PRODUCTS, casts, every_function
+from gpu.test_cuda_attention import masked_program
 from piragua.ir.errors import CompilerError, DeviceError
 from piragua.kernels.jit.cuda import backend
 from piragua.kernels.jit.cuda.runtime.nvrtc import compile_source
@@ -116,3 +117,16 @@ def test_equal_functions_are_written_once_and_no_name_of_a_program_is():
     source = source_of(program("first_feed", "rows"), program("second_feed", "batch"))
     assert source.count("__global__") == 1
     assert not re.search(r"_feed|rows|batch|#include", source)
+
+
+@pytest.mark.parametrize(("side", "architecture"), [(64, 80), (128, 90)])
+def test_attention_spills_no_registers(nvrtc, side, architecture):
+    source = source_of(masked_program(side, side))
+    head, *kernels = source.split('extern "C" __global__')
+    (kernel,) = (each for each in kernels if "attend<" in each)
+    program = nvrtc.createProgram(f'{head}extern "C" __global__{kernel}', "attention.cu", (), ())
+    nvrtc.compileProgram(program, ("--fmad=false", "-DINDEX=int", f"-arch=sm_{architecture}", "--ptxas-options=-v"))
+    assert (
+        re.findall(r"\d+ bytes stack.*?stores", nvrtc.getProgramLog(program))[0]
+        == "0 bytes stack frame, 0 bytes spill stores"
+    )

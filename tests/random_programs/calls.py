@@ -406,7 +406,7 @@ def rnn(m, x):
     return m.b.rnn(x, states, weights, hidden_size=3, mode=mode)
 
 
-@call(LIBRARY)
+@call(APPROXIMATE)
 def roi_align(m, x):
     x = m.b.slice(image(m, x), 0, 1, axes=0)
     return m.b.roi_align(x, like(m, x, [m.size(), 4], boxes), None, 2, 3, 0.5, m.pick([-1, 2]), m.flag())

@@ -16,6 +16,7 @@ from ....ir.dialects.pd_op.index.scatter import index_add, put_along_axis, scatt
 from ....ir.dialects.pd_op.nn.recurrent import rnn
 from ....ir.dialects.pd_op.reduce.scans import cumsum
 from ....ir.dialects.pd_op.structure.interface import data
+from ....ir.dialects.pd_op.vision.regions import roi_align
 from ....ir.passes.canonicalize.cleanup import drop_dead_ops
 from ....ir.passes.decompose.filters import transpose_filters
 from ....ir.passes.decompose.widening import narrow_contractions
@@ -48,8 +49,8 @@ class GpuTarget(Target):
     passes_on_weights = (transpose_filters,)
 
     def keeps_whole(self, op: Operation) -> bool:
-        """Threads cannot scatter in order. A recurrent layer gains from a loop of kernels only if that is native."""
-        return op.definition in (rnn, *_SCATTERS) or goes_to_cublas(op) or _scans_few_long_rows(op)
+        """Threads cannot scatter in order. An op gains from becoming a loop of kernels only if that is native."""
+        return op.definition in (rnn, roi_align, *_SCATTERS) or goes_to_cublas(op) or _scans_few_long_rows(op)
 
     def has_kernel(self, definition: OpDefinition) -> bool:
         return runs_on_cupy(definition)

@@ -1,4 +1,4 @@
-"""Makes one fusion of each product of products, for a target that computes such a fusion a strip of rows at a time."""
+"""Makes one fusion of each product of products, so that its kernel can keep what lies between them out of memory."""
 
 from __future__ import annotations
 

@@ -8,11 +8,14 @@ from collections.abc import Sequence
 from ....ir.debugging import is_debugging
 from ....ir.dims import Symbol
 from ..loops.analysis import overwritable
+from ..loops.chains import StagedKernel, lower_in_stages
 from ..variants import Request
+from .codegen.attention_template import ATTENTION_TEMPLATE
 from .codegen.template import TEMPLATE
-from .runtime.candidates import NestKernels, kernels_for
+from .runtime.candidates import AttentionKernels, NestKernels, kernels_for
 from .runtime.launching import CudaVariant
 from .runtime.nvrtc import SourceFile
+from .schedule.attention import Attention
 from .schedule.separation import separate
 
 _USUAL_ARCHITECTURE = 80
@@ -29,7 +32,7 @@ def compile_variants(requests: Sequence[Request]) -> list[CudaVariant]:
 
 def source_file(requests: Sequence[Request]) -> str:
     """For NVRTC or nvcc. It has every kernel that some size may call for on sm_80 and later."""
-    file = SourceFile(TEMPLATE)
+    file = SourceFile(TEMPLATE + ATTENTION_TEMPLATE)
     for request in requests:
         for candidate in _variant(request, file).candidates(_USUAL_ARCHITECTURE):
             file.add(candidate.function.text)
@@ -37,9 +40,11 @@ def source_file(requests: Sequence[Request]) -> str:
 
 
 def _variant(request: Request, file: SourceFile) -> CudaVariant:
-    kernel, parameters = request.lowered()
+    kernel, parameters = request.lowered(lower_in_stages)
     nests = [part for nest in kernel.nests for part in separate(nest, kernel)]
     kernels = [kernels_for(nest, Symbol(f"parts{number}"), kernel, file) for number, nest in enumerate(nests)]
+    if isinstance(kernel, StagedKernel) and (attention := Attention.of(kernel.whole)):
+        kernels = [AttentionKernels(attention, kernels)]
     sizes = list(dict.fromkeys(store.buffer.size for nest in kernel.nests for store in nest.stores))
     in_place = overwritable(kernel.nests[0]) if len(kernel.nests) == 1 and _writes_results_last(kernels) else []
     return CudaVariant(file, kernels, parameters, sizes, in_place)

@@ -84,7 +84,7 @@ class Lowering:
             _through_transposes(value, _output(number, value)) for number, value in enumerate(self.body.yielded)
         ]
 
-    def kernel(self, stored: Collection[Operation]) -> LoopKernel:
+    def kernel(self, stored: Collection[Operation | None]) -> LoopKernel:
         """The `stored` ops get nests of their own, and are read from scratch memory."""
         kernel = LoopKernel([])
         for value in (op.result for op in self.body.ops if op in stored):

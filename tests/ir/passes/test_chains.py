@@ -103,6 +103,12 @@ def test_memory_grows_in_proportion_to_a_length_that_is_fed(attention):
     assert peak < length**2 * 4 / 8  # an eighth of one matrix of scores
 
 
+def test_there_may_be_no_rows_or_no_keys():
+    executor = pg.Executor(program := build(plain, [2, "rows", 8], *[[2, "keys", 8]] * 2))
+    for rows, keys in [(0, 0), (5, 0), (0, 5)]:
+        assert_matches_eager(program, feed_of(random(2, rows, 8), *[random(2, keys, 8)] * 2), executor=executor)
+
+
 def test_a_mask_of_unknown_shape_may_stretch():
     def masked(b, q, k, v, mask):
         return b.matmul(b.softmax(b.matmul(q, k, transpose_y=True) + mask), v)

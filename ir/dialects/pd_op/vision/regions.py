@@ -2,11 +2,30 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .... import dims
 from ....core import limits
+from ....core.builder import Builder
 from ....core.definition import pd_op
 from ....core.inference import Inference, common_dtype, require_kind, require_rank
-from ....core.types import INT32, TensorType
+from ....core.operations import Value
+from ....core.types import CPU, INT32, INT64, TensorType, size_of
+from ....dims import Dim
 from ....errors import ShapeError
+from ..elementwise.arithmetic import clamped
+from ..structure.control_flow import build_if, build_while
+
+
+class _Line(NamedTuple):
+    """A row or a column of pixels, for each sample of each bin."""
+
+    number: Value
+    weight: Value
+    is_read: Value
 
 
 def _check_regions(check: Inference, boxes: TensorType, counts: TensorType | None) -> TensorType:
@@ -35,6 +54,79 @@ def roi_align(
     if min(pooled_height, pooled_width) < 1:
         raise ShapeError("a box is pooled into at least one bin")
     return x.with_shape([boxes.shape[0], x.shape[1], pooled_height, pooled_width])
+
+
+@roi_align.decomposition
+def _(b: Builder, x: Value, boxes: Value, counts: Value | None, *, attributes: dict[str, Any]) -> Value:
+    """Boxes or counts that are wrong go to the library kernel, which names the fault."""
+    ends = b.cumsum(counts := b.cast(b.flatten(counts), INT64)) if counts else b.full([1], boxes.shape[0], INT64)
+    is_valid = b.all(b.isfinite(boxes)) & b.equal(b.sum(counts or ends), boxes.shape[0]) & b.all((counts or ends) >= 0)
+
+    def refused() -> list[Value]:
+        with b.on(CPU):
+            return [b.create(roi_align, x, boxes, counts, **attributes)]
+
+    images = b.sum(b.unsqueeze(b.cinn.iota(boxes.shape[:1]), 1) >= ends, 1)
+    return build_if(b, is_valid, lambda: [_box_by_box(b, x, boxes, images, **attributes)], refused)[0]
+
+
+def _box_by_box(
+    b: Builder,
+    x: Value,
+    boxes: Value,
+    images: Value,
+    *,
+    pooled_height: int,
+    pooled_width: int,
+    spatial_scale: float,
+    sampling_ratio: int,
+    aligned: bool,
+) -> Value:
+    """A loop, since each box has a number of samples of its own."""
+    pixels, count, bins = b.transpose(x, [0, 2, 3, 1]), boxes.shape[0], (pooled_height, pooled_width)
+
+    def body(number: Value, pooled: Value) -> list[Value]:
+        left, top, right, bottom = b.unbind(b.cinn.gather(boxes, [number]) * spatial_scale - 0.5 * aligned)
+        sides = [bottom - top, right - left] if aligned else [b.maximum(bottom - top, 1), b.maximum(right - left, 1)]
+        steps = [side / size for side, size in zip(sides, bins, strict=True)]
+        samples = [sampling_ratio] * 2 if sampling_ratio > 0 else _sample_counts(b, steps)
+        rows, columns = map(functools.partial(_neighbours, b), (top, left), steps, bins, samples, x.shape[2:])
+        means = _sum_of_samples(b, pixels, b.cinn.gather(images, [number]), rows, columns) / dims.maximum(
+            size_of(samples), 1
+        )
+        return [number + 1 < count, number + 1, b.scatter(pooled, number, means)]
+
+    start = b.full((), 0, INT64)
+    _, pooled = build_while(b, start < count, [start, b.full([count, *bins, x.shape[1]], 0, x.dtype)], body)
+    return b.transpose(pooled, [0, 3, 1, 2])
+
+
+def _sample_counts(b: Builder, steps: Sequence[Value]) -> list[Dim]:
+    counts = b.builtin.read_dims(b.cast(b.ceil(b.stack(steps)), INT64))
+    return [dims.maximum(count, 0) for count in counts.contents.flat]
+
+
+def _neighbours(b: Builder, start: Value, step: Value, bins: int, samples: Dim, extent: Dim) -> list[_Line]:
+    """The lines of pixels on either side of each sample of each bin. Up to one pixel outside the image reads its edge."""
+    number, sample = (b.cinn.iota([bins, samples], axis, start.dtype) for axis in range(2))
+    position = start + step * (sample + 0.5) / samples + step * number
+    is_inside, position = (position >= -1) & (position <= extent), clamped(b, position, 0, extent - 1)
+    first = b.floor(position)
+    return [
+        _Line(b.cast(b.minimum(line, extent - 1), INT64), 1 - b.abs(position - line), is_inside & (line < extent))
+        for line in (first, first + 1)
+    ]
+
+
+def _sum_of_samples(b: Builder, pixels: Value, image: Value, rows: Sequence[_Line], columns: Sequence[_Line]) -> Value:
+    """For each bin, and each channel."""
+    shape, terms = [*rows[0].number.shape, *columns[0].number.shape], []
+    for row, column in itertools.product(rows, columns):
+        row = _Line(*(b.unsqueeze(each, [2, 3]) for each in row))
+        values = b.cinn.gather(pixels, [b.cinn.broadcast(each, shape) for each in (image, row.number, column.number)])
+        is_read, weight = (b.unsqueeze(each, -1) for each in (row.is_read & column.is_read, row.weight * column.weight))
+        terms.append(b.where(is_read, values, 0) * weight)
+    return b.sum(sum(terms[1:], terms[0]), [1, 3])
 
 
 @pd_op.define()

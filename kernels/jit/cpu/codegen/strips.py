@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from .....ir.dims import Atom
+from ...loops.chains import HEIGHT, MOST_ROWS, START
 from ...loops.nodes import WORKER, Buffer
-from ...loops.strips import HEIGHT, MOST_ROWS, START
 from ..llvm_builder import Register, select
 from ..schedule.schedule import Schedule
 from ..schedule.strips import StripSchedule, part_of
@@ -40,4 +40,5 @@ def render_strips(
         }
         for stage in schedule.stages:
             inner = Context(context.function, context.integers | integers)
-            render(stage, {**pointers, **parts}, inner, zero, inner.integer(stage.units))
+            with context.function.when((units := inner.integer(stage.units)) > 0):
+                render(stage, {**pointers, **parts}, inner, zero, units)

@@ -11,8 +11,8 @@ from .....ir.core.types import size_of
 from .....ir.dims import Dim, Symbol, substitute, symbols_in
 from .....scope.buffers import ALIGNMENT
 from ...loops.analysis import accesses
+from ...loops.chains import HEIGHT, MOST_ROWS, START, StripKernel
 from ...loops.nodes import THREADS, Buffer, Store
-from ...loops.strips import HEIGHT, MOST_ROWS, START, StripKernel
 from .schedule import Schedule
 
 

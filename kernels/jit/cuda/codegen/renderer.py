@@ -10,9 +10,11 @@ from .....ir.core.types import size_of
 from .....ir.dims import Dim, Symbol
 from ...loops.analysis import first_siblings, outer_reductions, running_totals
 from ...loops.nodes import Buffer, Reduce
+from ..schedule.attention import Attention
 from ..schedule.panels import TiledProduct
 from ..schedule.teams import MOST_BLOCKS, TILE, Teams, TiledTranspose
 from . import scalars
+from .attention import write_attention
 from .points import Point
 from .products import write_product
 from .reductions import reduce_alone, reduce_shares
@@ -22,7 +24,7 @@ from .sweeps import Share, clamped, points_at, run_through, unflatten
 from .values import Values
 from .writer import SourceWriter
 
-Scheduled = Teams | TiledTranspose | TiledProduct
+Scheduled = Teams | TiledTranspose | TiledProduct | Attention
 
 NAME = "@"  # stands for the kernel's name in its text
 
@@ -50,9 +52,12 @@ def render(schedule: Scheduled, *, may_assume: bool) -> KernelSource:
             _write_tiles(schedule, values)
         case TiledProduct():
             write_product(schedule, values)
-            bounds, shared_bytes = f"{bounds}, 1", schedule.shared_bytes  # one block may take every register
+        case Attention():
+            write_attention(schedule, values)
         case _:
             assert_never(schedule)
+    if isinstance(schedule, TiledProduct | Attention):
+        bounds, shared_bytes = f"{bounds}, 1", schedule.shared_bytes  # one block may take every register
     # No pointer is `__restrict__`: a result may lie where an operand does, and loads come before stores anyway.
     read = writer.buffers.keys() - {store.buffer for store in schedule.nest.stores}
     arguments = [

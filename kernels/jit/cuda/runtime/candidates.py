@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import sys
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,7 +16,10 @@ from ...loops.analysis import running_totals
 from ...loops.nests import LoopKernel, Nest
 from ...loops.nodes import Reduce
 from ...loops.reindexing import tidy
+from ..codegen.attention_template import ATTENTION_TEMPLATE
 from ..codegen.renderer import KernelSource, Scheduled, render
+from ..codegen.template import TEMPLATE
+from ..schedule.attention import Attention
 from ..schedule.panels import schedule_product
 from ..schedule.product import Product, Sides
 from ..schedule.separation import split
@@ -93,7 +98,32 @@ class ProductKernels:
         return _alternatives(functools.partial(schedule_product, product, tiling, part), file_of_product)
 
 
-NestKernels = PlainKernels | ProductKernels
+class AttentionKernels:
+    """One launch where that pays, and otherwise those of the `stages`, between which the scores are stored."""
+
+    def __init__(self, attention: Attention, stages: Sequence[NestKernels]) -> None:
+        self._attention, self._stages = attention, stages
+        self._rendered = functools.cache(lambda: _alternatives(lambda in_packs: attention, _file_of_attention))
+        self.nests = [nest for stage in stages for nest in stage.nests]
+
+    def every_launch(self, architecture: int) -> Iterator[Alternatives]:
+        yield self._rendered()
+        for stage in self._stages:
+            yield from stage.every_launch(architecture)
+
+    def choose(self, evaluate: Evaluate, card: Card) -> LaunchChoice:
+        if self._attention.pays(evaluate, card):
+            return [self._rendered()], {}
+        launches, parameters = zip(*(stage.choose(evaluate, card) for stage in self._stages), strict=True)
+        return list(itertools.chain(*launches)), dict(ChainMap(*parameters))
+
+
+NestKernels = PlainKernels | ProductKernels | AttentionKernels
+
+
+@functools.cache
+def _file_of_attention(text: str) -> SourceFile:
+    return SourceFile(TEMPLATE + ATTENTION_TEMPLATE)
 
 
 def _plain_alternatives(nest: Nest, part: Symbol | None, file: SourceFile) -> Alternatives:

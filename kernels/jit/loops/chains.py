@@ -1,6 +1,6 @@
-"""Lowers a product of products to nests that compute one strip of its rows.
+"""Lowers a product of products. What lies between the products is stored: whole, or for one strip of rows at a time.
 
-What lies between the products then takes the room of a strip, stays in the cache, and is never whole in memory.
+A strip's part stays in the cache, and its memory grows with the rows' length alone.
 """
 
 from __future__ import annotations
@@ -33,14 +33,31 @@ class StripKernel(LoopKernel):
     batches: tuple[tuple[Symbol, Dim], ...] = ()  # each parameter, and its extent
 
 
+@dataclass(kw_only=True)
+class StagedKernel(LoopKernel):
+    whole: Nest  # the same result from one nest that stores nothing else, for a template to recognise
+
+
 def lower_in_strips(fusion: Specialized, weights: Collection[int]) -> LoopKernel:
     """Any other fusion is lowered as usual."""
-    lowering, ops = _StripLowering(fusion, weights), fusion.body.ops_before_yield
-    (value, _), *others = lowering.unwritten
-    chain = chain_ending_at(value.producer, set(ops)) if value.producer and not others else None
-    if chain is None or any(op.has(Trait.SCAN) or 0 in op.result.shape for op in ops):
-        return lower(fusion, weights)
-    return lowering.strips_of(chain)
+    lowering = _StripLowering(fusion, weights)
+    return lowering.strips_of(chain) if (chain := _chain_in(lowering)) else lower(fusion, weights)
+
+
+def lower_in_stages(fusion: Specialized, weights: Collection[int]) -> LoopKernel:
+    """Any other fusion is lowered as usual."""
+    kernel, lowering = lower(fusion, weights), Lowering(fusion, weights)
+    if (chain := _chain_in(lowering)) is None:
+        return kernel
+    staged = lowering.kernel({*chain.first, chain.wide.producer})
+    return StagedKernel(staged.nests, staged.scratch, whole=kernel.nests[0])
+
+
+def _chain_in(lowering: Lowering) -> Chain | None:
+    """Returns None unless the fusion's one result is that of a chain, in any order of axes."""
+    ((value, _), *others), ops = lowering.unwritten, lowering.body.ops_before_yield
+    is_plain = not others and not any(op.has(Trait.SCAN, Trait.SCATTER) or 0 in op.result.shape for op in ops)
+    return chain_ending_at(value.producer, set(ops)) if value.producer and is_plain else None
 
 
 class _StripLowering(Lowering):
