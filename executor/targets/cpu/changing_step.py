@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -39,8 +38,8 @@ class ChangingLoopStep(LoopStep):
         super().__init__(run, stepwise)
         self.demands = {demand: at for demand, at in self.demands.items() if self._late.isdisjoint(demand.symbols)}
         self.constants = [op for op in self.constants if self._late.isdisjoint(op.needed_symbols())]
-        self._arrays = [value for value in self.inputs if isinstance(value.type, ArrayType)]
-        self.maybe_views = list({*self.maybe_views} - {self.registers[value] for value in self._arrays})
+        self._tensor_arrays = [value for value in self.inputs if isinstance(value.type, ArrayType)]
+        self.maybe_views = list({*self.maybe_views} - {self.registers[value] for value in self._tensor_arrays})
         self.outputs = []
 
     def __call__(self, frame: CpuFrame) -> None:
@@ -60,7 +59,7 @@ class ChangingLoopStep(LoopStep):
         bound = frame.sizes.bound.get(self) or self.bind(frame.sizes)
         writer: ChangingLoopWriter = bound.writer  # pyright: ignore[reportAssignmentType]
         self.prepare(frame, bound)
-        for value in self._arrays:
+        for value in self._tensor_arrays:
             if (packed := _packed(frame.values[self.registers[value]])) is None:
                 return None
             frame.values[self.registers[value, "packed"]] = packed
@@ -90,7 +89,7 @@ class _GrowingBuffers:
     """The frame's areas, by the addresses that the tape knows them by. It swaps those among its registers."""
 
     def __init__(self, frame: CpuFrame, registers: Iterable[int]) -> None:
-        self._areas: dict[int, Area] = defaultdict(Area)
+        self._areas: dict[int, Area] = {}
         for register in registers:
             frame.values[register] = self.at(self._lent(frame.areas[register], ALIGNMENT))
 

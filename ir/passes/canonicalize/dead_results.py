@@ -5,7 +5,7 @@ Paddle carries every variable that a loop's body sets, from an empty placeholder
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...analysis.effects import has_effect
 from ...core.builder import Program
@@ -29,13 +29,13 @@ def drop_dead_results(program: Program) -> None:
         drop_dead_ops(program)  # some of which read values that are gone
 
 
-def _plain_needs(op: Operation) -> Iterator[tuple[_Thing, list[_Thing]]]:
+def _plain_needs(op: Operation) -> Iterator[tuple[_Thing, Sequence[_Thing]]]:
     yield op, [*op.operands, *op.needed_symbols()]
     for made in (*op.results, *op.symbols):
         yield made, [op]
 
 
-def _flow_needs(op: Operation) -> Iterator[tuple[_Thing, list[_Thing]]]:
+def _flow_needs(op: Operation) -> Iterator[tuple[_Thing, Sequence[_Thing]]]:
     """A result, the loop's argument for it, and all the values that it may take stand or fall together."""
     is_loop = op.definition is while_
     conditions = [op.input, *op.body.yielded[:1]] if is_loop else [op.input]
@@ -52,7 +52,7 @@ def _symbols_of(value: Value) -> list[Symbol]:
     return [symbol for dim in dims_of(value.type) for symbol in symbols_in(dim)]
 
 
-def _reached(needs: dict[_Thing, list[_Thing]], roots: Iterable[_Thing]) -> set[_Thing]:
+def _reached(needs: Mapping[_Thing, Sequence[_Thing]], roots: Iterable[_Thing]) -> set[_Thing]:
     reached, pending = set(), list(roots)
     while pending:
         if (thing := pending.pop()) not in reached:

@@ -66,21 +66,24 @@ def suppress(
     survivor. A Gaussian penalty is an exponent, which `factor` scales.
     """
     count, dtype, lengths = len(numbers), boxes.dtype, np.bincount(lists)
-    starts = np.cumsum(lengths) - lengths
+    ends = np.cumsum(lengths) - lengths
     arrays = _Arrays(
-        np.require(boxes, requirements=["C", "A"]),
-        *(
-            np.ascontiguousarray(each, np.int64)
-            for each in (numbers, lists, [count, classes, of_list, of_image, pixel])
-        ),
-        *(np.full(size, number, dtype) for size, number in [(1, factor), (len(starts), threshold)]),
-        *(starts, starts.copy(), np.zeros_like(starts), np.zeros_like(starts)),
-        np.zeros((_SIDES + 1, count + _LANES), dtype),
-        is_held := np.zeros(count, bool),
-        penalties := np.zeros(count, dtype),
+        boxes=np.require(boxes, requirements=["C", "A"]),
+        numbers=np.ascontiguousarray(numbers, I64),
+        lists=np.ascontiguousarray(lists, I64),
+        sizes=np.array([count, classes, of_list, of_image, pixel], I64),
+        factor=np.array([factor], dtype),
+        thresholds=np.full(len(ends), threshold, dtype),
+        starts=ends.copy(),
+        ends=ends,
+        seen=np.zeros_like(ends),
+        found=np.zeros_like(ends),
+        held=np.zeros((_SIDES + 1, count + _LANES), dtype),
+        is_held=np.zeros(count, bool),
+        penalties=np.zeros(count, dtype),
     )
     _compiled(rule, dtype)[0](*(array.ctypes.data for array in arrays))
-    return np.flatnonzero(is_held), penalties[is_held]
+    return np.flatnonzero(arrays.is_held), arrays.penalties[arrays.is_held]
 
 
 @functools.cache

@@ -21,7 +21,7 @@ from .traversal import rewrite, walk
 
 class Part(NamedTuple):
     total: Node  # of the leader
-    count: Node  # of its elements, in their type
+    size: Node  # the number of its elements, in their type
 
 
 class Follower(NamedTuple):
@@ -59,7 +59,7 @@ def joined_from_parts(
     """
     parts = {each: Part(cut(each.leader), count(each.leader)) for each in followers}
     own = {each: [cut(each.node.changed(operands=(term,))) for term in each.terms(parts[each])] for each in followers}
-    counts = [each.count for each in parts.values() if isinstance(each.count, Reduce)]
+    counts = [each.size for each in parts.values() if isinstance(each.size, Reduce)]
     stored = list(dict.fromkeys([*map(cut, leaders), *counts, *(node for nodes in own.values() for node in nodes)]))
     loads = dict(zip(stored, store(stored), strict=True))
     totals: dict[Node, Node] = {node: Reduce.of(node.combiner, [part], loads[cut(node)]) for node in leaders}
@@ -90,7 +90,7 @@ def _position(node: Reduce, leader: Reduce) -> Follower | None:
     return Follower(
         node,
         leader,
-        lambda part: list(rewrite(node.operands, {leader: part.total}.get)),
+        lambda part: list(rewrite(node.operands, lambda each: part.total if each is leader else None)),
         lambda part, own: apply("where", *rewrite([test], {leader: leader, x: part.total}.get), own, filler),
     )
 
@@ -98,7 +98,7 @@ def _position(node: Reduce, leader: Reduce) -> Follower | None:
 def _exponentials(node: Reduce, leader: Reduce) -> Follower | None:
     """The sum of an online softmax."""
     exponents = _operands_of(node.operands[0], "exp")
-    if not (exponents and (shift := _shift_in(*exponents, leader))) or (node.combiner, leader.function) != (
+    if not (exponents and (shift := _shift_in(exponents[0], leader))) or (node.combiner, leader.function) != (
         SUM,
         "maximum",
     ):
@@ -122,7 +122,7 @@ def _exponentials(node: Reduce, leader: Reduce) -> Follower | None:
 def _squares(node: Reduce, leader: Reduce) -> Follower | None:
     """Of the distances from the mean. The sum of those from a part's own mean makes up for how that was rounded."""
     factors = set(_operands_of(node.operands[0], "multiply"))
-    if len(factors) != 1 or not (mean := _shift_in(*factors, leader)) or kind_of(node.dtype) != "f":
+    if len(factors) != 1 or not (mean := _shift_in(factors.pop(), leader)) or kind_of(node.dtype) != "f":
         return None
     steps = {each.function for each in walk([mean], lambda each: each is not leader) if isinstance(each, Apply)}
     if (node.combiner, leader.combiner) != (SUM, SUM) or "divide" not in steps or not steps <= {"divide", "cast"}:
@@ -134,7 +134,7 @@ def _squares(node: Reduce, leader: Reduce) -> Follower | None:
 
     def joined(part: Part, distances: Node, squares: Node) -> Node:
         apart = apply("subtract", apply("divide", *part), mean)
-        factor = apply("add", apply("add", distances, distances), apply("multiply", part.count, apart))
+        factor = apply("add", apply("add", distances, distances), apply("multiply", part.size, apart))
         total = apply("maximum", apply("add", squares, apply("multiply", apart, factor)), constant(0, node.dtype))
         return apply("where", apply("equal", squares, constant(math.inf, node.dtype), dtype=BOOL), squares, total)
 

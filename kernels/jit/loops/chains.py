@@ -77,7 +77,7 @@ class _StripLowering(Lowering):
             result, tuple(outer[axis].dim if axis in outer else None for axis in range(result.rank))
         )
         self._kernel.nests.append(Nest(loops, (destination(index, self.element(result, index)),)))
-        meanings = {each: place.dim for each, place in places.items()}
+        meanings: dict[Symbol, Dim] = {each: place.dim for each, place in places.items()}
         meanings[outer[chain.row_axis]] = self._row.dim + (0 if self._row.extent == rows else START.dim)
         self._kernel.nests = [Nest(nest.loops, substitute_in(nest.stores, meanings)) for nest in self._kernel.nests]
         return self._kernel

@@ -50,8 +50,8 @@ def multiclass_nms3(
     """A class's results are in the order of their scores; for regions, in that of their numbers."""
     classes, has_regions = scores.shape[1], scores.ndim == 2
     ranked, lists, columns = _candidates(scores.T if has_regions else scores, attributes)
-    if has_regions:
-        numbers, images = columns * classes + lists, np.size(rois_num)
+    if has_regions and rois_num is not None:
+        numbers, images = columns * classes + lists, rois_num.size
         lists = image_numbers(np, rois_num, len(boxes))[columns] * classes + lists
     else:
         numbers, images = lists // max(classes, 1) * boxes.shape[1] + columns, len(boxes)

@@ -107,7 +107,7 @@ def _sample_counts(b: Builder, steps: Sequence[Value]) -> list[Dim]:
 
 
 def _neighbours(b: Builder, start: Value, step: Value, bins: int, samples: Dim, extent: Dim) -> list[_Line]:
-    """The lines of pixels on either side of each sample of each bin. Up to one pixel outside the image reads its edge."""
+    """The lines on either side of each sample. Up to one pixel outside the image reads its edge."""
     number, sample = (b.cinn.iota([bins, samples], axis, start.dtype) for axis in range(2))
     position = start + step * (sample + 0.5) / samples + step * number
     is_inside, position = (position >= -1) & (position <= extent), clamped(b, position, 0, extent - 1)

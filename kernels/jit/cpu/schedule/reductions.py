@@ -5,6 +5,7 @@ Every cut is at a fixed block size, so a result never depends on the number of t
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
@@ -103,7 +104,7 @@ def _through_parts(
 
     def store(parts: Sequence[Node]) -> list[Node]:
         if vector and vector in outer:
-            parts = rewrite(parts, lambda node: _fetching_next_block(node, block, vector))
+            parts = rewrite(parts, functools.partial(_fetching_next_block, block=block, vector=vector))
         return materialize(parts, (block, *outer), kernel, earlier)
 
     return joined_from_parts(
