@@ -13,7 +13,6 @@ from ..ir.core.types import CPU
 from ..ir.dims import Constraint
 from ..ir.errors import Error, KernelError, ShapeError
 from ..ir.passes.canonicalize.ranks import without_guess
-from ..ir.passes.fuse.long_rows import SHORT_ROWS, for_long_rows
 from ..scope import Scope
 from .compile.cache import kernel_program_of
 from .plan.demands import WrongGuess
@@ -106,9 +105,8 @@ class Executor:
 
     def _without_guess(self, compiled: _Compiled, error: WrongGuess) -> _Compiled:
         if error.guess not in compiled.others:
-            rebuild = for_long_rows if error.guess.reason == SHORT_ROWS else without_guess
             try:
-                rebuilt = rebuild(compiled.program, error.guess)
+                rebuilt = without_guess(compiled.program, error.guess)
             except Error as reason:
                 raise ShapeError(f"{error}, and the program cannot run at the other rank: {reason}") from None
             compiled.others.setdefault(error.guess, self._compile(rebuilt, self.scope, self.profile))

@@ -10,6 +10,7 @@ from ...ir.core.operations import Operation
 from ...ir.pass_manager import Pass, Stage, run_pipeline
 from ...ir.passes.canonicalize.cleanup import drop_dead_ops, fold_shape_arithmetic, merge_duplicates
 from ...ir.passes.canonicalize.constant_folding import OpEvaluator, fold_constants
+from ...ir.passes.canonicalize.dead_results import drop_dead_results
 from ...ir.passes.canonicalize.ranks import hoist_rank_guesses
 from ...ir.passes.canonicalize.simplification import simplify
 from ...ir.passes.check.accuracy import check_sums_of_products, insert_accuracy_checks
@@ -17,12 +18,12 @@ from ...ir.passes.check.reconstruction import convert_to_pd
 from ...ir.passes.decompose.computed_indices import index_by_tensors
 from ...ir.passes.decompose.decomposition import convert_to_cinn, decompose, make_broadcasts_explicit
 from ...ir.passes.decompose.widening import narrow_moves, widen_halves
+from ...ir.passes.fuse.chains import fuse_chains
 from ...ir.passes.fuse.compilation import compile_fusions
 from ...ir.passes.fuse.grouping import group_primitives
 from ...ir.passes.fuse.layout import choose_layouts
 from ...ir.passes.fuse.outlining import dissolve_groups
 from ...ir.passes.fuse.splitting import split_groups
-from ...ir.passes.fuse.strips import compute_in_strips
 from ...ir.passes.place.placement import forget_places, place_ops
 from ..plan.schedule import schedule_ops
 from ..targets.target import Target
@@ -33,15 +34,15 @@ def stages(
     target: Target, use_cinn: bool = True, accuracy_check: bool = False, evaluate: OpEvaluator = folding.evaluate
 ) -> list[Stage]:
     clean_up = Stage(
-        "clean_up", [forget_places, hoist_rank_guesses, fold_shape_arithmetic, drop_dead_ops, merge_duplicates]
+        "clean_up",
+        [forget_places, hoist_rank_guesses, fold_shape_arithmetic, drop_dead_ops, drop_dead_results, merge_duplicates],
     )
     place = Stage("place", [partial(place_ops, place=target.place, has_kernel=target.has_kernel), schedule_ops])
     if not use_cinn:
         return [clean_up, Stage("dissolve", [dissolve_groups]), place]
-    strips = [compute_in_strips] if target.computes_in_strips else []
     fusing = [
         Stage("decompose", _decomposing(target, partial(fold_constants, evaluate=evaluate))),
-        Stage("group", [*strips, group_primitives, drop_dead_ops]),
+        Stage("group", [fuse_chains, group_primitives, drop_dead_ops]),
         Stage("split", [partial(split_groups, pads_are_free=target.pads_are_free), choose_layouts]),
     ]
     if accuracy_check:

@@ -29,7 +29,7 @@ Demand = Constraint | SizeLimit
 
 
 class WrongGuess(Error):
-    """At these sizes the program must be built with other ranks, or for long attention. An `Executor` does that."""
+    """At these sizes the program must be built with other ranks. An `Executor` does that."""
 
     def __init__(self, message: str, guess: Constraint) -> None:
         super().__init__(message, guess)

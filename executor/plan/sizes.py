@@ -13,7 +13,6 @@ from ...ir.core.types import TensorType
 from ...ir.dialects.pd_op.shape.reshape import RANK_GUESS
 from ...ir.dims import Atom, Dim, Expr, Symbol, evaluate
 from ...ir.errors import LimitError, ShapeError
-from ...ir.passes.fuse.long_rows import SHORT_ROWS
 from .demands import Demand, SizeLimit, WrongGuess
 
 _MOST_BINDINGS = 64
@@ -51,7 +50,7 @@ class Sizes:
                 if isinstance(demand, SizeLimit):
                     limits.check_shape([evaluate(dim, self._known) for dim in demand.shape], demand.itemsize)
                 elif not (actual := demand.at(self._known)).is_proved():
-                    is_guess = demand.reason in (RANK_GUESS, SHORT_ROWS)
+                    is_guess = demand.reason == RANK_GUESS
                     raise WrongGuess(str(actual), demand) if is_guess else ShapeError(str(actual))
             except (ShapeError, LimitError) as error:
                 raise ShapeError(f"{error}\n  in {location}") from None

@@ -49,7 +49,7 @@ class InterpreterCore:
         self.scope = Scope() if scope is None else scope
         self.parameters = self.scope.new_scope()  # of our own, since different models use the same names
         self.profile = profile if isinstance(profile, Profile) else Profile() if profile else None
-        self._feeds, target = Feeds(program, can_compile=target is not None), target or target_of(program)
+        self._feeds, target = Feeds(program), target or target_of(program)
         builder = StepBuilder(
             self.scope, self.parameters, generator, thread_count(threads), target, self.profile, check_nan
         )

@@ -38,7 +38,6 @@ class Target(ABC):
     longest_chain: ClassVar[int]  # the most products that a contraction adds into one accumulator
     pads_are_free: ClassVar[bool]  # whether testing an index at each read costs less than storing a padded copy
     passes_before_folding: ClassVar[Sequence[Pass]] = ()  # its own, on primitives
-    computes_in_strips: ClassVar[bool] = False  # whether a loop is cheap enough to run attention a strip at a time
     passes_on_weights: ClassVar[Sequence[Pass]] = ()  # its own, once constants are folded; what they add is folded too
 
     def __init__(self, place: str) -> None:

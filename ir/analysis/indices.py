@@ -12,6 +12,7 @@ from ..dims import Dim, Expr, FloorDivision, Symbol, atoms_in, estimate, loop_va
 from ..dims.polynomial import split_linear
 
 DEEPEST_DIVISION = 2  # in an index that is worth computing, rather than copying the tensor
+_LONGEST_SIZE = 200  # characters
 
 
 def extent_of(variable: Symbol) -> Dim:
@@ -25,9 +26,9 @@ def trip_count(variables: Iterable[Symbol]) -> int:
 
 
 def divisions_in(index: Iterable[Dim]) -> set[FloorDivision]:
-    """The divisions that depend on a loop variable, which a kernel would work out in its loops."""
-    atoms = (atom for dim in index for atom in atoms_in(dim, nested=True))
-    return {atom for atom in atoms if isinstance(atom, FloorDivision) and loop_variables([atom.dim])}
+    """The divisions that a kernel would work out in its loops, and those of a fixed position that have grown long."""
+    atoms = (atom for dim in index for atom in atoms_in(dim, nested=True) if isinstance(atom, FloorDivision))
+    return {atom for atom in atoms if len(atom.key) > _LONGEST_SIZE or loop_variables([atom.dim])}
 
 
 def division_depth(index: Iterable[Dim]) -> int:

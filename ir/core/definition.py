@@ -42,6 +42,7 @@ class Trait(enum.Enum):
     ELEMENTWISE = "computes an element from the operands' elements at the same index"
     VIEW = "finds an element at another index of its operand"
     SELECTION = "finds an element by testing its index or looking it up"
+    SCATTER = "writes elements at indices that it looks up"
     REDUCTION = "combines elements along axes"
     SCAN = "combines each element with all that come before it along an axis"
     CONTRACTION = "sums products along axes"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from ...ir.analysis.broadcasts import dynamic_broadcasts
@@ -14,9 +14,10 @@ from ...ir.dims import Dim, Symbol
 from ...ir.text.printer import Printer
 from .loops.lowering import lower
 from .loops.nests import LoopKernel
-from .loops.specialization import specialize
+from .loops.specialization import Specialized, specialize
 
 BroadcastPattern = tuple[bool, ...]  # for each dynamic broadcast, whether it stretches
+Lower = Callable[[Specialized, Collection[int]], LoopKernel]
 
 
 class FusionSource(NamedTuple):
@@ -31,7 +32,7 @@ class Request(NamedTuple):
     source: FusionSource
     pattern: BroadcastPattern
 
-    def lowered(self) -> tuple[LoopKernel, dict[Symbol, Dim]]:
+    def lowered(self, lower: Lower = lower) -> tuple[LoopKernel, dict[Symbol, Dim]]:
         """The loop nests, and each of their parameters as a dim of the program."""
         if is_debugging("loops"):
             print(self.source.text, file=sys.stderr)

@@ -19,13 +19,13 @@ from ..frame import Frame, FrameLayout, Step
 from ..kernel_step import KernelRun
 from ..target import Backend, Target
 from .frame import CpuFrame
-from .native_ops import is_native_loop
+from .native_ops import changes_sizes, is_native_loop
 
 
 class CpuTarget(Target):
     kind, language, gpus = "cpu", "llvm", 0
     longest_chain = 512  # blocks have 256 terms, and a sum of up to half as many again is left whole
-    pads_are_free, computes_in_strips = False, True
+    pads_are_free = False
 
     def has_kernel(self, definition: OpDefinition) -> bool:
         return True
@@ -59,6 +59,7 @@ class CpuTarget(Target):
 
     def loop_step(self, run: KernelRun, stepwise: Step) -> Step:
         with no_fork:
+            from .changing_step import ChangingLoopStep
             from .loop_step import LoopStep
 
-        return LoopStep(run, stepwise)
+        return (ChangingLoopStep if changes_sizes(run.waves[0][0].op) else LoopStep)(run, stepwise)

@@ -10,6 +10,7 @@ from ....ir.dims import Dim, Symbol, substitute
 from ....ir.dims.polynomial import split_linear
 from ..cache import cached
 from ..loops.analysis import overwritable
+from ..loops.chains import StripKernel, lower_in_strips
 from ..loops.nests import LoopKernel
 from ..loops.nodes import THREADS
 from ..variants import Request
@@ -21,6 +22,7 @@ from .runtime import native_code
 from .runtime.image import CpuVariant, NestFunction, load_image, make_image
 from .schedule.schedule import Schedule
 from .schedule.scheduler import Scheduler
+from .schedule.strips import StripSchedule, share_strips
 
 
 def compile_variants(requests: Sequence[Request]) -> list[CpuVariant]:
@@ -46,18 +48,19 @@ class _Batch:
         self._variants: list[CpuVariant] = []
         self._names: dict[str, str] = {}  # of each distinct function, by its text
         for request in requests:
-            self._add(*request.lowered())
+            self._add(*request.lowered(lower_in_strips))
 
     def _add(self, kernel: LoopKernel, parameters: Mapping[Symbol, Dim]) -> None:
         scheduler = Scheduler(kernel, self._host)
         schedules = list(scheduler.schedules())
-        launches = [self._launch(schedule, parameters) for schedule in schedules]
+        shared = share_strips(kernel, schedules) if isinstance(kernel, StripKernel) else schedules
+        launches = [self._launch(schedule, parameters) for schedule in shared]
         sizes = (split_linear(buffer.size * buffer.dtype.itemsize, THREADS) for buffer in kernel.scratch)
         scratch = [(substitute(fixed, parameters), substitute(each, parameters)) for each, fixed in sizes]
         in_place = overwritable(kernel.nests[0]) if len(kernel.nests) == len(schedules) == 1 else []
         self._variants.append(CpuVariant(launches, list(parameters.values()), scratch, scheduler.packings, in_place))
 
-    def _launch(self, schedule: Schedule, parameters: Mapping[Symbol, Dim]) -> NestFunction:
+    def _launch(self, schedule: Schedule | StripSchedule, parameters: Mapping[Symbol, Dim]) -> NestFunction:
         if is_debugging("loops"):
             print(schedule, file=sys.stderr)
         buffers = buffers_of(schedule)

@@ -10,6 +10,9 @@ from contextlib import contextmanager
 import llvmlite.binding as llvm
 
 from .....ir.errors import CompilerError
+from ...cache import cached
+from .. import processor as processors
+from ..llvm_builder import Module
 from ..processor import Processor, llvm_lock
 
 
@@ -80,3 +83,10 @@ def _unload(library: llvm.ResourceTracker, linker: llvm.LLJIT) -> None:
     with llvm_lock:
         library.close()
         linker.close()
+
+
+def load_module(module: Module, *, is_joined: bool = False) -> NativeCode:
+    """For the host, and through the disk cache."""
+    source, processor = str(module), processors.host()
+    object_file = cached(f"{processor}\n{source}", lambda: compile_object(source, processor, is_joined=is_joined))
+    return NativeCode(object_file, module.functions)

@@ -9,7 +9,7 @@ from .....ir.analysis.indices import extent_of
 from .....ir.dims import Dim, Symbol, estimate
 from ...loops.analysis import own_nodes, running_totals, whole_contraction
 from ...loops.nests import LoopKernel, Nest
-from ...loops.nodes import Reduce
+from ...loops.nodes import Reduce, StoreAt
 from ...loops.reindexing import tidy
 from ...loops.traversal import walk
 from ..processor import Processor
@@ -20,6 +20,7 @@ from .rows import fetching_ahead, keep_costly_rows
 from .schedule import Schedule
 from .tiling import tile
 from .transposition import in_blocks
+from .updates import in_order
 from .vectors import choose_vectors, cycles_of, is_scattered, native_lanes, varying_lookups, work_of
 
 _SMALLEST_UNIT = 1000  # cycles; threads are handed whole units
@@ -32,7 +33,11 @@ class Scheduler:
         self.packings: list[Packing] = []
 
     def schedules(self) -> Iterator[Schedule]:
-        for nest in (part for whole in self.kernel.nests for part in with_wide_reductions(tidy(whole), self.kernel)):
+        for nest in self.kernel.nests:
+            yield from [in_order(nest, self.processor)] if isinstance(nest.stores[0], StoreAt) else self._in_parts(nest)
+
+    def _in_parts(self, whole: Nest) -> Iterator[Schedule]:
+        for nest in with_wide_reductions(tidy(whole), self.kernel):
             parts = spread_reductions(nest, choose_vectors(nest, self.processor)[None].vector, self.kernel)
             for part in (part if part == nest else tidy(part) for part in parts):
                 if totals := running_totals(part.stores):
