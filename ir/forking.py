@@ -5,11 +5,12 @@ The child has only the thread that forked. A lock that another thread held would
 
 from __future__ import annotations
 
-import os
 import threading
 import weakref
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
+
+from .operating_system import register_at_fork
 
 Result = TypeVar("Result")
 
@@ -57,5 +58,4 @@ def _restart_in_child() -> None:
         lock.forget_other_threads()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=_restart_in_child)
+register_at_fork(before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=_restart_in_child)

@@ -98,8 +98,17 @@ def test_only_the_targets_and_placement_ask_which_kind_of_place_they_have():
         tests = (ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.Compare))
         return any(re.search(r"\bCPU\b|'cpu'|'gpu", test) for test in tests)
 
-    asking = [str(file) for file, tree in TREES.items() if asks(tree)]
+    asking = [file.as_posix() for file, tree in TREES.items() if asks(tree)]
     assert asking == ["executor/targets/__init__.py", "ir/passes/place/placement.py"]
+
+
+def test_only_one_file_knows_the_operating_system():
+    modules = "fcntl|grp|msvcrt|platform|posix|pwd|resource|termios|winreg"
+    of_os = r"name|uname|fork|register_at_fork|sched_\w+|cpu_count|get\w*[ug]id|sysconf|nice|f?chown|killpg"
+    elsewhere = r"sys\.platform|\.st_[ug]id|\b(CDLL|WinDLL|windll)\b|'(sched_yield|forkserver|/proc/|/sys/|/dev/|/tmp)"
+    pattern = re.compile(rf"(?m)^ *(import|from) ({modules})\b|\bos\.({of_os})\b|hasattr\(os,|{elsewhere}")
+    knowing = [file.as_posix() for file, tree in TREES.items() if pattern.search(ast.unparse(tree))]
+    assert knowing == ["ir/operating_system.py"]
 
 
 def test_every_package_is_installed():

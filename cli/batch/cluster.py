@@ -22,6 +22,7 @@ import numpy as np
 
 from ...executor.targets import target_for
 from ...ir.errors import Error
+from ...ir.operating_system import user_cache_folder
 from ..report.output import explanation, report
 from .jobs import LEFTOVER_PREFIX, Job, Outcome, Recipe, Worker
 
@@ -87,7 +88,8 @@ def _kept_to_this_machine() -> Iterator[dict[str, Any]]:
     before = dict(os.environ)
     with tempfile.TemporaryDirectory() as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        os.environ.setdefault("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
+        with contextlib.suppress(RuntimeError):
+            os.environ["XDG_CACHE_HOME"] = str(user_cache_folder())
         os.environ.update(
             HOME=home,
             PYTHONUSERBASE=site.getuserbase(),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
@@ -18,6 +17,7 @@ from ...executor.run.threads import thread_count
 from ...frontend.formats.readers import load, load_recording
 from ...ir.core.types import CPU
 from ...ir.errors import Error
+from ...ir.operating_system import START_METHOD, peak_resident_bytes
 from .. import options
 from ..feeds import gather_feeds
 from ..report.output import byte_text, counted, printable, prints_aside, progress, show_json, show_table, time_text
@@ -79,7 +79,7 @@ def _in_fresh_process(trial: Trial) -> dict[str, Any]:
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context(START_METHOD)) as pool:
         try:
             return pool.submit(_measure, trial).result()
         except BrokenProcessPool:
@@ -98,7 +98,7 @@ def _measure(trial: Trial) -> dict[str, Any]:
         samples, end = [], time.perf_counter() + trial.seconds
         while len(samples) < _FEWEST_RUNS or time.perf_counter() < end:
             samples.append(_timed(executor.run, trial.feeds))
-    peak = _peak_bytes()
+    peak = peak_resident_bytes()
     return {
         "cached_compile_seconds": compile_seconds,
         "first_run_seconds": first,
@@ -113,12 +113,6 @@ def _timed(run: Callable[[Mapping[str, np.ndarray]], object], feeds: Mapping[str
     start = time.perf_counter()
     run(feeds)
     return time.perf_counter() - start
-
-
-def _peak_bytes() -> int:
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def _show(document: Mapping[str, Any]) -> None:

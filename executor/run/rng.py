@@ -9,6 +9,7 @@ import os
 import numpy as np
 
 from ...ir.errors import Error
+from ...ir.operating_system import register_at_fork
 
 
 class KeyGenerator:
@@ -41,5 +42,4 @@ class KeyGenerator:
 
 SHARED = KeyGenerator()  # by eager mode and every executor that has no seed of its own
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=SHARED.part_from_parent)
+register_at_fork(after_in_child=SHARED.part_from_parent)

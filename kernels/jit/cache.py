@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import functools
 import hashlib
 import importlib.resources
@@ -14,6 +13,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from importlib.resources.abc import Traversable
 from pathlib import Path
+
+from ...ir.operating_system import is_private, mark_in_use, remove_unused, rename_written, user_cache_folder
 
 _MOST_BYTES, _MOST_ENTRIES = 256 << 20, 1024
 _SUFFIX, _PARTIAL_SUFFIX = ".kernels", ".kernels-partial"
@@ -32,11 +33,11 @@ def find_entry(recipe: str) -> bytes | None:
     """A recipe names all that shaped the entry, but for the compiler itself."""
     with contextlib.suppress(OSError, RuntimeError):  # RuntimeError: there is no home folder
         key = _key_of(recipe)
-        with (_own_folder() / (key.hex() + _SUFFIX)).open("rb") as file:
-            entry = file.read() if _is_ours_alone(os.fstat(file.fileno())) else b""  # the folder may have been swapped
+        with (path := _own_folder() / (key.hex() + _SUFFIX)).open("rb") as file:
+            entry = file.read() if is_private(path, os.fstat(file.fileno())) else b""  # the folder may be another now
             if entry[:_DIGEST_BYTES] == _checksum(key, content := entry[_DIGEST_BYTES:]):
                 with contextlib.suppress(OSError):
-                    os.utime(file.fileno())  # the least recently used entries go first
+                    os.utime(path)  # the least recently used entries go first
                 return content
     return None
 
@@ -60,21 +61,17 @@ def _checksum(key: bytes, content: bytes) -> bytes:
 def _folder() -> Path:
     if chosen := os.environ.get("PIRAGUA_CACHE_DIR"):
         return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "piragua"
+    return user_cache_folder() / "piragua"
 
 
 def _own_folder() -> Path:
     """Whoever can write an entry can run any code in this process."""
     if not stat.S_ISDIR((status := (folder := _folder()).stat()).st_mode):
         raise NotADirectoryError(folder)
-    if not _is_ours_alone(status):
+    if not is_private(folder, status):
         warnings.warn(f"piragua does not use {folder} as its cache, since other users can write to it", stacklevel=1)
         raise PermissionError(folder)
     return folder
-
-
-def _is_ours_alone(status: os.stat_result) -> bool:
-    return status.st_uid in (os.geteuid(), 0) and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
 @functools.cache
@@ -97,19 +94,17 @@ def _modules_in(folder: Traversable) -> Iterator[Traversable]:
 
 
 def _write(path: Path, entry: bytes) -> None:
-    """By renaming, so that another process sees all of an entry or none. The lock ends with the writer."""
+    """By renaming, so that another process sees all of an entry or none."""
     with tempfile.NamedTemporaryFile(dir=path.parent, suffix=_PARTIAL_SUFFIX, delete=False) as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        mark_in_use(file)
         file.write(entry)
-        file.flush()
-        os.replace(file.name, path)
+        rename_written(file, path)
 
 
 def _trim(folder: Path) -> None:
     for partial in folder.glob(f"*{_PARTIAL_SUFFIX}"):
-        with contextlib.suppress(OSError), partial.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # which fails while its writer lives
-            partial.unlink()
+        with contextlib.suppress(OSError):
+            remove_unused(partial)  # which fails while its writer lives
     entries = [(entry.stat(), entry.path) for entry in os.scandir(folder) if entry.name.endswith(_SUFFIX)]
     total = 0
     for count, (status, path) in enumerate(sorted(entries, key=lambda entry: -entry[0].st_mtime_ns), 1):

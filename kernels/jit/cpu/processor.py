@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 import threading
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from ....ir.forking import no_fork
+from ....ir.operating_system import LINKING, register_at_fork
 
 # llvmlite takes a lock of its own around each call, even one that frees code. We make all our calls under this lock,
 # and a fork waits for it, so a child never finds either of them taken.
@@ -28,7 +28,7 @@ def _after_fork() -> None:
     no_fork.release()
 
 
-os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
+register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
 
 
 @dataclass(frozen=True)
@@ -61,4 +61,4 @@ def host() -> Processor:
         vector_bytes, registers = 32, 16
     else:
         vector_bytes, registers = 16, 16 if features.get("sse2") else 32
-    return Processor(triple, cpu, features.flatten(), vector_bytes, registers)
+    return Processor(triple + LINKING.triple_suffix, cpu, features.flatten(), vector_bytes, registers)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import piragua as pg
 import pytest
-from piragua.executor.run import threads
+from piragua.ir import operating_system
 from piragua.kernels.jit.cpu.runtime.pool import shared_pool
 from piragua.kernels.jit.cpu.runtime.replay import PoolWord, SeatWord
 from support import build, feed_of, random
@@ -120,13 +120,14 @@ def test_idle_workers_fall_asleep(executor):
     ],
 )
 def test_the_pool_is_sized_from_affinity_and_quota(tmp_path, monkeypatch, files, expected):
+    monkeypatch.setattr(sys, "platform", "linux")
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: set(range(16)), raising=False)
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(threads, "_OWN_GROUPS", tmp_path / "proc/self/cgroup")
-    monkeypatch.setattr(threads, "_ALL_GROUPS", tmp_path / "sys/fs/cgroup")
-    assert threads.usable_cores() == expected
+    monkeypatch.setattr(operating_system, "_OWN_GROUPS", tmp_path / "proc/self/cgroup")
+    monkeypatch.setattr(operating_system, "_ALL_GROUPS", tmp_path / "sys/fs/cgroup")
+    assert operating_system.usable_cores() == expected
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 import contextlib
 import dataclasses
-import fcntl
 import functools
 import os
 import subprocess
@@ -11,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import piragua as pg
 import pytest
+from piragua.ir.operating_system import mark_in_use
 from piragua.kernels.jit import cache
 from piragua.kernels.jit.cpu import processor
 from piragua.kernels.jit.cpu.runtime import native_code, pool
@@ -99,7 +99,7 @@ def test_a_killed_writers_file_goes_and_a_live_ones_stays(folder):
     folder.mkdir(0o700)
     (folder / "dead.kernels-partial").touch()
     with (folder / "live.kernels-partial").open("wb") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        mark_in_use(file)
         cache.cached("recipe", bytes)
     assert [path.stem for path in folder.glob("*partial")] == ["live"]
 

@@ -10,13 +10,16 @@ from contextlib import contextmanager
 import llvmlite.binding as llvm
 
 from .....ir.errors import CompilerError
+from .....ir.operating_system import LINKING
 from ..processor import Processor, llvm_lock
 
 
 @functools.cache
 def _target_machine(processor: Processor) -> llvm.TargetMachine:
     architecture = llvm.Target.from_triple(processor.triple)
-    return architecture.create_target_machine(processor.cpu, processor.features, opt=2, reloc="pic", codemodel="small")
+    return architecture.create_target_machine(
+        processor.cpu, processor.features, opt=2, reloc=LINKING.relocation, codemodel=LINKING.code_model
+    )
 
 
 @functools.cache
@@ -68,7 +71,7 @@ class NativeCode:
             for name in names:
                 builder.export_symbol(name)
             # A linker never forgets a library, so each has its own. Both end with this object, the library first.
-            linker = llvm.create_lljit_compiler(use_jit_link=True)
+            linker = llvm.create_lljit_compiler(use_jit_link=LINKING.uses_jit_link)
             self._library = builder.link(linker, "piragua")
         weakref.finalize(self, _unload, self._library, linker).atexit = False
 

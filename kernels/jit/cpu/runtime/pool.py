@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import os
 import threading
 
 import numpy as np
 
+from .....ir.operating_system import register_at_fork
 from .....scope.buffers import aligned_bytes
 from ...cache import cached
 from .. import processor
@@ -43,7 +43,7 @@ class ThreadPool:
         self._reset()
         # Workers are never joined, and may still be spinning while the interpreter shuts down.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
-        os.register_at_fork(after_in_child=self._restart)
+        register_at_fork(after_in_child=self._restart)
 
     def _reset(self) -> None:
         self._state[:] = self.workers = 0

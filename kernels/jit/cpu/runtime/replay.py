@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import enum
 
+from .....ir.operating_system import LINKING
 from ..llvm_builder import BOOL, I32, I64, POINTER, U8, Cell, Function, Module, Register, select
 from ..processor import Processor
 from .abi import PAUSED, FrameWord, HeaderWord, RecordWord
@@ -185,7 +186,7 @@ def _define_share(module: Module, processor: Processor) -> None:
         _pause(function, processor)
         waited.set(waited.get() + 1)
         with function.when(waited.get() > _SPINS):  # the worker that we wait for may need this core
-            function.call("sched_yield", [], I32)
+            function.call(LINKING.yield_function, [], I32)
 
 
 def _define_replay(module: Module) -> None:

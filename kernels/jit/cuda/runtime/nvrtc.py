@@ -5,7 +5,6 @@ CuPy's `RawModule` is passed by, since it compiles with `-ftz=true`, which would
 
 from __future__ import annotations
 
-import os
 import weakref
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ from typing import Any
 
 from .....ir.errors import CompilerError, DeviceError
 from .....ir.forking import Lock
+from .....ir.operating_system import usable_cores
 from .....scope.device import load_cupy
 from ...cache import cached
 from ..codegen.prelude import PRELUDE
@@ -85,7 +85,7 @@ def file_of_product(text: str) -> SourceFile:
 def compile_together(files: Collection[tuple[SourceFile, bool]], architecture: int) -> None:
     """Each comes with whether its indices are wide. NVRTC releases the GIL, so threads compile side by side."""
     if missing := [(file, is_wide) for file, is_wide in files if not file.is_compiled(architecture, is_wide)]:
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        with ThreadPoolExecutor(usable_cores()) as pool:
             list(pool.map(lambda each: each[0].image(architecture, each[1]), missing))
 
 
