@@ -73,9 +73,8 @@ class _Sweep:
         for region in op.regions:
             self.block(region)
         for rule in self.rules_for(op):
-            b = self.builder
-            with b.inside(Block()) as built, b.at(op.location), b.on(op.place), b.verbatim():
-                if (outcome := rule(op, b)) is None:
+            with self.builder.in_place_of(op) as built:
+                if (outcome := rule(op, self.builder)) is None:
                     continue
                 values = [self._retyped(new, old, rule) for new, old in zip(flatten(outcome), op.results, strict=True)]
                 if (values := self._with_demands(op, values, built)) is None:

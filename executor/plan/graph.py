@@ -12,6 +12,8 @@ from .instructions import Instruction
 if TYPE_CHECKING:
     import networkx as nx
 
+Edge = tuple[Instruction, Instruction, str]  # the earlier, the later, and why
+
 
 def must_keep_order(earlier: Instruction, later: Instruction) -> bool:
     shares_a_name = bool(earlier.writes & (later.reads | later.writes) or earlier.reads & later.writes)
@@ -23,16 +25,21 @@ def dependency_graph(instructions: Sequence[Instruction]) -> nx.DiGraph:
     with no_fork:
         import networkx as nx  # it takes longer to import than a model takes to start from the cache
 
-    needs: dict[Instruction, dict[Instruction, str]] = {instruction: {} for instruction in instructions}
-    for earlier, later, kind in _hazards(instructions):
-        needs[later].setdefault(earlier, kind)
     graph = nx.DiGraph()
     graph.add_nodes_from(instructions)
-    graph.add_edges_from(_transitive_reduction(needs))
+    graph.add_edges_from((earlier, later, {"kind": kind}) for earlier, later, kind in dependencies(instructions))
     return graph
 
 
-def _hazards(instructions: Sequence[Instruction]) -> Iterator[tuple[Instruction, Instruction, str]]:
+def dependencies(instructions: Sequence[Instruction]) -> Iterator[Edge]:
+    """The edges of that graph."""
+    needs: dict[Instruction, dict[Instruction, str]] = {instruction: {} for instruction in instructions}
+    for earlier, later, kind in _hazards(instructions):
+        needs[later].setdefault(earlier, kind)
+    return _transitive_reduction(needs)
+
+
+def _hazards(instructions: Sequence[Instruction]) -> Iterator[Edge]:
     writer: dict[str, Instruction] = {}
     readers: dict[str, list[Instruction]] = defaultdict(list)
     last_effect = None
@@ -51,9 +58,7 @@ def _hazards(instructions: Sequence[Instruction]) -> Iterator[tuple[Instruction,
             last_effect = later
 
 
-def _transitive_reduction(
-    needs: dict[Instruction, dict[Instruction, str]],
-) -> Iterator[tuple[Instruction, Instruction, dict[str, str]]]:
+def _transitive_reduction(needs: dict[Instruction, dict[Instruction, str]]) -> Iterator[Edge]:
     """With ancestors as bit sets. NetworkX's own keeps sets of nodes, and takes minutes on 10,000 instructions."""
     position = {instruction: number for number, instruction in enumerate(needs)}
     ancestors: dict[Instruction, int] = {}
@@ -62,5 +67,5 @@ def _transitive_reduction(
         for earlier in sorted(earlier_ones, key=position.__getitem__, reverse=True):
             if not reached >> position[earlier] & 1:
                 reached |= ancestors[earlier] | 1 << position[earlier]
-                yield earlier, later, {"kind": earlier_ones[earlier]}
+                yield earlier, later, earlier_ones[earlier]
         ancestors[later] = reached

@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ...ir.core.builder import Program
 from ...ir.core.definition import Trait
 from ...ir.core.operations import Block, Value
 from ...ir.dims import estimate
-from .graph import dependency_graph, must_keep_order
+from .graph import dependencies, must_keep_order
 from .instructions import Instruction, RegisterNumbers, bytes_of, instructions_of
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 _SMALL_BYTES = 1 << 17  # an instruction that writes less is not worth ordering by memory, and may not fill the pool
 _WIDEST_WAVE = 16
@@ -36,27 +32,30 @@ def schedule_ops(program: Program) -> None:
 
 def _schedule_block(block: Block) -> None:
     """Feeds and fetches keep their own order, which is part of the program's interface."""
-    order = choose_order(dependency_graph(instructions_of(block, RegisterNumbers())))
+    order = choose_order(instructions_of(block, RegisterNumbers()))
     interface = [op for op in block.ops if op.has(Trait.INTERFACE)]
     kernels = [instruction.op for instruction in order if not instruction.op.has(Trait.INTERFACE)]
     block.ops = [*(op for op in interface if op.results), *kernels, *(op for op in interface if not op.results)]
 
 
-def choose_order(graph: nx.DiGraph) -> list[Instruction]:
+def choose_order(instructions: Sequence[Instruction]) -> list[Instruction]:
     """Whatever hardly adds to the live memory goes first, and among those the start of the longest remaining path.
 
     When every ready instruction would take memory, the earliest in the program goes: programs are mostly written depth
     first, which finishes one branch before it opens the next.
     """
+    followers: dict[Instruction, list[Instruction]] = defaultdict(list)
+    for earlier, later, _ in dependencies(instructions):
+        followers[earlier].append(later)
     path_length: dict[Instruction, int] = {}
-    for instruction in reversed(list(graph)):
-        path_length[instruction] = 1 + max((path_length[later] for later in graph.succ[instruction]), default=0)
+    for instruction in reversed(instructions):
+        path_length[instruction] = 1 + max((path_length[later] for later in followers[instruction]), default=0)
     readers: dict[Value, set[Instruction]] = defaultdict(set)
-    for instruction in graph:
+    for instruction in instructions:
         for value in instruction.inputs:
             readers[value].add(instruction)
-    made_here = {value for instruction in graph for value in instruction.op.results}
-    waiting_for = {instruction: len(graph.pred[instruction]) for instruction in graph}
+    made_here = {value for instruction in instructions for value in instruction.op.results}
+    waiting_for = Counter(later for own in followers.values() for later in own)
     ready: list[tuple[int, int, int, Instruction]] = []
 
     def offer(instruction: Instruction) -> None:
@@ -65,14 +64,14 @@ def choose_order(graph: nx.DiGraph) -> list[Instruction]:
         heapq.heappush(ready, (0 if grows else -path_length[instruction], instruction.number, len(order), instruction))
 
     order: dict[Instruction, None] = {}
-    for instruction in graph:
+    for instruction in instructions:
         if not waiting_for[instruction]:
             offer(instruction)
     while ready:
         if (instruction := heapq.heappop(ready)[-1]) in order:
             continue
         order[instruction] = None
-        changed = set(graph.succ[instruction])
+        changed = set(followers[instruction])
         for later in changed:
             waiting_for[later] -= 1
         for value in instruction.inputs:

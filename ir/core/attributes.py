@@ -12,6 +12,7 @@ import numpy as np
 from ..dims import Dim, Expr
 from ..errors import UnsupportedError
 from . import limits
+from .types import name_of
 
 Ints = tuple[int, ...]
 Floats = tuple[float, ...]
@@ -42,7 +43,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, complex):
         raise UnsupportedError(f"an attribute cannot be the complex number {value}; make it a constant tensor")
     if isinstance(value, np.dtype):
-        return value.name
+        return name_of(value)
     return tuple(map(_plain, value)) if isinstance(value, list | tuple | range) else value
 
 

@@ -165,6 +165,16 @@ class Builder:
         finally:
             self._is_verbatim = outer
 
+    @contextmanager
+    def in_place_of(self, op: Operation) -> Iterator[Block]:
+        """Inside a new block, at the location and on the place of `op`, and verbatim."""
+        outer = self.block, self.location, self.place, self._is_verbatim
+        self.block, self.location, self.place, self._is_verbatim = Block(), op.location, op.place, True
+        try:
+            yield self.block
+        finally:
+            self.block, self.location, self.place, self._is_verbatim = outer
+
     def region(self, types: Iterable[Type], body: Callable[..., Iterable[Value]]) -> Block:
         """A block whose arguments have these types, and which yields what `body(*arguments)` returns."""
         with self.inside(Block(tuple(Value(type, self) for type in types))) as block:

@@ -46,6 +46,8 @@ class Trait(enum.Enum):
     SCAN = "combines each element with all that come before it along an axis"
     CONTRACTION = "sums products along axes"
 
+    __hash__ = object.__hash__  # an enum's own is written in Python
+
 
 @functools.cache
 def keywords_of(function: Callable[..., Any]) -> frozenset[str]:

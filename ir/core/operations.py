@@ -14,19 +14,26 @@ from .definition import OpDefinition, Trait
 from .locations import Location
 from .types import Shape, TensorType, Type, dims_of
 
+_BRANCHING = (list, tuple)
+
 
 def flatten(tree: Any) -> Iterator[Any]:
     """The leaves of nested lists and tuples, without the Nones."""
-    if isinstance(tree, list | tuple):
-        for branch in tree:
-            yield from flatten(branch)
-    elif tree is not None:
-        yield tree
+    return iter(_gather((tree,), []))
+
+
+def _gather(branches: Iterable[Any], leaves: list[Any]) -> list[Any]:
+    for branch in branches:
+        if isinstance(branch, _BRANCHING):
+            _gather(branch, leaves)
+        elif branch is not None:
+            leaves.append(branch)
+    return leaves
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
-    if isinstance(tree, list | tuple):
-        return tuple(map_leaves(function, branch) for branch in tree)
+    if isinstance(tree, _BRANCHING):
+        return tuple([map_leaves(function, branch) for branch in tree])
     return None if tree is None else function(tree)
 
 
@@ -119,7 +126,7 @@ class Operation:
 
     @property
     def operands(self) -> tuple[Value, ...]:
-        return tuple(flatten(self.arguments))
+        return tuple(_gather(self.arguments, []))
 
     @property
     def input(self) -> Value:
@@ -137,7 +144,8 @@ class Operation:
         return body
 
     def replace_operands(self, replacements: Mapping[Value, Value]) -> None:
-        self.arguments = map_leaves(lambda operand: replacements.get(operand, operand), self.arguments)
+        if not replacements.keys().isdisjoint(self.operands):
+            self.arguments = map_leaves(lambda operand: replacements.get(operand, operand), self.arguments)
 
     def has(self, *traits: Trait) -> bool:
         """Whether the op has any of these traits."""
@@ -155,15 +163,17 @@ class Operation:
     def needed_symbols(self) -> set[Symbol]:
         """The symbols that must have values before this op can run."""
         needed: set[Symbol] = set()
+        bound: list[Symbol] = []
         for op in self.walk():
             dims = [dim for value in (*op.operands, *op.results) for dim in dims_of(value.type)]
             for holder in (*dims, *op.attribute_leaves(), *op.constraints):
-                if isinstance(holder, Expr | Constraint):
+                if isinstance(holder, (Expr, Constraint)):
                     needed |= holder.symbols
-        return needed.difference(*(op.symbols for op in self.walk()))
+            bound += op.symbols
+        return needed.difference(bound)
 
     def attribute_leaves(self) -> Iterator[Any]:
-        return flatten(tuple(self.attributes.values()))
+        return iter(_gather(self.attributes.values(), []))
 
 
 @dataclass(eq=False, repr=False)
@@ -182,7 +192,9 @@ class Block:
 
     def walk(self) -> Iterator[Operation]:
         for op in self.ops:
-            yield from op.walk()
+            yield op
+            for region in op.regions:
+                yield from region.walk()
 
     def captures(self) -> list[Value]:
         return inputs_of(self.ops, self.arguments)

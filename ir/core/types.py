@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -74,8 +75,14 @@ def float_limits(dtype: np.dtype) -> np.finfo:
     return ml_dtypes.finfo(dtype)
 
 
+@functools.lru_cache(maxsize=64)
+def name_of(dtype: np.dtype) -> str:
+    """NumPy's `name`, which it works out anew each time."""
+    return dtype.name
+
+
 def element_type(dtype: DTypeLike) -> np.dtype:
-    name = dtype if isinstance(dtype, str) else np.dtype(dtype).name
+    name = dtype if isinstance(dtype, str) else name_of(np.dtype(dtype))
     if name not in SHORT_NAMES:
         raise UnsupportedError(f"element type {name} is not supported; these are: {', '.join(SHORT_NAMES)}")
     if name == "bfloat16":
@@ -103,7 +110,7 @@ class TensorType:
         vars(self).update(shape=tuple(shape), dtype=dtype if is_known else element_type(dtype), place=place)
 
     def __str__(self) -> str:
-        return f"{SHORT_NAMES[self.dtype.name]}[{', '.join(map(str, self.shape))}]" + (
+        return f"{SHORT_NAMES[name_of(self.dtype)]}[{', '.join(map(str, self.shape))}]" + (
             f"@{self.place}" if self.place else ""
         )
 
@@ -126,7 +133,7 @@ class TensorType:
         return TensorType(self.shape, dtype)
 
     def on(self, place: str | None) -> TensorType:
-        return self if place == self.place else replace(self, place=place)
+        return self if place == self.place else TensorType(self.shape, self.dtype, place)
 
 
 @dataclass(frozen=True)

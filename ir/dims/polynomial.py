@@ -2,37 +2,48 @@
 
 from __future__ import annotations
 
+import functools
+import math
 import numbers
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from ..errors import UnsupportedError
+from ..forking import Lock
+
+_ATOMS: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+_interning = Lock()
 
 
-class Atom:
-    """A symbol, or a function of dims. Two atoms with the same `key` are the same atom."""
+class _Interned(type):
+    def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
+        atom = super().__call__(*arguments, **keywords)
+        atom.recipe = functools.partial(cls, **keywords), arguments
+        with _interning:
+            return _ATOMS.setdefault(atom.key, atom)
+
+
+class Atom(metaclass=_Interned):
+    """A symbol, or a function of dims. Atoms with the same `key` are one object, which makes them quick to hash."""
+
+    recipe: tuple[Any, ...]
 
     def __init__(self, text: str, operands: Sequence[Dim] = (), key: str | None = None) -> None:
         self.text, self.key, self.operands = text, key or text, tuple(operands)
         inner = [atom for operand in operands for monomial in terms_of(operand) for atom in monomial]
         self.symbols: frozenset[Symbol] = frozenset().union(*(atom.symbols for atom in inner))
         self.depth: int = 1 + max((atom.depth for atom in inner), default=0)
+        self.dim = Expr({(self,): 1})
 
     def __repr__(self) -> str:
         return self.text
 
-    def __hash__(self) -> int:
-        return hash(self.key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Atom) and self.key == other.key
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.recipe
 
     def __lt__(self, other: Atom) -> bool:
         return self.key < other.key
-
-    @property
-    def dim(self) -> Expr:
-        return Expr({(self,): 1})
 
     def rebuild(self, *operands: Dim) -> Dim:
         """The same function of other operands, simplified."""
@@ -41,7 +52,9 @@ class Atom:
     def substituted(self, replacements: Mapping[Any, Dim]) -> Dim:
         if self in replacements:
             return replacements[self]
-        operands = tuple(substitute(operand, replacements) for operand in self.operands)
+        if not self.operands:
+            return self.dim
+        operands = tuple([substitute(operand, replacements) for operand in self.operands])
         return self.dim if operands == self.operands else self.rebuild(*operands)
 
     def bounds(self, *, upper: bool) -> Sequence[Dim]:
@@ -72,14 +85,14 @@ class Symbol(Atom):
 class Expr:
     """A polynomial that is not a constant: a map from each product of atoms to its coefficient."""
 
-    __slots__ = ("_hash", "_symbols", "terms")
+    __slots__ = ("_hash", "_symbols", "_text", "terms")
     # Simplifying a quotient takes proofs about polynomials, so `division`, which is built on those, supplies this.
     divide: ClassVar[Callable[[Dim, Dim], Dim]]
 
     def __init__(self, terms: Mapping[Monomial, int]) -> None:
         self.terms = terms
         self._symbols: frozenset[Symbol] | None = None
-        self._hash = 0  # most expressions are steps towards another, and are never asked for these two
+        self._hash, self._text = 0, ""  # most expressions are steps towards another, and are never asked for these
 
     @property
     def symbols(self) -> frozenset[Symbol]:
@@ -95,7 +108,11 @@ class Expr:
         return isinstance(other, Expr) and self.terms == other.terms
 
     def __repr__(self) -> str:
-        return self.spell("text")
+        self._text = self._text or self.spell("text")
+        return self._text
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Expr, (self.terms,)
 
     def __bool__(self) -> bool:
         raise UnsupportedError(f"this needs a fixed number, and {self} is known only at run time")
@@ -120,14 +137,22 @@ class Expr:
     def __add__(self, other: Dim) -> Dim:
         if not isinstance(other, _OPERANDS):
             return NotImplemented
-        return self if other == 0 else total([*self.terms.items(), *terms_of(other).items()])
+        return self._plus(other, 1)
+
+    def _plus(self, other: Dim, factor: int) -> Dim:
+        if not (added := terms_of(other)):
+            return self
+        sums = dict(self.terms)
+        _add_into(sums, added, factor)
+        return _from_sums(sums)
 
     def __mul__(self, other: Dim) -> Dim:
         if not isinstance(other, _OPERANDS):
             return NotImplemented
         if not isinstance(other, Expr):
-            scaled = {monomial: coefficient * int(other) for monomial, coefficient in self.terms.items()}
-            return self if other == 1 else Expr(scaled) if other else 0
+            if (factor := int(other)) in (0, 1):
+                return self if factor else 0
+            return Expr({monomial: coefficient * factor for monomial, coefficient in self.terms.items()})
         return total(
             (tuple(sorted(left + right)), left_coefficient * right_coefficient)
             for left, left_coefficient in self.terms.items()
@@ -140,7 +165,7 @@ class Expr:
         return self * -1
 
     def __sub__(self, other: Dim) -> Dim:
-        return self + -other
+        return self._plus(other, -1) if isinstance(other, _OPERANDS) else self + -other
 
     def __rsub__(self, other: Dim) -> Dim:
         return -self + other
@@ -176,8 +201,18 @@ def total(terms: Iterable[tuple[Monomial, int]]) -> Dim:
     sums: dict[Monomial, int] = {}
     for monomial, coefficient in terms:
         sums[monomial] = sums.get(monomial, 0) + coefficient
-    kept = {monomial: coefficient for monomial, coefficient in sums.items() if coefficient}
-    return Expr(kept) if any(kept) else kept.get((), 0)
+    return _from_sums(sums)
+
+
+def _add_into(sums: dict[Monomial, int], terms: Mapping[Monomial, int], factor: int) -> None:
+    for monomial, coefficient in terms.items():
+        sums[monomial] = sums.get(monomial, 0) + coefficient * factor
+
+
+def _from_sums(sums: dict[Monomial, int]) -> Dim:
+    if not all(sums.values()):
+        sums = {monomial: coefficient for monomial, coefficient in sums.items() if coefficient}
+    return Expr(sums) if any(sums) else sums.get((), 0)
 
 
 def key_of(dim: Dim) -> str:
@@ -189,7 +224,8 @@ def symbols_in(dim: Dim) -> frozenset[Symbol]:
 
 
 def loop_variables(index: Iterable[Dim]) -> frozenset[Symbol]:
-    return frozenset(symbol for dim in index for symbol in symbols_in(dim) if symbol.extent is not None)
+    symbols = (dim.symbols for dim in index if isinstance(dim, Expr))
+    return frozenset([symbol for own in symbols for symbol in own if symbol.extent is not None])
 
 
 def atoms_in(dim: Dim, *, nested: bool = False) -> Iterator[Atom]:
@@ -216,16 +252,16 @@ def substitute(dim: Dim, replacements: Mapping[Any, Dim]) -> Dim:
     """Replace atoms, all at once, and simplify."""
     if not isinstance(dim, Expr):
         return dim
-    terms: list[tuple[Monomial, int]] = []
+    sums: dict[Monomial, int] = {}
     for monomial, coefficient in dim.terms.items():
-        if not any(atom.operands or atom in replacements for atom in monomial):
-            terms.append((monomial, coefficient))
-            continue
-        product: Dim = coefficient
         for atom in monomial:
-            product = atom.substituted(replacements) * product
-        terms += terms_of(product).items()
-    return total(terms)
+            if atom.operands or atom in replacements:
+                product = math.prod([each.substituted(replacements) for each in monomial])
+                _add_into(sums, terms_of(product), coefficient)
+                break
+        else:
+            sums[monomial] = sums.get(monomial, 0) + coefficient
+    return _from_sums(sums)
 
 
 def evaluate(dim: Dim, values: dict[Atom, int]) -> int:

@@ -5,7 +5,6 @@ It is for data that this same compiler wrote, and never for a user's file.
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from typing import Any
 
@@ -16,26 +15,26 @@ from ..core.contents import objects
 from ..core.definition import REGISTRY
 from ..core.locations import Location
 from ..core.operations import Block, Operation, Value, map_leaves
-from ..core.types import ArrayType, TensorType, element_type
+from ..core.types import ArrayType, TensorType, element_type, name_of
 from ..dims import Constraint, Expr, Symbol
 from . import parse_dim
 
 _RECORDS = {kind.__name__: kind for kind in (Constraint, Location, TensorType, ArrayType)}
+_PLAIN = frozenset([bool, int, float, str, type(None)])
 
 
 def to_plain(setting: Any) -> Any:
     """An attribute, a dim, a type or a constraint, as JSON can hold it."""
-    if isinstance(setting, tuple | list):
-        return [to_plain(element) for element in setting]
+    if isinstance(setting, (tuple, list)):
+        return [element if type(element) in _PLAIN else to_plain(element) for element in setting]
     if isinstance(setting, Expr | Symbol):
         return {type(setting).__name__: str(setting)}
     if isinstance(setting, dict):
-        return {"dict": [[name, to_plain(entry)] for name, entry in setting.items()]}
+        return {"dict": [list(setting), to_plain(list(setting.values()))]}
     if isinstance(setting, np.dtype):
-        return {"dtype": setting.name}
+        return {"dtype": name_of(setting)}
     if isinstance(setting, Constraint | Location | TensorType | ArrayType):
-        fields = [getattr(setting, field.name) for field in dataclasses.fields(setting)]
-        return {type(setting).__name__: to_plain(fields)}
+        return {type(setting).__name__: to_plain([getattr(setting, name) for name in setting.__match_args__])}
     return setting
 
 
@@ -46,12 +45,12 @@ class PlainDecoder:
     def __call__(self, plain: Any) -> Any:
         """Undoes `to_plain`."""
         if type(plain) is list:
-            return tuple(map(self, plain))
+            return tuple([each if type(each) in _PLAIN else self(each) for each in plain])
         if type(plain) is not dict:
             return plain
         ((kind, content),) = plain.items()
         if kind == "dict":
-            return {name: self(entry) for name, entry in content}
+            return dict(zip(content[0], self(content[1]), strict=True))
         if kind in _RECORDS:
             return _RECORDS[kind](*self(content))
         if kind == "dtype":

@@ -1,5 +1,7 @@
+import copy
 import itertools
 import operator
+import pickle
 
 import pytest
 from hypothesis import given, settings
@@ -89,3 +91,11 @@ def test_unknown_dims_are_not_equal_until_proved_so():
         int(n)
     with pytest.raises(ShapeError, match="2 and 3"):
         evaluate(dims.broadcast(n, m), {N: 2, M: 3})
+
+
+def test_a_copy_of_a_dim_equals_it():
+    dim = dims.maximum(i // 3, s) * dims.select(s, n, m) + dims.broadcast(n, m)
+    for twin in (copy.deepcopy(dim), pickle.loads(pickle.dumps(dim))):
+        assert twin - dim == 0
+        assert hash(twin) == hash(dim)
+    assert Symbol("i", extent=n) is LOOPS[0] is not Symbol("i", extent=m)
