@@ -136,7 +136,7 @@ def test_first_kernel_feeds_only_the_second(place, source):
 def test_reciprocal_compiles_once_for_all_sizes(place, monkeypatch):
     program = build(lambda b, x: b.reciprocal(x), [None, 32])
     executor, eager = pg.Executor(program, place), pg.Executor(program, place, use_cinn=False)
-    monkeypatch.delattr("piragua.kernels.jit.cpu.runtime.native_code.compile_object")
+    monkeypatch.delattr("piragua.kernels.jit.cpu.runtime.native_code.compile_objects")
     monkeypatch.delattr("piragua.kernels.jit.cuda.runtime.nvrtc.compile_source")
     assert len(kernels(executor)) == 1
     for rows in (32, 1, 7, 0):

@@ -9,8 +9,9 @@ import importlib.resources
 import os
 import stat
 import tempfile
+import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from ...ir.operating_system import is_private, mark_in_use, remove_unused, renam
 _MOST_BYTES, _MOST_ENTRIES = 256 << 20, 1024
 _SUFFIX, _PARTIAL_SUFFIX = ".kernels", ".kernels-partial"
 _DIGEST_BYTES = 32
+_AGE_OF_A_PART = 7 * 24 * 3600  # seconds
 _COMPILER = ("ir", "scope", "kernels", "executor")  # the folders whose code shapes an entry
 
 
@@ -42,12 +44,15 @@ def find_entry(recipe: str) -> bytes | None:
     return None
 
 
-def store_entry(recipe: str, content: bytes) -> None:
+def store_entry(recipe: str, content: bytes, parts: Mapping[str, bytes] | None = None) -> None:
+    """`parts` are more entries, by recipe. Few are ever asked for, so they start out as if long unused."""
     with contextlib.suppress(OSError, RuntimeError):
-        key = _key_of(recipe)
         _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        _write(_own_folder() / (key.hex() + _SUFFIX), _checksum(key, content) + content)
-        _trim(_folder())
+        folder, long_ago = _own_folder(), time.time() - _AGE_OF_A_PART
+        _write(folder, recipe, content)
+        for part in (parts or {}).items():
+            os.utime(_write(folder, *part), (long_ago, long_ago))
+        _trim(folder)
 
 
 def _key_of(recipe: str) -> bytes:
@@ -93,12 +98,14 @@ def _modules_in(folder: Traversable) -> Iterator[Traversable]:
             yield from _modules_in(entry)
 
 
-def _write(path: Path, entry: bytes) -> None:
+def _write(folder: Path, recipe: str, content: bytes) -> Path:
     """By renaming, so that another process sees all of an entry or none."""
-    with tempfile.NamedTemporaryFile(dir=path.parent, suffix=_PARTIAL_SUFFIX, delete=False) as file:
+    path = folder / ((key := _key_of(recipe)).hex() + _SUFFIX)
+    with tempfile.NamedTemporaryFile(dir=folder, suffix=_PARTIAL_SUFFIX, delete=False) as file:
         mark_in_use(file)
-        file.write(entry)
+        file.write(_checksum(key, content) + content)
         rename_written(file, path)
+    return path
 
 
 def _trim(folder: Path) -> None:

@@ -1,75 +1,58 @@
-"""From loop IR to machine code."""
+"""Gives fusions their machine code, and compiles only those that the disk cache lacks."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from ....ir.debugging import is_debugging
-from ....ir.dims import Dim, Symbol, substitute
-from ....ir.dims.polynomial import split_linear
-from ..cache import cached
-from ..loops.analysis import overwritable
-from ..loops.nests import LoopKernel
-from ..loops.nodes import THREADS
+from ....ir.forking import no_fork
+from ..cache import find_entry, store_entry
 from ..variants import Request
 from . import processor
-from .codegen.entry import buffers_of, render
-from .llvm_builder import Module
-from .processor import Processor
-from .runtime import native_code
-from .runtime.image import CpuVariant, NestFunction, load_image, make_image
-from .schedule.schedule import Schedule
-from .schedule.scheduler import Scheduler
+from .runtime.image import CpuVariant, Image
+
+if TYPE_CHECKING:
+    from .batch import Batch
 
 
 def compile_variants(requests: Sequence[Request]) -> list[CpuVariant]:
-    host = processor.host()
+    """A program's kernels are one entry, which makes for a quick start. Each is also one, for other programs."""
+    if is_debugging("loops") or is_debugging("source"):
+        return _batch(requests).image().load()
+    return Image.of(find_entry(recipe := _recipe(requests)) or _new_entry(recipe, requests)).load()
 
-    def image() -> bytes:
-        return _Batch(requests, host).image()
 
-    recipe = repr([host, *((request.source.text, request.pattern) for request in requests)])
-    return load_image(image() if is_debugging("loops") or is_debugging("source") else cached(recipe, image))
+def _new_entry(recipe: str, requests: Sequence[Request]) -> bytes:
+    recipes = [_recipe([request]) for request in requests]
+    variants, object_files = _find_kernels(own for own in recipes if own != recipe)
+    missing = {own: request for own, request in zip(recipes, requests, strict=True) if own not in variants}
+    made = _batch(list(missing.values())).image()
+    variants.update(zip(missing, made.variants, strict=True))
+    whole = bytes(Image([variants[own] for own in recipes], {**object_files, **made.object_files}))
+    parts = {own: bytes(Image([variants[own]], made.object_files)) for own in missing if own != recipe}
+    store_entry(recipe, whole, parts)
+    return whole
 
 
 def source_file(requests: Sequence[Request]) -> str:
     """LLVM IR for the host."""
-    return str(_Batch(requests, processor.host()).module)
+    return _batch(requests).source_file()
 
 
-class _Batch:
-    """Kernels that go through LLVM together, and stay loaded together."""
+def _recipe(requests: Sequence[Request]) -> str:
+    return repr([processor.host(), *((request.source.text, request.pattern) for request in requests)])
 
-    def __init__(self, requests: Sequence[Request], host: Processor) -> None:
-        self._host, self.module = host, Module()
-        self._variants: list[CpuVariant] = []
-        self._names: dict[str, str] = {}  # of each distinct function, by its text
-        for request in requests:
-            self._add(*request.lowered())
 
-    def _add(self, kernel: LoopKernel, parameters: Mapping[Symbol, Dim]) -> None:
-        scheduler = Scheduler(kernel, self._host)
-        schedules = list(scheduler.schedules())
-        launches = [self._launch(schedule, parameters) for schedule in schedules]
-        sizes = (split_linear(buffer.size * buffer.dtype.itemsize, THREADS) for buffer in kernel.scratch)
-        scratch = [(substitute(fixed, parameters), substitute(each, parameters)) for each, fixed in sizes]
-        in_place = overwritable(kernel.nests[0]) if len(kernel.nests) == len(schedules) == 1 else []
-        self._variants.append(CpuVariant(launches, list(parameters.values()), scratch, scheduler.packings, in_place))
+def _find_kernels(recipes: Iterable[str]) -> tuple[dict[str, CpuVariant], dict[str, bytes]]:
+    """Those that have an entry, by recipe, and their object files."""
+    images = {recipe: Image.of(entry) for recipe in recipes if (entry := find_entry(recipe))}
+    object_files = {name: content for image in images.values() for name, content in image.object_files.items()}
+    return {recipe: image.variants[0] for recipe, image in images.items()}, object_files
 
-    def _launch(self, schedule: Schedule, parameters: Mapping[Symbol, Dim]) -> NestFunction:
-        if is_debugging("loops"):
-            print(schedule, file=sys.stderr)
-        buffers = buffers_of(schedule)
-        module = render(schedule, buffers, list(parameters), self._host)
-        (function,) = module.functions.values()
-        function.name = self._names.setdefault(str(function), f"kernel{len(self._names)}")
-        self.module.functions.setdefault(function.name, function)
-        self.module.declarations.update(module.declarations)
-        units, work = (substitute(dim, parameters) for dim in (schedule.units, schedule.work))
-        return NestFunction(function.name, [(buffer.role, buffer.number) for buffer in buffers], units, work)
 
-    def image(self) -> bytes:
-        if is_debugging("source"):
-            print(self.module, file=sys.stderr)
-        return make_image(self._variants, native_code.compile_object(str(self.module), self._host))
+def _batch(requests: Sequence[Request]) -> Batch:
+    with no_fork:
+        from .batch import Batch  # a start from the cache imports no scheduler and no renderer
+
+    return Batch(requests, processor.host())

@@ -26,9 +26,16 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def compiles(monkeypatch):
-    sources, compile_object = [], native_code.compile_object
-    monkeypatch.setattr(native_code, "compile_object", lambda *given: sources.append(given) or compile_object(*given))
-    return sources
+    """The number of functions in each compile that had any."""
+    counts, compile_objects = [], native_code.compile_objects
+
+    def counted(*arguments):
+        if object_files := compile_objects(*arguments):
+            counts.append(len(object_files))
+        return object_files
+
+    monkeypatch.setattr(native_code, "compile_objects", counted)
+    return counts
 
 
 def layer(seed=0, factor=2.0):
@@ -55,10 +62,27 @@ def test_the_key_has_constants_by_bit_pattern_and_the_target(folder, compiles, m
 @pytest.mark.parametrize("damage", [lambda entry: b"", lambda entry: entry[:-9], lambda entry: entry[:-99] + b"?" * 99])
 def test_a_damaged_entry_costs_one_compile(folder, compiles, damage):
     layer()
-    (path,) = folder.iterdir()
-    path.write_bytes(damage(path.read_bytes()))
+    for path in folder.iterdir():
+        path.write_bytes(damage(path.read_bytes()))
     layer(), layer()
     assert len(compiles) == 2
+
+
+def branches(*factors):
+    arrays = [random(size) for size in range(3, 3 + len(factors))]
+    results = run(lambda b, *xs: [x * factor for x, factor in zip(xs, factors, strict=True)], *arrays)
+    np.testing.assert_equal(list(results), [x * np.float32(factor) for x, factor in zip(arrays, factors, strict=True)])
+
+
+def test_an_edited_program_compiles_only_the_kernels_that_are_new(folder, compiles):
+    branches(2, 3, 4), branches(2, 5, 4), branches(2, 3)
+    assert compiles == [3, 1]
+
+
+def test_a_whole_program_is_one_entry_which_outlasts_those_of_its_kernels(folder, compiles, monkeypatch):
+    monkeypatch.setattr(cache, "_MOST_ENTRIES", 2)
+    branches(2, 3, 4), branches(5, 6, 7), branches(2, 3, 4)
+    assert (compiles, len(list(folder.iterdir()))) == ([3, 3], 2)
 
 
 def test_a_folder_that_cannot_be_written(folder, compiles):

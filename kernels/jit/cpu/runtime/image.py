@@ -1,11 +1,12 @@
-"""Compiled kernels as bytes: a line of JSON that says how to launch them, then an object file."""
+"""Compiled kernels as bytes: a line of JSON that says how to launch them, then an object file for each function."""
 
 from __future__ import annotations
 
 import functools
+import io
 import json
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from .....ir.dims import Dim
 from .....ir.text import parse_dim
@@ -33,20 +34,38 @@ class CpuVariant(NamedTuple):
     code: NativeCode | None = None
 
 
-def make_image(variants: Sequence[CpuVariant], object_file: bytes) -> bytes:
-    return json.dumps(variants, default=lambda dim: {"dim": str(dim)}).encode() + b"\n" + object_file
+class Image(NamedTuple):
+    """Kernels that are not loaded. A function is named after its source, so images agree on what a name means."""
+
+    variants: Sequence[CpuVariant]
+    object_files: Mapping[str, bytes]  # by function; there may be more than the variants use
+
+    @classmethod
+    def of(cls, content: bytes) -> Image:
+        file, parse = io.BytesIO(content), functools.cache(parse_dim)
+        variants, lengths = json.loads(file.readline(), object_hook=lambda entry: parse(entry["dim"]))
+        return cls([_variant_of(*fields) for fields in variants], {name: file.read(size) for name, size in lengths})
+
+    def __bytes__(self) -> bytes:
+        files = self._used_files()
+        description = [self.variants, [(name, len(content)) for name, content in files.items()]]
+        return b"".join(
+            [json.dumps(description, default=lambda dim: {"dim": str(dim)}).encode(), b"\n", *files.values()]
+        )
+
+    def load(self) -> list[CpuVariant]:
+        code = NativeCode(files.values(), files) if (files := self._used_files()) else None
+        return [variant._replace(code=code) for variant in self.variants]
+
+    def _used_files(self) -> dict[str, bytes]:
+        names = (launch.function for variant in self.variants for launch in variant.launches)
+        return {name: self.object_files[name] for name in names}
 
 
-def load_image(image: bytes) -> list[CpuVariant]:
-    description, _, object_file = image.partition(b"\n")
-    parse = functools.cache(parse_dim)
-    variants = [
-        CpuVariant(*fields) for fields in json.loads(description, object_hook=lambda entry: parse(entry["dim"]))
-    ]
-    launches = [[NestFunction(*fields) for fields in variant.launches] for variant in variants]
-    functions = {launch.function for own in launches for launch in own}
-    code = NativeCode(object_file, functions) if functions else None
-    return [
-        variant._replace(launches=own, packings=[Packing.of(*fields) for fields in variant.packings], code=code)
-        for variant, own in zip(variants, launches, strict=True)
-    ]
+def _variant_of(*fields: Any) -> CpuVariant:
+    variant = CpuVariant(*fields)
+    launches, packings = (
+        [NestFunction(*each) for each in variant.launches],
+        [Packing.of(*each) for each in variant.packings],
+    )
+    return variant._replace(launches=launches, packings=packings)

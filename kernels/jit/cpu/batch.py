@@ -1,0 +1,77 @@
+"""From loop IR to machine code."""
+
+from __future__ import annotations
+
+import hashlib
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from ....ir.debugging import is_debugging
+from ....ir.dims import Dim, Symbol, substitute
+from ....ir.dims.polynomial import split_linear
+from ..loops.analysis import overwritable
+from ..loops.nests import LoopKernel
+from ..loops.nodes import THREADS
+from ..variants import Request
+from .codegen.entry import buffers_of, render
+from .llvm_builder import Module
+from .processor import Processor
+from .runtime import native_code
+from .runtime.image import CpuVariant, Image, NestFunction
+from .schedule.schedule import Schedule
+from .schedule.scheduler import Scheduler
+
+
+class Batch:
+    """Kernels that are compiled together. Nests with the same code share a function."""
+
+    def __init__(self, requests: Sequence[Request], host: Processor) -> None:
+        self._requests, self._host = requests, host
+        self._variants: list[CpuVariant] = []
+        self._modules: dict[str, Module] = {}  # of one function each, by its name
+
+    def image(self) -> Image:
+        modules = self._render()
+        if is_debugging("source"):
+            print(_joined(modules := list(modules)), file=sys.stderr)
+        object_files = native_code.compile_objects(map(str, modules), self._host)
+        return Image(self._variants, dict(zip(self._modules, object_files, strict=True)))
+
+    def source_file(self) -> str:
+        return str(_joined(self._render()))
+
+    def _render(self) -> Iterator[Module]:
+        """A kernel at a time, so that LLVM can start on its functions."""
+        for request in self._requests:
+            known = len(self._modules)
+            self._add(*request.lowered())
+            yield from list(self._modules.values())[known:]
+
+    def _add(self, kernel: LoopKernel, parameters: Mapping[Symbol, Dim]) -> None:
+        scheduler = Scheduler(kernel, self._host)
+        schedules = list(scheduler.schedules())
+        launches = [self._launch(schedule, parameters) for schedule in schedules]
+        sizes = (split_linear(buffer.size * buffer.dtype.itemsize, THREADS) for buffer in kernel.scratch)
+        scratch = [(substitute(fixed, parameters), substitute(each, parameters)) for each, fixed in sizes]
+        in_place = overwritable(kernel.nests[0]) if len(kernel.nests) == len(schedules) == 1 else []
+        self._variants.append(CpuVariant(launches, list(parameters.values()), scratch, scheduler.packings, in_place))
+
+    def _launch(self, schedule: Schedule, parameters: Mapping[Symbol, Dim]) -> NestFunction:
+        if is_debugging("loops"):
+            print(schedule, file=sys.stderr)
+        buffers = buffers_of(schedule)
+        module = render(schedule, buffers, list(parameters), self._host)
+        (function,) = module.functions.values()
+        function.name = "kernel_" + hashlib.sha256(str(module).encode()).hexdigest()[:32]
+        module.functions = {function.name: function}
+        self._modules.setdefault(function.name, module)
+        units, work = (substitute(dim, parameters) for dim in (schedule.units, schedule.work))
+        return NestFunction(function.name, [(buffer.role, buffer.number) for buffer in buffers], units, work)
+
+
+def _joined(modules: Iterable[Module]) -> Module:
+    whole = Module()
+    for module in modules:
+        whole.functions.update(module.functions)
+        whole.declarations.update(module.declarations)
+    return whole
