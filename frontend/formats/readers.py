@@ -9,11 +9,12 @@ from pathlib import Path
 from ...ir import Program
 from ...ir.core import limits
 from ...ir.errors import Error, FormatError
+from ...ir.forking import no_fork
+from ...ir.garbage import few_collections
 from .disk import AnyPath, reading
 from .onnx import load_onnx
 from .paddle import load_paddle
-from .paddle.legacy import load_legacy
-from .paddle.legacy.weights import COMBINED_NAMES
+from .paddle.parameters import COMBINED_NAMES
 from .saved import Recording, load_container, load_text, save
 
 __all__ = ["find_program", "is_legacy", "load", "load_recording", "save"]
@@ -28,7 +29,7 @@ _FOREIGN = {
 # By suffix. Each takes the file, and whether a run that was recorded with the program is wanted.
 _READERS: dict[str, Callable[[Path, bool], Recording]] = {
     ".json": lambda file, with_run: Recording(load_paddle(file), {}, {}, None),
-    **dict.fromkeys(_LEGACY, lambda file, with_run: Recording(load_legacy(file), {}, {}, None)),
+    **dict.fromkeys(_LEGACY, lambda file, with_run: Recording(_load_legacy(file), {}, {}, None)),
     ".piragua": lambda file, with_run: load_container(file, with_run=with_run),
     ".safetensors": lambda file, with_run: load_container(file, with_run=with_run),
     ".onnx": lambda file, with_run: Recording(load_onnx(file), {}, {}, None),
@@ -46,6 +47,7 @@ def load_recording(path: AnyPath) -> Recording:
     return _load(path, with_run=True)
 
 
+@few_collections()
 def _load(path: AnyPath, *, with_run: bool) -> Recording:
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise Error(f"load takes the path of a program, not {path!r:.80}")
@@ -56,6 +58,13 @@ def _load(path: AnyPath, *, with_run: bool) -> Recording:
         if kind in _FOREIGN and file.exists():
             raise FormatError(f"this is {_FOREIGN[kind]}")
         return _READERS.get(kind, _READERS[".json"])(file, with_run)
+
+
+def _load_legacy(file: Path) -> Program:
+    with no_fork:  # those who read no such file should not wait for its tables of ops
+        from .paddle.legacy import load_legacy
+
+    return load_legacy(file)
 
 
 def _kind_of(file: Path) -> str:

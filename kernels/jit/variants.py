@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 
 from ...ir.analysis.broadcasts import dynamic_broadcasts
 from ...ir.core.operations import Block, Operation
 from ...ir.debugging import is_debugging
 from ...ir.dialects import builtin
 from ...ir.dims import Dim, Symbol
+from ...ir.forking import no_fork
 from ...ir.text.printer import Printer
-from .loops.lowering import lower
-from .loops.nests import LoopKernel
 from .loops.specialization import specialize
+
+if TYPE_CHECKING:
+    from .loops.nests import LoopKernel
 
 BroadcastPattern = tuple[bool, ...]  # for each dynamic broadcast, whether it stretches
 
@@ -33,6 +35,9 @@ class Request(NamedTuple):
 
     def lowered(self) -> tuple[LoopKernel, dict[Symbol, Dim]]:
         """The loop nests, and each of their parameters as a dim of the program."""
+        with no_fork:
+            from .loops.lowering import lower  # which a start from the cache does not need
+
         if is_debugging("loops"):
             print(self.source.text, file=sys.stderr)
         specialized = specialize(self.source.body, self.pattern)

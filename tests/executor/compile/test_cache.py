@@ -45,7 +45,7 @@ def test_an_entry_serves_other_weights_and_gives_the_same_program(lowerings):
     verify(restored.kernel_program)
     fresh = pipeline.lower(network(seed=1), HOST, True)
     assert str(restored.kernel_program) == str(fresh)
-    np.testing.assert_equal(restored.kernel_program.weights, fresh.weights)
+    np.testing.assert_equal(dict(restored.kernel_program.weights), dict(fresh.weights))
     with pytest.raises(pg.Error, match=r"do not fit(.|\n)*pd_op\.reshape at .*test_cache"):
         restored.run(FEED | {"x1": np.zeros(3)})
 
@@ -77,7 +77,7 @@ def test_an_op_that_folded_on_other_weights_fails_only_when_it_runs():
         second.run()
 
 
-def test_a_warm_start_imports_neither_the_passes_nor_networkx(tmp_path):
+def test_a_start_imports_only_what_it_needs(tmp_path):
     def long(b, x):
         for _ in range(40):
             x = b.sin(x)
@@ -87,7 +87,9 @@ def test_a_warm_start_imports_neither_the_passes_nor_networkx(tmp_path):
     script = """
 import sys, piragua as pg
 pg.Executor(pg.load("long.piragua")).run({"x0": [1.0]})
-print([name in sys.modules for name in ("networkx", "piragua.executor.compile.pipeline")])
+names = "networkx google.protobuf frontend.static frontend.ops paddle.legacy compile.pipeline loops.lowering codegen".split()
+print(*(name for name in names if any(module.endswith(name) for module in sys.modules)))
 """
     command = {"args": [sys.executable, "-c", script], "cwd": tmp_path, "env": os.environ, "text": True}
-    assert [subprocess.check_output(**command).strip() for _ in range(2)] == ["[True, True]", "[False, False]"]
+    cold, warm = (subprocess.check_output(**command).split() for _ in range(2))
+    assert (cold, warm) == (["compile.pipeline", "loops.lowering", "codegen"], [])

@@ -7,10 +7,8 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from .....ir.errors import FormatError
-from ..parameters import read_parameters
+from ..parameters import COMBINED_NAMES, read_parameters
 from .description import LegacyProgram, LegacyVariable
-
-COMBINED_NAMES = ("__params__", "params")  # what Paddle 1's users called the one file
 
 
 def read_weights(path: Path, program: LegacyProgram) -> dict[str, np.ndarray]:
