@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...ir import Program
-from ...ir.core.operations import Operation
+from ...ir.core.operations import Value
 from ...ir.core.types import CPU
 from ...ir.dialects import builtin, cinn_runtime
 from ...ir.errors import Error, KernelError, NotFoundError
+from ...ir.garbage import few_collections
 from ...scope import Scope
 from ..plan.instructions import FETCH_SUFFIX, Instruction
 from ..targets import Target, target_for, target_of
@@ -32,6 +33,7 @@ _STATE_OPS = (builtin.get_variable, builtin.set_variable)
 class InterpreterCore:
     """Runs a kernel program, such as `Executor.kernel_program`, on a scope. Many threads may call `run` at once."""
 
+    @few_collections()
     def __init__(
         self,
         program: Program,
@@ -47,20 +49,17 @@ class InterpreterCore:
         if any(op.kernel is None for op in program.ops_named(cinn_runtime.jit_kernel.name)):
             raise Error("a kernel program that was read from text holds no code: give it to an Executor")
         self.scope = Scope() if scope is None else scope
-        self.parameters = self.scope.new_scope()  # of our own, since different models use the same names
         self.profile = profile if isinstance(profile, Profile) else Profile() if profile else None
         self._feeds, target = Feeds(program, can_compile=target is not None), target or target_of(program)
-        builder = StepBuilder(
-            self.scope, self.parameters, generator, thread_count(threads), target, self.profile, check_nan
-        )
+        weights = program.weights.copy()  # as they are now
+        builder = StepBuilder(self.scope, weights, generator, thread_count(threads), target, self.profile, check_nan)
         registers, self._cache = builder.registers, builder.cache
         self._feed_slots = [(name, registers[value], value.dtype) for name, value in self._feeds.values.items()]
         self._fetches = [(op["name"] + FETCH_SUFFIX, registers[op.input]) for op in program.fetches]
-        parameters = program.ops_named(builtin.parameter.name)
-        weights = {registers[op.result]: self._load_parameter(op, program.weights) for op in parameters}
+        arrays = {registers[value]: array for value, array in _weights_in_frames(program, target)}
         self._plan = builder.plan(program.block)
         self._steps = list(builder.steps(self._plan))
-        self._blank = [weights.get(register) for register in range(len(registers))]
+        self._blank = [arrays.get(register) for register in range(len(registers))]
         self._has_state = any(op.definition in _STATE_OPS for op in program.block.walk())
         places = {registers[value]: value.tensor.place for value in self._feeds.values.values()}
         self._new_frame = target.frame_maker(FrameLayout(self._blank, places, self._fetches, self._has_state))
@@ -138,13 +137,18 @@ class InterpreterCore:
                 raise NotFoundError(f"there is no fetch {name!r}; there are: {', '.join(known) or 'none'}")
         return [name + FETCH_SUFFIX for name in names]
 
-    def _load_parameter(self, op: Operation, weights: Mapping[str, np.ndarray]) -> Any:
+
+def _weights_in_frames(program: Program, target: Target) -> Iterator[tuple[Value, Any]]:
+    """Only those that a step looks for there, since an array that is held stays in memory beside its packed copy."""
+    readers = (op for op in program.block.walk() if not (op.kernel and target.binds_weights))
+    wanted = {value for op in readers for value in op.operands}
+    for op in program.ops_named(builtin.parameter.name):
         name, type = op["name"], op.result.tensor
-        if name not in weights:
+        if (weight := program.weights.data.get(name)) is None:
             raise NotFoundError(f"the program has no weights for its parameter {name!r}")
-        array = np.require(weights[name], requirements=["C", "A"]).view()
-        if (array.shape, array.dtype) != (type.shape, type.dtype):
-            raise Error(f"parameter {name!r} must be {type}, but is {array.dtype}{list(array.shape)}")
-        array.flags.writeable = False
-        self.parameters[name] = target_for(type.place or CPU).adopt(array).view()
-        return self.parameters[name]
+        if (weight.shape, weight.dtype) != (type.shape, type.dtype):
+            raise Error(f"parameter {name!r} must be {type}, but is {weight.dtype}{list(weight.shape)}")
+        if op.result in wanted:
+            array = np.require(weight.array(), requirements="A").view()
+            array.flags.writeable = False
+            yield op.result, target_for(type.place or CPU).adopt(array).view()

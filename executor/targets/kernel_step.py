@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...ir.core.operations import Value
+from ...ir.core.weights import Weights
 from ...ir.dialects import builtin
 from ...ir.errors import KernelError
 from ...scope.buffers import Recycler
-from ...scope.scope import Scope
 from ..plan.demands import demands_of
 from ..plan.instructions import Instruction, RegisterNumbers, bytes_of
 from ..plan.memory import ArenaPlan
@@ -23,7 +23,7 @@ class KernelRun(NamedTuple):
     waves: Sequence[Wave]
     arena: ArenaPlan
     registers: RegisterNumbers
-    weights: Scope
+    weights: Weights
     threads: int
     tags: Iterator[int]  # numbers that no other kernel of the program has
     recyclers: list[Recycler]  # a step adds its own, so that the executor can release their memory

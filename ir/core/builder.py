@@ -26,7 +26,7 @@ from .locations import Location
 from .operations import Block, Operation, Value, flatten, map_leaves
 from .type_rules import checked_type, infer_contents, infer_types
 from .types import INT64, TensorType, Type, element_type, kind_of
-from .weights import Weights
+from .weights import Weight, Weights
 
 _VALUE_WORDS = frozenset(["true", "false", "none", "inf", "nan"])  # in text, a dim of such a name would read as these
 
@@ -49,7 +49,7 @@ class Program:
         return self._weights
 
     @weights.setter
-    def weights(self, arrays: Mapping[str, np.ndarray]) -> None:
+    def weights(self, arrays: Mapping[str, np.ndarray | Weight]) -> None:
         self._weights = Weights(arrays)
 
     def ops_named(self, name: str) -> list[Operation]:

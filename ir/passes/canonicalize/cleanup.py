@@ -54,7 +54,7 @@ def merge_duplicates(program: Program) -> None:
 def drop_dead_ops(program: Program) -> None:
     _drop_dead(program.block, set())
     needed = {op["name"] for op in program.ops_named(builtin.parameter.name)}
-    program.weights = {name: weight for name, weight in program.weights.items() if name in needed}
+    program.weights = {name: weight for name, weight in program.weights.data.items() if name in needed}
 
 
 def _drop_dead(block: Block, needed: set[Value | Symbol]) -> None:

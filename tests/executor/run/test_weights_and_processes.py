@@ -16,8 +16,10 @@ import numpy as np
 import piragua as pg
 import pytest
 from ops.running import both_ways
+from piragua.ir.core.weights import Weights
 from piragua.ir.forking import cached_property
 from piragua.kernels.jit.cpu.runtime import native_code, tape
+from piragua.kernels.jit.cpu.runtime.packing import Packing
 from support import build, feed_of, kernels, random
 
 
@@ -57,6 +59,67 @@ def test_no_array_that_a_user_holds_reaches_the_weights(use_cinn):
 def test_programs_and_executors_share_one_copy_of_a_weight():
     program = build(lambda b, x: x + b.parameter("w", random(64)), [64])
     assert np.shares_memory(pg.Executor(program).kernel_program.weights["w"], program.weights["w"])
+
+
+def product_and_original(body=lambda b, x, w: b.matmul(x, w), shape=(64, 200), dtype="float32"):
+    weight = random(*shape).astype(dtype)
+    program = build(lambda b, x: body(b, b.cast(x, dtype), b.parameter("w", weight)), [64, 64])
+    return program, weight, weakref.ref(program.weights["w"].base)
+
+
+PRODUCTS = {
+    "ragged": {},
+    "batched": {"shape": (3, 64, 70)},
+    "reshaped": {"body": lambda b, x, w: b.matmul(x, b.reshape(w, [64, 80])), "shape": (8, 8, 80)},
+    "filter": {"body": lambda b, x, w: b.conv2d(b.reshape(x, [1, 256, 4, 4]), w), "shape": (40, 256, 3, 3)},
+    "float64": {"dtype": "float64"},
+}
+
+
+@pytest.mark.parametrize("name", PRODUCTS)
+def test_a_packed_weight_is_held_once_and_is_still_there_for_all_who_ask(name, tmp_path):
+    program, weight, original = product_and_original(**PRODUCTS[name])
+    executor, feed = pg.Executor(program), feed_of(random(64, 64))
+    assert original() is None
+    np.testing.assert_array_equal(program.weights["w"], weight, strict=True)
+    assert program.weights["w"] is program.weights["w"]
+    assert not program.weights["w"].flags.writeable
+    pg.save(program, tmp_path / "saved.piragua")
+    expected = executor.run(feed)[0]
+    del executor
+    gc.collect()
+    for same in (program, pg.load(tmp_path / "saved.piragua"), copy.deepcopy(program)):
+        np.testing.assert_array_equal(pg.Executor(same).run(feed)[0], expected)
+    np.testing.assert_allclose(pg.Executor(program, use_cinn=False).run(feed)[0], expected, rtol=1e-4, atol=1e-4)
+
+
+def test_a_weight_stays_for_whoever_reads_it_as_it_was_given():
+    program, weight, original = product_and_original(lambda b, x, w: [b.matmul(x, w), w * b.sum(x), w])
+    executor = pg.Executor(program)
+    gc.collect()
+    assert original() is not None
+    np.testing.assert_equal(executor.run(ONES)[1:], [weight * 4096, weight])
+
+
+def test_a_copy_of_part_of_a_weight_does_not_take_its_place():
+    weight = random(6, 8)
+    for extents, strides in [((5, 8), (8, 1)), ((6, 8), (0, 1)), ((6, 8), (4, 1))]:
+        weights = Weights({"w": weight})
+        Packing(0, 0, 4, 0, extents, strides).shared(weights.data["w"])
+        np.testing.assert_array_equal(weights["w"], weight)
+
+
+def test_executors_of_one_program_share_its_packed_weights(monkeypatch):
+    pg.Executor(program := product_and_original()[0])
+    monkeypatch.delattr(Packing, "apply")
+    assert pg.Executor(program).run(ONES)[0].shape == (64, 200)
+
+
+def test_run_tells_apart_weights_that_have_been_let_go():
+    program = product_and_original()[0]
+    for number in range(4):
+        program.weights["w"] = np.full((64, 200), number, np.float32)
+        assert pg.executor.run(program, ONES)[0][0, 0] == 64 * number
 
 
 def test_concurrent_runs_on_one_scope_lose_no_update():
