@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 
 from ..errors import ShapeError
@@ -12,7 +13,7 @@ from .polynomial import Atom, Dim, Expr, key_of
 class Choice(Atom):
     name: str
 
-    def __init__(self, operands: Sequence[Dim]) -> None:
+    def __init__(self, operands: tuple[Dim, ...]) -> None:
         text, key = (f"{self.name}({', '.join(map(spell, operands))})" for spell in (str, key_of))
         super().__init__(text, operands, key)
 
@@ -31,7 +32,7 @@ class Choice(Atom):
         for dim in cls.flatten(dims):
             if not any(beats(other, dim) for other in kept):
                 kept = [other for other in kept if not beats(dim, other)] + [dim]
-        return kept[0] if len(kept) == 1 else cls(kept).dim
+        return kept[0] if len(kept) == 1 else cls(tuple(kept)).dim
 
 
 class Minimum(Choice):
@@ -71,10 +72,12 @@ class Select(Choice):
         return self.operands[1:]
 
 
+@functools.lru_cache(maxsize=1 << 12, typed=True)
 def minimum(*dims: Dim) -> Dim:
     return Minimum.among(dims, at_most)
 
 
+@functools.lru_cache(maxsize=1 << 12, typed=True)
 def maximum(*dims: Dim) -> Dim:
     return Maximum.among(dims, lambda larger, smaller: at_most(smaller, larger))
 
@@ -92,7 +95,7 @@ def broadcast(*dims: Dim) -> Dim:
         raise ShapeError(f"sizes {fixed[0]} and {fixed[1]} cannot be broadcast together")
     if fixed or len(sizes) < 2:
         return (fixed or sizes or [1])[0]
-    return Broadcast(sizes).dim
+    return Broadcast(tuple(sizes)).dim
 
 
 def select(condition: Dim, if_nonnegative: Dim, if_negative: Dim) -> Dim:
@@ -100,7 +103,7 @@ def select(condition: Dim, if_nonnegative: Dim, if_negative: Dim) -> Dim:
         return if_nonnegative
     if at_most(condition, -1):
         return if_negative
-    return Select([condition, if_nonnegative, if_negative]).dim
+    return Select((condition, if_nonnegative, if_negative)).dim
 
 
 FUNCTIONS: dict[str, Callable[..., Dim]] = {"min": minimum, "max": maximum, "broadcast": broadcast, "select": select}

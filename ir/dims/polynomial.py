@@ -12,16 +12,20 @@ from typing import Any, ClassVar
 from ..errors import UnsupportedError
 from ..forking import Lock
 
-_ATOMS: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+_ATOMS: weakref.WeakValueDictionary[object, Any] = (
+    weakref.WeakValueDictionary()
+)  # by key, and by how each was asked for
 _interning = Lock()
 
 
 class _Interned(type):
     def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
-        atom = super().__call__(*arguments, **keywords)
-        atom.recipe = functools.partial(cls, **keywords), arguments
-        with _interning:
-            return _ATOMS.setdefault(atom.key, atom)
+        if (atom := _ATOMS.get(call := (cls, arguments, *keywords.items()))) is None:
+            new = super().__call__(*arguments, **keywords)
+            new.recipe = functools.partial(cls, **keywords), arguments
+            with _interning:
+                atom = _ATOMS[call] = _ATOMS.setdefault(new.key, new)
+        return atom
 
 
 class Atom(metaclass=_Interned):

@@ -87,7 +87,7 @@ def test_a_start_imports_only_what_it_needs(tmp_path):
     script = """
 import sys, piragua as pg
 pg.Executor(pg.load("long.piragua")).run({"x0": [1.0]})
-names = "networkx google.protobuf frontend.static frontend.ops paddle.legacy compile.pipeline loops.lowering codegen".split()
+names = "networkx protobuf frontend.static frontend.ops paddle.legacy compile.pipeline loops.lowering codegen".split()
 print(*(name for name in names if any(module.endswith(name) for module in sys.modules)))
 """
     command = {"args": [sys.executable, "-c", script], "cwd": tmp_path, "env": os.environ, "text": True}

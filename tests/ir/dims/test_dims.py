@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from piragua.ir import dims
 from piragua.ir.dims import Symbol, evaluate, is_nonnegative, substitute
 from piragua.ir.errors import ShapeError, UnsupportedError
+from piragua.ir.text.dim_json import from_json, to_json
 
 N, M, S = Symbol("n"), Symbol("m"), Symbol("s", signed=True)
 n, m, s = N.dim, M.dim, S.dim
@@ -99,3 +100,13 @@ def test_a_copy_of_a_dim_equals_it():
         assert twin - dim == 0
         assert hash(twin) == hash(dim)
     assert Symbol("i", extent=n) is LOOPS[0] is not Symbol("i", extent=m)
+
+
+@given(trees, trees)
+@settings(max_examples=40)
+def test_dims_come_back_from_json_as_they_were(first, second):
+    one, other = (
+        work_out(tree, {each.name: each.dim for each in (N, M, S, *LOOPS)}, SYMBOLIC) for tree in (first, second)
+    )
+    content = [one, [dims.select(s, other, dims.broadcast(n, m)), "text"], one]
+    assert from_json(to_json(content)) == content

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import io
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .....ir.dims import Dim
-from .....ir.text import parse_dim
+from .....ir.text.dim_json import from_json, to_json
 from .native_code import NativeCode
 from .packing import Packing
 
@@ -42,16 +40,14 @@ class Image(NamedTuple):
 
     @classmethod
     def of(cls, content: bytes) -> Image:
-        file, parse = io.BytesIO(content), functools.cache(parse_dim)
-        variants, lengths = json.loads(file.readline(), object_hook=lambda entry: parse(entry["dim"]))
+        file = io.BytesIO(content)
+        variants, lengths = from_json(file.readline())
         return cls([_variant_of(*fields) for fields in variants], {name: file.read(size) for name, size in lengths})
 
     def __bytes__(self) -> bytes:
         files = self._used_files()
         description = [self.variants, [(name, len(content)) for name, content in files.items()]]
-        return b"".join(
-            [json.dumps(description, default=lambda dim: {"dim": str(dim)}).encode(), b"\n", *files.values()]
-        )
+        return b"".join([to_json(description), b"\n", *files.values()])
 
     def load(self) -> list[CpuVariant]:
         code = NativeCode(files.values(), files) if (files := self._used_files()) else None
