@@ -34,11 +34,11 @@ else:
 
 def _import_tracing() -> None:
     """Whoever only runs a model from a file does not wait for the eager ops and `to_static`."""
+    if "__all__" in globals():
+        return
     with no_fork:
         from .frontend import ops, static
 
-    late = {name: getattr(ops, name) for name in ops.__all__} | {
-        "InputSpec": static.InputSpec,
-        "to_static": static.to_static,
-    }
+    late = {name: getattr(ops, name) for name in ops.__all__}
+    late |= {"InputSpec": static.InputSpec, "to_static": static.to_static}
     globals().update(late, __all__=["Error", "Executor", "Program", "Scope", "executor", "ir", "load", "save", *late])

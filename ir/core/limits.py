@@ -6,6 +6,7 @@ A limit may rise in a later release and never fall, since files that were saved 
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -53,6 +54,7 @@ def overgrown_axes(shape: Sequence[Dim]) -> list[int]:
     return [axis for axis, dim in formulas.items() if (is_crowded and len(dim.terms) > 1) or _is_long(dim)]
 
 
+@functools.lru_cache(maxsize=1 << 10)
 def _is_long(dim: Expr) -> bool:
     atoms = list(atoms_in(dim))
     if sum(len(atom.key) for atom in atoms) > _LONG_LETTERS or max(atom.depth for atom in atoms) > _LONG_DEPTH:

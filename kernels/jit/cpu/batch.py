@@ -62,6 +62,7 @@ class Batch:
         buffers = buffers_of(schedule)
         module = render(schedule, buffers, list(parameters), self._host)
         (function,) = module.functions.values()
+        # Functions from several compiles are linked together, so a name must stand for its code.
         function.name = "kernel_" + hashlib.sha256(str(module).encode()).hexdigest()[:32]
         module.functions = {function.name: function}
         self._modules.setdefault(function.name, module)

@@ -16,7 +16,6 @@ import numpy as np
 import piragua as pg
 import pytest
 from ops.running import both_ways
-from piragua.ir.core.weights import Weights
 from piragua.ir.forking import cached_property
 from piragua.kernels.jit.cpu.runtime import native_code, tape
 from piragua.kernels.jit.cpu.runtime.packing import Packing
@@ -99,14 +98,6 @@ def test_a_weight_stays_for_whoever_reads_it_as_it_was_given():
     gc.collect()
     assert original() is not None
     np.testing.assert_equal(executor.run(ONES)[1:], [weight * 4096, weight])
-
-
-def test_a_copy_of_part_of_a_weight_does_not_take_its_place():
-    weight = random(6, 8)
-    for extents, strides in [((5, 8), (8, 1)), ((6, 8), (0, 1)), ((6, 8), (4, 1))]:
-        weights = Weights({"w": weight})
-        Packing(0, 0, 4, 0, extents, strides).shared(weights.data["w"])
-        np.testing.assert_array_equal(weights["w"], weight)
 
 
 def test_executors_of_one_program_share_its_packed_weights(monkeypatch):

@@ -22,10 +22,22 @@ from ..processor import Processor, llvm_lock
 # lock around all its calls, so this is the function inside that wrapper.
 _emit_to_memory = ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn
 # A thread that generates code holds one of these, and has its target machines. Python cannot keep more of them busy.
-_SEATS = [threading.Lock() for _ in range(4)]
+_SEATS = [threading.RLock() for _ in range(4)]
 
-for _seat in _SEATS:  # a fork waits for them before it takes `llvm_lock`, whose holder never waits for a seat
-    register_at_fork(before=_seat.acquire, after_in_parent=_seat.release, after_in_child=_seat.release)
+
+def _before_fork() -> None:
+    """This runs before the fork takes `llvm_lock`, whose holder never waits for a seat."""
+    for seat in _SEATS:
+        seat.acquire()
+
+
+def _after_fork() -> None:
+    for seat in _SEATS:
+        with contextlib.suppress(RuntimeError):  # the fork began before this module was loaded
+            seat.release()
+
+
+register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
 
 
 @functools.cache

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,9 @@ class Packing(NamedTuple):
     """The last of `extents` is cut into blocks of `lanes`.
 
     At each place of the first `batches` extents, each block has a panel, which holds it at each place of the others.
+
+    Where `bundle` is above one, the last `run` of those others count as one, and are filled out with zeros to whole
+    bundles. Each lane then holds so many consecutive elements side by side.
     """
 
     source: int  # the number of the operand
@@ -25,10 +28,12 @@ class Packing(NamedTuple):
     batches: int
     extents: tuple[int, ...]
     strides: tuple[int, ...]
+    bundle: int = 1
+    run: int = 0
 
     @classmethod
-    def of(cls, source: int, start: int, lanes: int, batches: int, *lists: Iterable[int]) -> Packing:
-        return cls(source, start, lanes, batches, *map(tuple, lists))
+    def of(cls, *fields: Any) -> Packing:
+        return cls._make(tuple(each) if isinstance(each, list) else each for each in fields)
 
     def shared(self, weight: Weight) -> np.ndarray:
         """One copy for all tapes. If it holds the whole weight, and little else, it takes the original's place."""
@@ -36,22 +41,38 @@ class Packing(NamedTuple):
         if (packed := copies.get(layout)) is None:
             packed = copies[layout] = self.apply(weight.array())
             if self._is_permutation_of(size := math.prod(weight.shape)) and packed.size <= 2 * size:
-                weight.storage.let_go(functools.partial(self._undo, packed))
+                weight.storage.let_go(functools.partial(self.undo, packed))
         return packed
 
     def apply(self, weight: np.ndarray) -> np.ndarray:
-        *inner, width = self.extents
-        shape = (*inner[: self.batches], -(-width // self.lanes), *inner[self.batches :], self.lanes)
-        packed = aligned_bytes(math.prod(shape) * weight.itemsize).view(weight.dtype).reshape(shape)
+        packed = _aligned(self._shape, weight.dtype)
         for part, panel in self._panels(weight, packed):
             panel[...] = part
-        return packed
+        if self.bundle == 1:
+            return packed
+        outer, length, lanes = self._runs(packed).shape
+        bundled = _aligned((outer, -(-length // self.bundle), lanes, self.bundle), packed.dtype)
+        bundled[:, length // self.bundle :] = 0
+        for part, places in self._bundles(packed, bundled):
+            places[...] = part
+        return bundled
 
-    def _undo(self, packed: np.ndarray) -> np.ndarray:
+    def undo(self, packed: np.ndarray) -> np.ndarray:
+        """The weight's elements in a row, if `packed` holds each of them once."""
+        if self.bundle > 1:
+            bundled, packed = packed, np.empty(self._shape, packed.dtype)
+            for part, places in self._bundles(packed, bundled):
+                part[...] = places
         weight = np.empty(math.prod(self.extents), packed.dtype)
         for part, panel in self._panels(weight, packed):
             part[...] = panel
         return weight
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        """That of the panels, before any bundling."""
+        *inner, width = self.extents
+        return (*inner[: self.batches], -(-width // self.lanes), *inner[self.batches :], self.lanes)
 
     def _panels(self, weight: np.ndarray, packed: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each block's elements, as a view of either array."""
@@ -61,6 +82,16 @@ class Packing(NamedTuple):
             part = view[..., number * self.lanes : (number + 1) * self.lanes]
             yield part, panel[..., : part.shape[-1]]
 
+    def _runs(self, packed: np.ndarray) -> np.ndarray:
+        outer, run = packed.shape[: -1 - self.run], packed.shape[-1 - self.run : -1]
+        return packed.reshape(math.prod(outer), math.prod(run), self.lanes)
+
+    def _bundles(self, packed: np.ndarray, bundled: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The elements at each place of a bundle, as a view of either array."""
+        for number in range(self.bundle):
+            part = self._runs(packed)[:, number :: self.bundle]
+            yield part, bundled[:, : part.shape[1], :, number]
+
     def _is_permutation_of(self, size: int) -> bool:
         reached = 1
         for stride, extent in sorted(zip(map(abs, self.strides), self.extents, strict=True)):
@@ -68,3 +99,7 @@ class Packing(NamedTuple):
                 return False
             reached *= extent
         return reached == size
+
+
+def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    return aligned_bytes(math.prod(shape) * dtype.itemsize).view(dtype).reshape(shape)
