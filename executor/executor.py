@@ -145,11 +145,11 @@ def run(
     program: Program, feed: Mapping[str, Any] | None = None, fetch_list: Iterable[str] | None = None, place: str = CPU
 ) -> list[np.ndarray]:
     """Compile and run in one call. The executors of the last few programs are kept."""
-    weights = tuple((name, id(weight)) for name, weight in program.weights.items())
+    weights = tuple(program.weights.data.items())
     return _executor_for(program, len(program.block.ops), weights, place).run(feed, fetch_list)
 
 
 @functools.lru_cache(maxsize=_KEPT_EXECUTORS)
 def _executor_for(program: Program, op_count: int, weights: Hashable, place: str) -> Executor:
-    """Ops may have been added since it last ran, or weights replaced. The executor holds those whose ids these are."""
+    """Ops may have been added since it last ran, or weights replaced."""
     return Executor(program, place)

@@ -8,6 +8,7 @@ from piragua.executor.run.interpreter import InterpreterCore
 from piragua.executor.targets import HOST
 from piragua.ir.core.builder import clone
 from piragua.ir.pass_manager import run_pipeline
+from piragua.kernels.jit.loops.lowering import lower
 from piragua.kernels.jit.variants import usual_request
 
 PAGE = Path(__file__).parents[1] / "docs" / "architecture.md"
@@ -27,7 +28,7 @@ def _texts(page):
         texts[stage.name] = "program {" + (text.replace(body, "\n    ...") if body and previous_body else text)
         previous_body = body
     (kernel,) = program.ops_named("cinn_runtime.jit_kernel")
-    texts["loops"] = "\n".join(map(str, usual_request(kernel).lowered()[0].nests))
+    texts["loops"] = "\n".join(map(str, usual_request(kernel).lowered(lower)[0].nests))
     return texts | {"instructions": "\n".join(map(str, InterpreterCore(program).instructions))}
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from ...ir.core.definition import Trait
 from ...ir.core.operations import Block
+from ...ir.core.weights import Weights
 from ...ir.dialects import builtin
 from ...ir.dialects.pd_op.structure import control_flow
 from ...ir.errors import CompilerError
@@ -29,7 +30,7 @@ from .steps import Branch, Draw, GetVariable, LibraryCall, Loop, Region, SetVari
 @dataclass
 class StepBuilder:
     scope: Scope
-    parameters: Scope
+    weights: Weights
     generator: KeyGenerator
     threads: int
     target: Target
@@ -70,7 +71,7 @@ class StepBuilder:
         return checked_for_nan(step, instruction, self.registers) if self.check_nan else step
 
     def _step(self, waves: Sequence[Wave], plan: BlockPlan) -> Step:
-        run = KernelRun(waves, plan.arena, self.registers, self.parameters, self.threads, self.tags, self.recyclers)
+        run = KernelRun(waves, plan.arena, self.registers, self.weights, self.threads, self.tags, self.recyclers)
         if (first := waves[0][0]).is_jit:
             return self.target.kernel_step(run)
         step = self._python_step(first, plan)

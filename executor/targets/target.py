@@ -37,6 +37,7 @@ class Target(ABC):
     gpus: ClassVar[int]  # that one executor takes up
     longest_chain: ClassVar[int]  # the most products that a contraction adds into one accumulator
     pads_are_free: ClassVar[bool]  # whether testing an index at each read costs less than storing a padded copy
+    binds_weights: ClassVar[bool] = False  # whether its kernels find their weights by themselves, not in the frame
     passes_before_folding: ClassVar[Sequence[Pass]] = ()  # its own, on primitives
     passes_on_weights: ClassVar[Sequence[Pass]] = ()  # its own, once constants are folded; what they add is folded too
 

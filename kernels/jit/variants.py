@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Collection, Sequence
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 
 from ...ir.analysis.broadcasts import dynamic_broadcasts
 from ...ir.core.operations import Block, Operation
@@ -12,12 +12,12 @@ from ...ir.debugging import is_debugging
 from ...ir.dialects import builtin
 from ...ir.dims import Dim, Symbol
 from ...ir.text.printer import Printer
-from .loops.lowering import lower
-from .loops.nests import LoopKernel
 from .loops.specialization import Specialized, specialize
 
+if TYPE_CHECKING:
+    from .loops.nests import LoopKernel
+
 BroadcastPattern = tuple[bool, ...]  # for each dynamic broadcast, whether it stretches
-Lower = Callable[[Specialized, Collection[int]], LoopKernel]
 
 
 class FusionSource(NamedTuple):
@@ -32,7 +32,9 @@ class Request(NamedTuple):
     source: FusionSource
     pattern: BroadcastPattern
 
-    def lowered(self, lower: Lower = lower) -> tuple[LoopKernel, dict[Symbol, Dim]]:
+    def lowered(
+        self, lower: Callable[[Specialized, Collection[int]], LoopKernel]
+    ) -> tuple[LoopKernel, dict[Symbol, Dim]]:
         """The loop nests, and each of their parameters as a dim of the program."""
         if is_debugging("loops"):
             print(self.source.text, file=sys.stderr)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from ....ir.core.operations import Operation, Value
+from ....ir.core.weights import Weight
 from ....ir.dialects import builtin
 from ....ir.dims import Dim, Symbol
 from ....kernels.jit.cpu.runtime.image import CpuVariant
@@ -36,7 +37,7 @@ class TapeWriter:
 
     def address_of(self, value: Value) -> Address:
         if value.made_by(builtin.parameter):
-            return Address(self._weight(value), 0)
+            return Address(np.require(self._weight(value).array(), requirements="A"), 0)
         return self.addresses.get(value) or Address(self.registers[value], 0)
 
     def use_arena(self, arena: ArenaPlan, instructions: Iterable[Instruction]) -> None:
@@ -68,8 +69,11 @@ class TapeWriter:
 
     def buffers_of(self, op: Operation, variant: CpuVariant) -> dict[tuple[str, int], Address]:
         buffers = {("output", number): self.address_of(value) for number, value in enumerate(op.results)}
+        read = {number for each in variant.launches for role, number in each.buffers if role in ("input", "weight")}
+        only_packed = {packing.source for packing in variant.packings} - read  # the original may have been let go
         for number, value in enumerate(op.operands):
-            buffers["input", number] = buffers["weight", number] = self.address_of(value)
+            if number not in only_packed:
+                buffers["input", number] = buffers["weight", number] = self.address_of(value)
         for number, packing in enumerate(variant.packings):
             buffers["packed", number] = Address(packing.shared(self._weight(op.operands[packing.source])), 0)
         end: Dim = 0
@@ -80,9 +84,9 @@ class TapeWriter:
             self.areas[self.registers["scratch"]].add(end)
         return buffers
 
-    def _weight(self, value: Value) -> np.ndarray:
+    def _weight(self, value: Value) -> Weight:
         assert value.producer is not None
-        return self._run.weights[value.producer["name"]]
+        return self._run.weights.data[value.producer["name"]]
 
 
 @functools.lru_cache(maxsize=1 << 12)

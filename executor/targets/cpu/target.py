@@ -24,6 +24,7 @@ from .native_ops import changes_sizes, is_native_loop
 
 class CpuTarget(Target):
     kind, language, gpus = "cpu", "llvm", 0
+    binds_weights = True
     longest_chain = 512  # blocks have 256 terms, and a sum of up to half as many again is left whole
     pads_are_free = False
 

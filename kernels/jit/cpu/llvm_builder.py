@@ -7,11 +7,13 @@ a fast-math flag: LLVM may not reorder or contract anything, and a fused multipl
 
 from __future__ import annotations
 
+import functools
 import itertools
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,6 +46,7 @@ _COMPARISONS = {
 _INSTRUCTIONS = _ARITHMETIC | _COMPARISONS
 
 
+@functools.cache
 def type_name(dtype: np.dtype, lanes: int = 1) -> str:
     if kind_of(dtype) == "f":
         element = _FLOAT_NAMES[dtype.itemsize]
@@ -59,7 +62,7 @@ def _literal(value: float, dtype: np.dtype) -> str:
     return str(bool(value)).lower() if dtype == BOOL else str(int(value))
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Register:
     """An SSA value. Integer `/` and `%` truncate, as the machine's do."""
 
@@ -68,9 +71,10 @@ class Register:
     dtype: np.dtype
     lanes: int = 1
     number: float | None = None  # of every lane, if it is a constant
+    depth: int = 0  # how many counted loops were open when it was made
 
     def __str__(self) -> str:
-        return f"{self.type} {self.text}"
+        return f"{type_name(self.dtype, self.lanes)} {self.text}"
 
     def __bool__(self) -> bool:
         raise TypeError("a register has no value yet: use `select` or `Function.when`")
@@ -78,6 +82,10 @@ class Register:
     @property
     def type(self) -> str:
         return type_name(self.dtype, self.lanes)
+
+    @property
+    def is_on_stack(self) -> bool:
+        return self.text.startswith("%cell")
 
     @property
     def mangled_type(self) -> str:
@@ -302,6 +310,14 @@ class Cell:
             address.store(value if self._piece == self.lanes else value.shuffle(picks))
 
 
+class OpenLoop(NamedTuple):
+    """A counted loop whose body is being written."""
+
+    position: int  # among the function's lines
+    lines_before: list[str]
+    invariants: dict[object, Register]  # what those lines compute
+
+
 class Function:
     def __init__(self, module: Module, name: str, parameters: Sequence[np.dtype], result: np.dtype | None) -> None:
         self.module, self.name, self.result = module, name, result
@@ -309,6 +325,7 @@ class Function:
         self._allocations: list[str] = []
         self._lines: list[str] = []
         self._names_used = 0
+        self.loops: list[OpenLoop] = []  # outermost first
 
     def __str__(self) -> str:
         result = "void" if self.result is None else type_name(self.result)
@@ -326,7 +343,7 @@ class Function:
     def emit(self, text: str, dtype: np.dtype, lanes: int = 1) -> Register:
         name = self._fresh("%v")
         self._lines.append(f"  {name} = {text}")
-        return Register(self, name, dtype, lanes)
+        return Register(self, name, dtype, lanes, None, len(self.loops))
 
     def allocate(self, type_text: str) -> Register:
         name = self._fresh("%cell")
@@ -415,15 +432,24 @@ class Function:
         before, top, latch, after = map(self._fresh, ["before", "loop", "latch", "endloop"])
         following = self._fresh("%next")
         self.fall_into(before)
+        self.loops.append(loop := OpenLoop(len(self._lines), [], {}))
         is_entered = first.number is not None and last.number is not None and first.number < last.number
         self.statement(f"br label %{top}" if is_entered else f"br {first < last}, label %{top}, label %{after}")
         self._start(top)
         counter = self.emit(f"phi i64 [{first.text}, %{before}], [{following}, %{latch}]", I64)
         yield counter
+        self._lines[loop.position : loop.position] = self.loops.pop().lines_before
         self.fall_into(latch)
         self.statement(f"{following} = add nsw {counter}, 1")
         self.statement(f"br {Register(self, following, I64) < last}, label %{top}, label %{after}")
         self._start(after)
+
+    @contextmanager
+    def before(self, loop: OpenLoop) -> Iterator[None]:
+        """For code that has no branch, and is to run just before a loop that has been begun already."""
+        lines, self._lines = self._lines, loop.lines_before
+        yield
+        self._lines = lines
 
 
 class Module:

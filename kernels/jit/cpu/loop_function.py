@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ....ir.core.operations import Operation
 from ....ir.dims import Dim
+from ..loops.lowering import lower
 from ..loops.nodes import WORKER
 from ..variants import BroadcastPattern
 from . import processor
@@ -53,7 +54,7 @@ class LoopFunction:
         function.fall_into(self._top)
 
     def append(self, op: Operation, pattern: BroadcastPattern, addresses: Mapping[tuple[str, int], Address]) -> None:
-        kernel, parameters = op.kernel.request(pattern).lowered()
+        kernel, parameters = op.kernel.request(pattern).lowered(lower)
         integers = {WORKER: self._worker} | {symbol: self._integer(dim) for symbol, dim in parameters.items()}
         for schedule in Scheduler(kernel, processor.host()).schedules():
             pointers = {each: self._pointer(addresses[each.role, each.number]) for each in buffers_of(schedule)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 
 from ....ir.analysis.indices import extent_of
@@ -17,6 +18,7 @@ Loops = tuple[Symbol, ...]
 LINE_ELEMENTS = 16  # of float32, in a cache line
 
 
+@functools.lru_cache(maxsize=1 << 12)
 def stride_of(offset: Dim, variable: Symbol) -> Dim | None:
     """How far `offset` moves as `variable` grows by one, if that is always the same."""
     stride, rest = split_linear(offset, variable)

@@ -12,17 +12,16 @@ from .nodes import Choose, Node, Reduce
 
 def walk(roots: Iterable[Node], enters: Callable[[Node], bool] = lambda node: True) -> list[Node]:
     """Each node once, operands first. The operands of a node that `enters` refuses are passed over."""
-    seen: dict[Node, None] = {}
+    return list(_visit(roots, enters, {}))
 
-    def visit(node: Node) -> None:
+
+def _visit(nodes: Iterable[Node], enters: Callable[[Node], bool], seen: dict[Node, None]) -> dict[Node, None]:
+    for node in nodes:
         if node not in seen:
-            for operand in node.operands if enters(node) else ():
-                visit(operand)
+            if node.operands and enters(node):
+                _visit(node.operands, enters, seen)
             seen[node] = None
-
-    for root in roots:
-        visit(root)
-    return list(seen)
+    return seen
 
 
 def unguarded(roots: Iterable[Node]) -> list[Node]:

@@ -1,5 +1,7 @@
+import copy
 import itertools
 import operator
+import pickle
 
 import pytest
 from hypothesis import given, settings
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 from piragua.ir import dims
 from piragua.ir.dims import Symbol, evaluate, is_nonnegative, substitute
 from piragua.ir.errors import ShapeError, UnsupportedError
+from piragua.ir.text.dim_json import from_json, to_json
 
 N, M, S = Symbol("n"), Symbol("m"), Symbol("s", signed=True)
 n, m, s = N.dim, M.dim, S.dim
@@ -89,3 +92,21 @@ def test_unknown_dims_are_not_equal_until_proved_so():
         int(n)
     with pytest.raises(ShapeError, match="2 and 3"):
         evaluate(dims.broadcast(n, m), {N: 2, M: 3})
+
+
+def test_a_copy_of_a_dim_equals_it():
+    dim = dims.maximum(i // 3, s) * dims.select(s, n, m) + dims.broadcast(n, m)
+    for twin in (copy.deepcopy(dim), pickle.loads(pickle.dumps(dim))):
+        assert twin - dim == 0
+        assert hash(twin) == hash(dim)
+    assert Symbol("i", extent=n) is LOOPS[0] is not Symbol("i", extent=m)
+
+
+@given(trees, trees)
+@settings(max_examples=40)
+def test_dims_come_back_from_json_as_they_were(first, second):
+    one, other = (
+        work_out(tree, {each.name: each.dim for each in (N, M, S, *LOOPS)}, SYMBOLIC) for tree in (first, second)
+    )
+    content = [one, [dims.select(s, other, dims.broadcast(n, m)), "text"], one]
+    assert from_json(to_json(content)) == content

@@ -6,6 +6,7 @@ import pytest
 from piragua.kernels.jit.cpu import processor
 from piragua.kernels.jit.cpu.schedule.scheduler import Scheduler
 from piragua.kernels.jit.loops.analysis import accesses
+from piragua.kernels.jit.loops.lowering import lower
 from support import build, feed_of, kernels, random
 
 
@@ -51,7 +52,7 @@ def assert_right(name, layout, place):
 @pytest.mark.parametrize("layout", SHAPES)
 def test_one_nest_reads_the_elements(name, layout):
     (op,) = kernels(assert_right(name, layout, "cpu"))
-    nests = [each.nest for each in Scheduler(op.kernel.request(()).lowered()[0], processor.host()).schedules()]
+    nests = [each.nest for each in Scheduler(op.kernel.request(()).lowered(lower)[0], processor.host()).schedules()]
     assert sum(any(each.buffer.role == "input" for each in accesses(nest.stores)) for nest in nests) == 1
 
 

@@ -11,6 +11,7 @@ from .....ir.dims.polynomial import terms_of, total
 from .....scope.buffers import ALIGNMENT
 from ...loops.analysis import stride_of
 from ..llvm_builder import BOOL, I32, U8, Register
+from .addresses import address
 from .context import Context
 
 _WIDEST_SPAN = 3  # vectors that are loaded whole to pick one vector's worth of elements from
@@ -44,10 +45,10 @@ def load(base: Register, dtype: np.dtype, offset: Dim, context: Context) -> Regi
 
 def _load(base: Register, dtype: np.dtype, offset: Dim, context: Context) -> Register:
     if not context.varies(offset):
-        return base.offset(context.compute(offset), dtype).load(dtype)
+        return address(base, offset, dtype, context).load(dtype)
     lanes, blank = context.lanes, context.function.constant(0, dtype, context.lanes)
     if pattern := _by_lane(offset, context):
-        start, picks = base.offset(context.compute(pattern[0]), dtype), _fixed(pattern[1])
+        start, picks = address(base, pattern[0], dtype, context), _fixed(pattern[1])
         if picks == list(range(lanes)):
             return start.load(dtype, lanes) if context.mask is None else _masked("load", start, blank, context)
         if context.mask is None and picks and (span := max(picks) - min(picks) + 1) <= _WIDEST_SPAN * lanes:
@@ -63,10 +64,10 @@ def _load(base: Register, dtype: np.dtype, offset: Dim, context: Context) -> Reg
 def store(base: Register, offset: Dim, value: Register, context: Context) -> None:
     value, offset = value.convert(_in_memory(value.dtype)), context.resolve(offset)
     if not context.varies(offset):
-        return base.offset(context.compute(offset), value.dtype).store(value)
+        return address(base, offset, value.dtype, context).store(value)
     value = value.splat(context.lanes)
     if pattern := _by_lane(offset, context):
-        start = base.offset(context.compute(pattern[0]), value.dtype)
+        start = address(base, pattern[0], value.dtype, context)
         if pattern[1] == list(range(context.lanes)):
             return start.store(value) if context.mask is None else _masked_write("store", start, value, context)
         if context.mask is None:
@@ -81,7 +82,7 @@ def prefetch(base: Register, byte: Dim, context: Context, *, to_write: bool) -> 
     options = [context.function.constant(option, I32) for option in (int(to_write), 2, 1)]
     byte = context.resolve(byte)
     first, last = (substitute(byte, {context.lane: lane}) for lane in (0, context.lanes - 1))
-    start, span = base.offset(context.compute(first).lane(0), U8), last - first
+    start, span = address(base, first, U8, context).lane(0), last - first
     is_dense = isinstance(span, int) and 0 < span < context.lanes * 8
     for distance in range(0, int(span) + 1 if is_dense else 1, ALIGNMENT):
         context.function.call_void("llvm.prefetch.p0", [start.offset(distance, U8), *options])

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
-import weakref
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .....ir.core.weights import Weight
 from .....scope.buffers import aligned_bytes
 
 
@@ -16,6 +17,9 @@ class Packing(NamedTuple):
     """The last of `extents` is cut into blocks of `lanes`.
 
     At each place of the first `batches` extents, each block has a panel, which holds it at each place of the others.
+
+    Where `bundle` is above one, the last `run` of those others count as one, and are filled out with zeros to whole
+    bundles. Each lane then holds so many consecutive elements side by side.
     """
 
     source: int  # the number of the operand
@@ -24,28 +28,78 @@ class Packing(NamedTuple):
     batches: int
     extents: tuple[int, ...]
     strides: tuple[int, ...]
+    bundle: int = 1
+    run: int = 0
 
     @classmethod
-    def of(cls, source: int, start: int, lanes: int, batches: int, *lists: Iterable[int]) -> Packing:
-        return cls(source, start, lanes, batches, *map(tuple, lists))
+    def of(cls, *fields: Any) -> Packing:
+        return cls._make(tuple(each) if isinstance(each, list) else each for each in fields)
 
-    def shared(self, weight: np.ndarray) -> np.ndarray:
-        """One copy, for as long as some tape, which also holds the weight, uses it."""
-        key = (self, id(weight))
-        if (array := _PACKED.get(key)) is None:
-            array = _PACKED[key] = self.apply(weight)
-        return array
-
-    def apply(self, weight: np.ndarray) -> np.ndarray:
-        strides = [stride * weight.itemsize for stride in self.strides]
-        view = np.lib.stride_tricks.as_strided(weight.reshape(-1)[self.start :], self.extents, strides, writeable=False)
-        *inner, width = self.extents
-        shape = (*inner[: self.batches], -(-width // self.lanes), *inner[self.batches :], self.lanes)
-        packed = aligned_bytes(math.prod(shape) * weight.itemsize).view(weight.dtype).reshape(shape)
-        for number, panel in enumerate(np.moveaxis(packed, self.batches, 0)):
-            part = view[..., number * self.lanes : (number + 1) * self.lanes]
-            panel[..., : part.shape[-1]] = part
+    def shared(self, weight: Weight) -> np.ndarray:
+        """One copy for all tapes. If it holds the whole weight, and little else, it takes the original's place."""
+        copies, layout = weight.storage.copies, (self._replace(source=0), weight.dtype)
+        if (packed := copies.get(layout)) is None:
+            packed = copies[layout] = self.apply(weight.array())
+            if self._is_permutation_of(size := math.prod(weight.shape)) and packed.size <= 2 * size:
+                weight.storage.let_go(functools.partial(self.undo, packed))
         return packed
 
+    def apply(self, weight: np.ndarray) -> np.ndarray:
+        packed = _aligned(self._shape, weight.dtype)
+        for part, panel in self._panels(weight, packed):
+            panel[...] = part
+        if self.bundle == 1:
+            return packed
+        outer, length, lanes = self._runs(packed).shape
+        bundled = _aligned((outer, -(-length // self.bundle), lanes, self.bundle), packed.dtype)
+        bundled[:, length // self.bundle :] = 0
+        for part, places in self._bundles(packed, bundled):
+            places[...] = part
+        return bundled
 
-_PACKED: weakref.WeakValueDictionary[tuple[Packing, int], np.ndarray] = weakref.WeakValueDictionary()
+    def undo(self, packed: np.ndarray) -> np.ndarray:
+        """The weight's elements in a row, if `packed` holds each of them once."""
+        if self.bundle > 1:
+            bundled, packed = packed, np.empty(self._shape, packed.dtype)
+            for part, places in self._bundles(packed, bundled):
+                part[...] = places
+        weight = np.empty(math.prod(self.extents), packed.dtype)
+        for part, panel in self._panels(weight, packed):
+            part[...] = panel
+        return weight
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        """That of the panels, before any bundling."""
+        *inner, width = self.extents
+        return (*inner[: self.batches], -(-width // self.lanes), *inner[self.batches :], self.lanes)
+
+    def _panels(self, weight: np.ndarray, packed: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each block's elements, as a view of either array."""
+        strides = [stride * weight.itemsize for stride in self.strides]
+        view = np.lib.stride_tricks.as_strided(weight.reshape(-1)[self.start :], self.extents, strides)
+        for number, panel in enumerate(np.moveaxis(packed, self.batches, 0)):
+            part = view[..., number * self.lanes : (number + 1) * self.lanes]
+            yield part, panel[..., : part.shape[-1]]
+
+    def _runs(self, packed: np.ndarray) -> np.ndarray:
+        outer, run = packed.shape[: -1 - self.run], packed.shape[-1 - self.run : -1]
+        return packed.reshape(math.prod(outer), math.prod(run), self.lanes)
+
+    def _bundles(self, packed: np.ndarray, bundled: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The elements at each place of a bundle, as a view of either array."""
+        for number in range(self.bundle):
+            part = self._runs(packed)[:, number :: self.bundle]
+            yield part, bundled[:, : part.shape[1], :, number]
+
+    def _is_permutation_of(self, size: int) -> bool:
+        reached = 1
+        for stride, extent in sorted(zip(map(abs, self.strides), self.extents, strict=True)):
+            if extent != 1 and stride != reached:
+                return False
+            reached *= extent
+        return reached == size
+
+
+def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    return aligned_bytes(math.prod(shape) * dtype.itemsize).view(dtype).reshape(shape)

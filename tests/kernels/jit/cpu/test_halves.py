@@ -8,6 +8,7 @@ import numpy as np
 import piragua as pg
 import pytest
 from piragua.ir.core.types import is_half
+from piragua.kernels.jit.loops.lowering import lower
 from piragua.kernels.jit.loops.nodes import Apply, Reduce
 from piragua.kernels.jit.variants import usual_request
 from processors import TARGETS
@@ -119,7 +120,9 @@ def moves(b, x, index):
 
 
 def nodes_of(executor):
-    return [node for op in kernels(executor) for nest in usual_request(op).lowered()[0].nests for node in nest.nodes()]
+    return [
+        node for op in kernels(executor) for nest in usual_request(op).lowered(lower)[0].nests for node in nest.nodes()
+    ]
 
 
 def test_moves_keep_halves_as_they_are(target):
