@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .loops.nests import LoopKernel
 
 BroadcastPattern = tuple[bool, ...]  # for each dynamic broadcast, whether it stretches
+Lower = Callable[[Specialized, Collection[int]], "LoopKernel"]
 
 
 class FusionSource(NamedTuple):
@@ -32,9 +33,7 @@ class Request(NamedTuple):
     source: FusionSource
     pattern: BroadcastPattern
 
-    def lowered(
-        self, lower: Callable[[Specialized, Collection[int]], LoopKernel]
-    ) -> tuple[LoopKernel, dict[Symbol, Dim]]:
+    def lowered(self, lower: Lower) -> tuple[LoopKernel, dict[Symbol, Dim]]:
         """The loop nests, and each of their parameters as a dim of the program."""
         if is_debugging("loops"):
             print(self.source.text, file=sys.stderr)

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .....ir.dims import Dim
+from .....ir.dims import Dim, atoms_in
 from .....ir.dims.polynomial import Monomial, terms_of, total
 from ..llvm_builder import Register
 from .context import Context
@@ -25,10 +25,11 @@ def address(base: Register, offset: Dim, dtype: np.dtype, context: Context) -> R
     for group in (range(len(loops) - 1), range(len(loops) - 1, len(loops))):
         if terms := [term for term in terms_of(offset).items() if depths.get(term[0]) in group]:
             part, loop = total(terms), loops[max(depths[monomial] for monomial, _ in terms)]
-            if part not in loop.invariants:
+            key = part, *(context.integers[atom].text for atom in atoms_in(part))  # a variable may be bound again
+            if key not in loop.invariants:
                 with context.function.before(loop):
-                    loop.invariants[part] = context.compute(part).opaque()
-            base, offset = base.offset(loop.invariants[part], dtype), offset - part
+                    loop.invariants[key] = context.compute(part).opaque()
+            base, offset = base.offset(loop.invariants[key], dtype), offset - part
     return base.offset(context.compute(offset), dtype)
 
 
