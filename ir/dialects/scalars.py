@@ -12,13 +12,13 @@ from ..dims import Dim
 Transcendental = Literal["exp", "expm1", "log", "log1p", "tanh", "erf", "sin", "cos", "tan", "atan", "atan2"]
 Division = Literal["divide", "floor_divide", "remainder"]
 Comparison = Literal["equal", "not_equal", "less_than", "less_equal", "greater_than", "greater_equal"]
-# Each means what the `pd_op` of its name does. Every target spells them all.
+# Each means what the `pd_op` of its name does, and `bits` takes a float32 as an int32. Every target spells them all.
 ScalarFunction = (
     Transcendental
     | Division
     | Comparison
     | Literal["add", "subtract", "multiply", "elementwise_pow", "maximum", "minimum", "where", "cast"]
-    | Literal["abs", "sqrt", "floor", "ceil", "trunc", "rint"]
+    | Literal["abs", "sqrt", "floor", "ceil", "trunc", "rint", "bits"]
     | Literal["logical_and", "logical_or", "logical_xor", "logical_not"]
     | Literal["bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not", "logical_right_shift"]
 )

@@ -13,6 +13,9 @@ from ....ir.core.definition import OpDefinition
 from ....ir.core.locations import Location
 from ....ir.core.operations import Operation
 from ....ir.forking import no_fork
+from ....ir.passes.canonicalize.cleanup import drop_dead_ops
+from ....ir.passes.canonicalize.simplification import simplify
+from ....ir.passes.decompose.quantization import contract_as_stored
 from ....scope.buffers import in_native_order
 from ....scope.device import to_host
 from ..frame import Frame, FrameLayout, Step
@@ -26,6 +29,7 @@ class CpuTarget(Target):
     kind, language, gpus = "cpu", "llvm", 0
     longest_chain = 512  # blocks have 256 terms, and a sum of up to half as many again is left whole
     pads_are_free, computes_in_strips = False, True
+    passes_before_folding = (contract_as_stored, simplify, drop_dead_ops)
 
     def has_kernel(self, definition: OpDefinition) -> bool:
         return True

@@ -1,17 +1,22 @@
 """Paddle's quantization ops, which are the same in both of its formats.
 
 They simulate integers in floats. A scale is the largest magnitude that can be held, not the size of a step, and
-Paddle's kernels never read the zero point.
+Paddle's kernels never read the zero point. Integers that fit are cast to int8 and back, by which passes know them.
 """
 
 from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from ....ir import Builder
 from ....ir.core.attributes import Ints
+from ....ir.core.definition import Trait
 from ....ir.core.inference import normal_axis, require_kind
 from ....ir.core.operations import Value
+from ....ir.core.types import FLOAT32, is_half
+from ....ir.dialects.builtin import parameter
 from ....ir.dialects.pd_op.shape.reshape import along_axis
 from ....ir.errors import ShapeError, UnsupportedError
 from .spelling import Spelling
@@ -46,9 +51,27 @@ def _quantized(b: Builder, x: Value, scale: Value, steps: int, round_type: Round
     require_kind(x.tensor, "f")
     factor = steps * (1 / b.where(scale <= _TINY_SCALE, scale + _TINY_SCALE_MARGIN, scale))
     if round_type == _TIES_TO_EVEN:
-        return b.minimum(b.maximum(b.rint(factor * x), -steps - 1), steps)
-    levels = factor * b.minimum(b.maximum(x, -scale), scale)
-    return b.trunc(levels + levels) - b.trunc(levels)  # exact, where adding a half would be rounded
+        whole = b.minimum(b.maximum(b.rint(factor * x), -steps - 1), steps)
+    else:
+        levels = factor * b.minimum(b.maximum(x, -scale), scale)
+        whole = b.trunc(levels + levels) - b.trunc(levels)  # exact, where adding a half would be rounded
+    return _through_int8(b, whole) if 0 < steps <= _steps(8) and not is_half(x.dtype) else whole
+
+
+def _through_int8(b: Builder, x: Value) -> Value:
+    return b.cast(b.cast(x, "int8"), x.dtype)
+
+
+def _with_int8_weights(b: Builder, x: Value, depth: int = 4) -> Value:
+    """`x` is a quantized weight, or a product with one. Files often store such a weight's bytes as floats."""
+    op = x.producer
+    if op and op.definition is parameter and x.dtype == FLOAT32:
+        numbers = b.program.weights.get(op["name"], np.nan)
+        return _through_int8(b, x) if np.array_equal(numbers, np.rint(numbers).clip(-128, 127)) else x
+    if not op or not depth or op.symbols or not op.has(Trait.BILINEAR, Trait.VIEW):
+        return x
+    operands = {operand: _with_int8_weights(b, operand, depth - 1) for operand in op.operands}
+    return x if all(old is new for old, new in operands.items()) else b.copy(op, operands).result
 
 
 def _simulated(b: Builder, x: Value, scale: Value, bits: int, round_type: Rounding, restores: bool) -> Value:
@@ -114,12 +137,12 @@ def _dequantize_linear(
 ) -> Value:
     if only_observer:
         return x
-    x = b.cast(x, require_kind(scale.tensor, "f", "the scale").dtype)
+    x = b.cast(_with_int8_weights(b, x), require_kind(scale.tensor, "f", "the scale").dtype)
     return x * _aligned(b, scale, x, quant_axis if quant_axis >= 0 else None) / (qmax or _steps(bit_length))
 
 
 def _dequantize(b: Builder, x: Value, scale: Value, *, max_range: float) -> Value:
-    x = b.cast(x, require_kind(scale.tensor, "f", "the scale").dtype)
+    x = b.cast(_with_int8_weights(b, x), require_kind(scale.tensor, "f", "the scale").dtype)
     return x * _aligned(b, scale, x) / max_range
 
 
@@ -135,6 +158,7 @@ def _dequantize_channels(
     """Two scales are for a product: those of the weights' channels, and that of the other factor."""
     if len(scales) > min(len(quant_bits), 2):
         raise ShapeError("there are one or two scales, and a number of bits for each")
+    x = _with_int8_weights(b, x)
     if len(scales) == 1:
         return x * _aligned(b, scales[0], x, quant_axis) / _steps(quant_bits[0])
     scaled = x * _aligned(b, scales[0], x, max(x_num_col_dims, 1)) * _aligned(b, scales[1], x)

@@ -17,6 +17,7 @@ from ..primitive import Reduction
 from ..scalars import SUM, Combiner
 
 ACCUMULATORS = {"float16": "float32", "bfloat16": "float32", "int8": "int32", "uint8": "int32"}  # by stored type
+_HELD_BY = {"int32": {"int8", "uint8"}, "float32": {"int8", "uint8", "int16", "float16", "bfloat16", "float32"}}
 
 
 def split_equation(equation: str) -> tuple[str, str, str]:
@@ -34,7 +35,7 @@ class Contract(Reduction):
     ) -> TensorType:
         """An einsum of two operands. Unlike a multiply and a sum, it may round each multiply-add once.
 
-        With a `dtype`, the operands are stored narrow, and are multiplied and summed in that type.
+        With a `dtype`, the operands may be stored in narrower types, and are multiplied and summed in that type.
         """
         *operand_labels, result_labels = split_equation(equation)
         sizes: dict[str, Dim] = {}
@@ -44,10 +45,9 @@ class Contract(Reduction):
                 sizes[label] = check.equal(sizes.get(label, size), size, "contracted sizes must agree")
         if not set(result_labels) <= set(sizes):
             raise ShapeError(f"the result of {equation!r} has an axis that no operand has")
-        stored = common_dtype(require_kind(x, "iuf"), y)
-        if dtype is not None and dtype != ACCUMULATORS.get(stored.name):
-            raise ShapeError(f"products of {stored} cannot be summed in {dtype}")
-        return TensorType([sizes[label] for label in result_labels], dtype or stored)
+        if dtype is not None and not {x.dtype.name, y.dtype.name} <= _HELD_BY.get(dtype, set()):
+            raise ShapeError(f"products of {x.dtype} and {y.dtype} cannot be summed in {dtype}")
+        return TensorType([sizes[label] for label in result_labels], dtype or common_dtype(require_kind(x, "iuf"), y))
 
     def inner_extents(self, op: Operation) -> Shape:
         return tuple(_contracted(op).values())

@@ -16,6 +16,8 @@ from ...core.types import CPU, FLOAT64, kind_of
 from ...dialects import builtin, cinn_op, cinn_runtime
 from ...dialects.cinn_op.random import working_type
 from ...dialects.error_bounds import SHORTEST_BLOCK, Bounds, applied, around, relative_error, underflow
+from ...dialects.pd_op.elementwise.arithmetic import divide, multiply, subtract
+from ...dialects.pd_op.elementwise.cast import cast
 from ...dialects.primitive import primitive_of
 from ...rewriting import rewrite
 from ..canonicalize.cleanup import drop_dead_ops
@@ -31,16 +33,30 @@ def check_sums_of_products(program: Program, longest_chain: int) -> None:
         program.block,
         *(region for op in program.block.walk() if not op.has(Trait.ISOLATED) for region in op.regions),
     ]:
-        ops, block.ops, twins = block.ops, [], {}
+        ops, block.ops, twins, scalings = block.ops, [], {}, _scalings_of_bytes(block.ops)
         with program.builder.inside(block):
             for op in ops:
                 if is_pure(op) and has_only_tensors(op):
-                    _repeat(program.builder, op, twins, longest_chain)
+                    moved_scales = sum(scalings.get(operand, 0) for operand in op.operands)
+                    _repeat(program.builder, op, twins, longest_chain, moved_scales)
                 block.ops.append(op)
     drop_dead_ops(program)
 
 
-def _repeat(b: Builder, op: Operation, twins: dict[Value, Value], longest_chain: int) -> None:
+def _scalings_of_bytes(ops: list[Operation]) -> dict[Value, int]:
+    """For each value that is dequantized bytes, how often they were multiplied or divided."""
+    counts: dict[Value, int] = {}
+    for op in filter(has_only_tensors, ops):
+        known = [counts[operand] for operand in op.operands if operand in counts]
+        only_moves = len(op.operands) == 1 and not op.has(Trait.ELEMENTWISE)
+        if op.definition is cast and op.input.dtype.itemsize == 1:
+            counts[op.result] = 0
+        elif known and (only_moves or op.definition in (subtract, multiply, divide)):
+            counts.update(dict.fromkeys(op.results, max(known) + (op.definition in (multiply, divide))))
+    return counts
+
+
+def _repeat(b: Builder, op: Operation, twins: dict[Value, Value], longest_chain: int, moved_scales: int) -> None:
     with b.at(op.location):
         for operand in op.operands:
             if operand not in twins and not operand.made_by(builtin.parameter):
@@ -48,17 +64,19 @@ def _repeat(b: Builder, op: Operation, twins: dict[Value, Value], longest_chain:
         twin = b.copy(op, twins)
         if op.has(Trait.BILINEAR) and kind_of(op.result.dtype) == "f":
             with b.on(CPU):
-                b.accuracy_check(
-                    twin.result, *_bounds_of_own_terms(b, twin, longest_chain), op.name, [str(op.location)]
-                )
+                bounds = _bounds_of_own_terms(b, twin, longest_chain, moved_scales)
+                b.accuracy_check(twin.result, *bounds, op.name, [str(op.location)])
 
 
-def _bounds_of_own_terms(b: Builder, op: Operation, longest_chain: int) -> Bounds:
-    """The op is linear in each operand. On ones it counts an element's terms, and on magnitudes it adds them up."""
+def _bounds_of_own_terms(b: Builder, op: Operation, longest_chain: int, moved_scales: int) -> Bounds:
+    """The op is linear in each operand. On ones it counts an element's terms, and on magnitudes it adds them up.
+
+    A scale that is moved out of the sum rounds once in the operand that the check sees, and once in the kernel.
+    """
     wide, dtype = [b.cast(operand, FLOAT64) for operand in op.operands], working_type(op.result.dtype)
     terms = applied(b, op, (b.full(x.shape, 1, FLOAT64) for x in wide))
     size = applied(b, op, (b.where(b.isfinite(x), b.abs(x), 0) for x in wide))  # any other term decides the total
-    roundings = b.minimum(terms, longest_chain + terms // SHORTEST_BLOCK)
+    roundings = b.minimum(terms, longest_chain + terms // SHORTEST_BLOCK) + 2 * moved_scales
     radius = size * relative_error(terms, roundings, dtype) + underflow(terms, dtype)
     may_overflow = size > float(np.finfo(dtype).max) / 2
     return around(b, applied(b, op, wide), b.where(may_overflow, np.inf, radius), op.result.dtype)

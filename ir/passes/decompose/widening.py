@@ -75,13 +75,14 @@ def _move_halves(narrowing: Operation, b: Builder) -> Value | None:
         if op.definition not in (full, where) and not op.has(Trait.VIEW, Trait.SELECTION):
             return None
         sources: dict[Value, Any] = {x: narrowed(x) for x in op.operands if kind_of(x.dtype) == "f"}
-        return None if None in sources.values() else _retyped_copy(b, op, sources, half.name)
+        return None if None in sources.values() else retyped_copy(b, op, sources, half.name)
 
     return narrowed(narrowing.input)
 
 
-def _retyped_copy(b: Builder, op: Operation, sources: dict[Value, Value], half: str) -> Value:
-    attributes = op.attributes | ({"dtype": half} if op.definition is full else {})
+def retyped_copy(b: Builder, op: Operation, sources: dict[Value, Value], dtype: str) -> Value:
+    """An op that only moves elements, made again on `sources`, which are of this type."""
+    attributes = op.attributes | ({"dtype": dtype} if op.definition is full else {})
     if "value" in attributes:
         attributes["value"] = as_element(op["value"], FLOAT32)
     with b.at(op.location):
@@ -111,5 +112,5 @@ def _narrow_twin(b: Builder, value: Value, dtype: str) -> Value:
     op = value.producer
     assert op is not None
     return (
-        op.input if op.definition is cast else _retyped_copy(b, op, {op.input: _narrow_twin(b, op.input, dtype)}, dtype)
+        op.input if op.definition is cast else retyped_copy(b, op, {op.input: _narrow_twin(b, op.input, dtype)}, dtype)
     )

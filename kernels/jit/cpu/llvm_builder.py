@@ -107,6 +107,13 @@ class Register:
             f"shufflevector {self}, {other if other is not None else self}, {order}", self.dtype, len(picks)
         )
 
+    def pieces(self, lanes: int) -> list[Register]:
+        """This register, cut into ones of so many lanes. Those beyond its end are poison."""
+        if self.lanes in (1, lanes):
+            return [self.splat(lanes)]
+        cuts = (range(start, start + lanes) for start in range(0, self.lanes, lanes))
+        return [self.shuffle([lane if lane < self.lanes else -1 for lane in cut]) for cut in cuts]
+
     def lane(self, number: Operand) -> Register:
         if self.lanes == 1:
             return self
@@ -129,15 +136,24 @@ class Register:
         """The same scalar, which LLVM can no longer see through, and so cannot compute again inside a loop."""
         return self.function.emit(f'call {self.type} asm "", "=r,0"({self}) nounwind memory(none)', self.dtype)
 
+    def fenced(self) -> Register:
+        """The same 32-bit lanes. LLVM does not merge or regroup the arithmetic before this with that after it."""
+        floats = self if self.dtype == F32 else self.reinterpret(F32)
+        fenced = self.function.call(f"llvm.arithmetic.fence.{floats.mangled_type}", [floats], F32, self.lanes)
+        return fenced if self.dtype == F32 else fenced.reinterpret(self.dtype)
+
     def reinterpret(self, dtype: np.dtype) -> Register:
-        """The same bits, as another type of the same size."""
-        return self._cast("bitcast", dtype)
+        """The same bits, as so many lanes of another type as they fill."""
+        lanes = self.lanes * self.dtype.itemsize // dtype.itemsize
+        return self.function.emit(f"bitcast {self} to {type_name(dtype, lanes)}", dtype, lanes)
 
     def convert(self, dtype: np.dtype) -> Register:
         """The same number in another type. From float to integer it is poison unless the number fits."""
         source = self.dtype
         if source == dtype:
             return self
+        if source.shape:
+            return self.reinterpret(source.base).convert(dtype.base).reinterpret(dtype)
         if dtype == BOOL:
             return self.not_equal(0)
         if source.kind == "f" and kind_of(dtype) == "f":
@@ -159,7 +175,7 @@ class Register:
         return self.function.emit(f"getelementptr {type_name(dtype)}, {self}, {steps}", POINTER, steps.lanes)
 
     def load(self, dtype: np.dtype = I64, lanes: int = 1) -> Register:
-        return self.function.emit(f"load {type_name(dtype, lanes)}, {self}, align {dtype.itemsize}", dtype, lanes)
+        return self.function.emit(f"load {type_name(dtype, lanes)}, {self}, align {dtype.base.itemsize}", dtype, lanes)
 
     def store(self, value: Register) -> None:
         self.function.statement(f"store {value}, {self}, align {value.dtype.itemsize}")
@@ -247,6 +263,14 @@ def align(*operands: Operand, lanes: int = 1) -> list[Register]:
     ]
 
 
+def joined(pieces: Sequence[Register], lanes: int) -> Register:
+    """The first `lanes` lanes of these registers in a row, which are all of one width."""
+    while len(pieces) > 1:
+        pairs = itertools.zip_longest(pieces[::2], pieces[1::2])
+        pieces = [first.shuffle(range(2 * first.lanes), second) for first, second in pairs]
+    return pieces[0] if pieces[0].lanes == lanes else pieces[0].shuffle(range(lanes))
+
+
 def _binary(symbol: str, first: Operand, second: Operand) -> Register:
     left, right = align(first, second)
     instruction = _INSTRUCTIONS[symbol][{"f": 0, "i": 1}.get(kind_of(left.dtype), 2)]
@@ -288,18 +312,11 @@ class Cell:
         self.set(initial)
 
     def get(self) -> Register:
-        pieces = [address.load(self._dtype, self._piece) for address in self._addresses]
-        while len(pieces) > 1:
-            pairs = itertools.zip_longest(pieces[::2], pieces[1::2])
-            pieces = [first.shuffle(range(2 * first.lanes), second) for first, second in pairs]
-        return pieces[0] if pieces[0].lanes == self.lanes else pieces[0].shuffle(range(self.lanes))
+        return joined([address.load(self._dtype, self._piece) for address in self._addresses], self.lanes)
 
     def set(self, value: Register) -> None:
-        value = value.splat(self.lanes)
-        for number, address in enumerate(self._addresses):
-            lanes = range(number * self._piece, (number + 1) * self._piece)
-            picks = [lane if lane < self.lanes else -1 for lane in lanes]
-            address.store(value if self._piece == self.lanes else value.shuffle(picks))
+        for address, piece in zip(self._addresses, value.splat(self.lanes).pieces(self._piece), strict=True):
+            address.store(piece)
 
 
 class Function:

@@ -31,10 +31,17 @@ def _spread(b: FoldingBuilder, setting: Value, x: Value, axis: int, block_size: 
     return on_axis(b, reshaped(b, setting, [x.shape[axis]]), axis, x.rank)
 
 
+def _unless_zero(b: FoldingBuilder, zero_point: Value | None) -> Value | None:
+    """Passes do not see the numbers in weights, and a product without a zero point has less to correct."""
+    numbers = b.array_of(zero_point) if zero_point and kind_of(zero_point.dtype) in "iu" else None
+    return zero_point if numbers is None or numbers.any() else None
+
+
 def _saturated(b: FoldingBuilder, steps: Value, zero_point: Value | None, dtype: ElementType) -> Value:
     """Rounds to the even neighbour, shifts, and keeps within the range of an integer type."""
     limits = dtype.numbers if isinstance(dtype, NarrowType) else [np.iinfo(dtype).min, np.iinfo(dtype).max]
     whole = b.rint(widened(b, steps))
+    zero_point = _unless_zero(b, zero_point)
     shifted = whole + converted(b, zero_point, whole.dtype) if zero_point else whole
     return b.cast(b.clip(shifted, int(min(limits)), int(max(limits))), holder_of(dtype))
 
@@ -79,8 +86,8 @@ def dequantize(
     def spread(setting: AnyTensor) -> Value:
         return converted(b, _spread(b, held(setting), held(x), axis, block_size), FLOAT32)
 
-    steps = converted(b, held(x), FLOAT32)
-    real = (steps - spread(zero_point) if zero_point else steps) * spread(scale)
+    steps, zero = converted(b, held(x), FLOAT32), _unless_zero(b, zero_point and held(zero_point))
+    real = (steps - spread(zero) if zero else steps) * spread(scale)
     return converted(b, real, dtype_of_code(output_dtype) if output_dtype else held(scale).dtype)
 
 
@@ -94,6 +101,7 @@ def quantize_by_range(b: FoldingBuilder, x: Value) -> list[Value]:
 
 
 def _centred(b: FoldingBuilder, x: Value, zero_point: Value | None, dtype: Any) -> Value:
+    zero_point = _unless_zero(b, zero_point)
     return b.cast(x, dtype) - b.cast(zero_point, dtype) if zero_point else b.cast(x, dtype)
 
 

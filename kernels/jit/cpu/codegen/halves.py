@@ -38,8 +38,7 @@ def narrow(x: Register, half: np.dtype, has_instruction: bool) -> Register:
     if not has_instruction:
         return _to_float16(x).convert(_BITS)
     # Without the fence, LLVM merges this with a narrowing from float64, for which there is no instruction.
-    fenced = x.function.call(f"llvm.arithmetic.fence.{x.mangled_type}", [x], F32, x.lanes)
-    return fenced.convert(half).reinterpret(_BITS)
+    return x.fenced().convert(half).reinterpret(_BITS)
 
 
 def _rounded_shift(word: Register, count: int) -> Register:

@@ -39,7 +39,15 @@ def _fixed(distances: Sequence[Dim]) -> list[int] | None:
 
 
 def load(base: Register, dtype: np.dtype, offset: Dim, context: Context) -> Register:
+    if dtype.shape:
+        return _load_bundles(base, dtype, context.resolve(offset), context)
     return _load(base, _in_memory(dtype), context.resolve(offset), context).convert(dtype)
+
+
+def _load_bundles(base: Register, bundle: np.dtype, offset: Dim, context: Context) -> Register:
+    """The offset counts their elements. Only a panel's differ between lanes, and it holds one for each in turn."""
+    first = context.compute(offset if context.lane is None else substitute(offset, {context.lane: 0}))
+    return base.offset(first, bundle.base).load(bundle, context.lanes if context.varies(offset) else 1)
 
 
 def _load(base: Register, dtype: np.dtype, offset: Dim, context: Context) -> Register:

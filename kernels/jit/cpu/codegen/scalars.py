@@ -100,6 +100,7 @@ SCALARS: dict[str, Callable[..., Register]] = {
     "ceil": _rounding("ceil"),
     "trunc": _rounding("trunc"),
     "rint": _rounding("roundeven"),
+    "bits": lambda x: x.reinterpret(I32),
     "logical_right_shift": lambda x, y: (x.convert(np.dtype("u8")) >> (y & 63).convert(np.dtype("u8"))).convert(I64),
     "where": select,
     "equal": Register.equal,

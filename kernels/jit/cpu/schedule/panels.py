@@ -5,15 +5,18 @@ The panel is the operand that is read a vector at a time. The other is the strea
 
 from __future__ import annotations
 
+import numpy as np
+
 from .....ir import dims
 from .....ir.analysis.indices import extent_of, trip_count
 from .....ir.core.types import offset_of, size_of
 from .....ir.dims import Dim, Symbol, estimate
 from .....scope.buffers import ALIGNMENT
 from ...loops.analysis import Loops, count_of, is_far, stride_of
+from ...loops.arithmetic import converted
 from ...loops.nests import LoopKernel, Nest
-from ...loops.nodes import Buffer, Load, Node, Reduce, Store
-from ...loops.reindexing import Change
+from ...loops.nodes import Apply, Buffer, Load, Node, Reduce, Store, apply
+from ...loops.reindexing import Change, tidy
 from ...loops.traversal import substitute_in
 from ..runtime.packing import Packing
 from .reductions import materialize
@@ -25,14 +28,50 @@ _WORTH_COPYING = 32  # rows that share a packed copy of an operand that is conti
 
 
 def panel_and_stream(contraction: Reduce, vector: Symbol) -> list[Node]:
-    """The operand to pack runs along the lanes; if both do, it is the smaller."""
-    return sorted(contraction.operands, key=lambda operand: (vector not in operand.free, trip_count(operand.free)))
+    """The operand to pack runs along the lanes; if both do, it is the smaller. Both are taken as they are stored."""
+    operands = map(_as_stored, contraction.operands)
+    return sorted(operands, key=lambda operand: (vector not in operand.free, trip_count(operand.free)))
+
+
+def _as_stored(operand: Node) -> Node:
+    match operand:
+        case Apply(function="cast", operands=(Load() as load,)) if load.dtype.itemsize < operand.dtype.itemsize:
+            return load
+    return operand
+
+
+def with_copied_stream(
+    nest: Nest, stream: Load, depth: Loops, dtype: np.dtype, kernel: LoopKernel, spare: int = 0
+) -> tuple[Nest, Load, list[Nest]]:
+    """A copy in this type, in which the last of `depth` is contiguous, and after which `spare` elements may be read.
+
+    Windows overlap, so the tensor behind them is copied as it lies.
+    """
+    if stride_of(stream.dims[0], depth[-1]) == 1 and trip_count(stream.free) >= estimate(stream.buffer.size):
+        over = (Symbol("element", extent=stream.buffer.size),)
+        source, offset = Load.of(stream.buffer, over[0].dim), stream.dims[0]
+    else:
+        over = tuple(loop for loop in (*nest.loops, *depth) if loop in stream.free)
+        source, offset = stream, _offset_in(over)
+    buffer = kernel.new_scratch(dtype, count_of(over) + spare)
+    copy, filling = Load.of(buffer, offset), Store.of(buffer, _offset_in(over), converted(source, dtype))
+    widened = {apply("cast", stream, dtype=dtype): copy}
+    return nest.replacing({stream: copy} | widened), copy, [tidy(Nest(over, (filling,)))]
+
+
+def _offset_in(loops: Loops) -> Dim:
+    return offset_of(tuple(map(extent_of, loops)), tuple(loop.dim for loop in loops))
 
 
 def with_contiguous_stream(
-    nest: Nest, stream: Node, depth: Loops, vector: Symbol, kernel: LoopKernel
+    nest: Nest, stream: Node, depth: Loops, vector: Symbol, dtype: np.dtype, kernel: LoopKernel
 ) -> tuple[Nest, Node, list[Nest]]:
-    """An operand that takes a new cache line at each step, and is read for many panels, is worth transposing first."""
+    """An operand that takes a new cache line at each step, and is read for many panels, is worth transposing first.
+
+    One that is narrower than the sum's `dtype` is widened first, since a tile would do that an element at a time.
+    """
+    if isinstance(stream, Load) and stream.dtype != dtype and vector not in stream.free and depth[-1] in stream.free:
+        return with_copied_stream(nest, stream, depth, dtype, kernel)
     is_large = trip_count([vector]) >= 4 * _WORTH_COPYING and trip_count(depth[-1:]) >= _WORTH_COPYING
     is_reused = is_large and vector not in stream.free and is_repackable(stream)
     if not is_reused or not is_far(stream.dims[0], depth[-1]):
@@ -96,25 +135,30 @@ def packed_panel(
     if not isinstance(panel, Load) or not is_repackable(panel):
         return panel, []
     depth = tuple(loop for loop in depth if loop in panel.free)
-    order, panels = (*batches, *depth), dims.ceil_divide(extent_of(vector), lanes)
-    shape = (*map(extent_of, batches), panels, *map(extent_of, depth), lanes)
-    index = (*(loop.dim for loop in batches), vector.dim // lanes, *(loop.dim for loop in depth), vector.dim % lanes)
-    offset = offset_of(shape, index)
-    if packing := _weight_packing(panel, (*order, vector), lanes, len(batches)):
+    order, (size, offset) = (*batches, *depth), panel_layout(batches, depth, vector, lanes)
+    if packing := weight_packing(panel, (*order, vector), lanes, len(batches)):
         packings.append(packing)
-        return Load.of(Buffer("packed", len(packings) - 1, panel.dtype, size_of(shape)), offset), []
+        return Load.of(Buffer("packed", len(packings) - 1, panel.dtype, size), offset), []
     step = stride_of(panel.dims[0], order[-1]) if order else 0
     is_narrow = step is not None and dims.at_most(step, 2 * lanes)
     if reuse < 2 or (not is_scattered(panel, vector) and (reuse < _WORTH_COPYING or is_narrow)):
         return panel, []
-    buffer = kernel.new_scratch(panel.dtype, size_of(shape))
+    buffer = kernel.new_scratch(panel.dtype, size)
     return Load.of(buffer, offset), [Nest((*order, vector), (Store.of(buffer, offset, panel),))]
 
 
-def _weight_packing(panel: Load, order: tuple[Symbol, ...], lanes: int, batches: int) -> Packing | None:
+def panel_layout(batches: Loops, depth: Loops, vector: Symbol, lanes: int) -> tuple[Dim, Dim]:
+    """The size of all the panels, and the offset in them at which these loops stand."""
+    shape = (*map(extent_of, batches), dims.ceil_divide(extent_of(vector), lanes), *map(extent_of, depth), lanes)
+    index = (*(loop.dim for loop in batches), vector.dim // lanes, *(loop.dim for loop in depth), vector.dim % lanes)
+    return size_of(shape), offset_of(shape, index)
+
+
+def weight_packing(panel: Load, order: tuple[Symbol, ...], lanes: int, batches: int) -> Packing | None:
     start = dims.substitute(panel.dims[0], dict.fromkeys(order, 0))
     numbers: list[Dim | None] = [start, *map(extent_of, order), *(stride_of(panel.dims[0], loop) for loop in order)]
     fixed = tuple(number for number in numbers if isinstance(number, int))
     if panel.buffer.role != "weight" or len(fixed) < len(numbers):
         return None
-    return Packing(panel.buffer.number, fixed[0], lanes, batches, fixed[1 : 1 + len(order)], fixed[1 + len(order) :])
+    extents, strides = fixed[1 : 1 + len(order)], fixed[1 + len(order) :]
+    return Packing(panel.buffer.number, fixed[0], lanes, batches, bundle=1, run=0, extents=extents, strides=strides)

@@ -39,10 +39,10 @@ def number_of(tiles: Symbol) -> Dim:
 def fetching_next_panel(packed: Load, vector: Symbol, lanes: int, depth: Loops, tiles: Symbol, turn: int) -> Node:
     """Weights come from main memory. The tiles that use one panel each fetch their share of one in the next turn."""
     extents = tuple(map(extent_of, depth))
-    start = dims.substitute(packed.dims[0], dict.fromkeys(depth, 0)) - vector.dim % lanes
+    start = dims.substitute(packed.dims[0], dict.fromkeys(depth, 0)) * packed.dtype.base.itemsize
     progress = number_of(tiles) * size_of(extents) + offset_of(extents, tuple(loop.dim for loop in depth))
     pace = dims.ceil_divide(lanes * packed.dtype.itemsize, extent_of(tiles))
-    byte = (start + size_of(extents) * turn) * packed.dtype.itemsize + progress * pace
+    byte = start + (size_of(extents) * turn - vector.dim % lanes) * packed.dtype.itemsize + progress * pace
     steps_to_a_line = min(ALIGNMENT // max(estimate(pace, _SMALL_SIZE), 1), UNROLLED_STEPS)
     pause = depth[-1].dim % (1 << max(steps_to_a_line.bit_length() - 1, 0))
     return Prefetch(packed.dtype, (packed,), (byte, pause), packed.buffer)

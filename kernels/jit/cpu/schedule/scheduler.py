@@ -17,6 +17,7 @@ from ..runtime.packing import Packing
 from .narrow import with_wide_reductions, with_wide_rows
 from .reductions import put_on_lanes, rows_of, spread_reductions
 from .rows import fetching_ahead, keep_costly_rows
+from .saturation import with_short_quantizations
 from .schedule import Schedule
 from .tiling import tile
 from .transposition import in_blocks
@@ -32,7 +33,8 @@ class Scheduler:
         self.packings: list[Packing] = []
 
     def schedules(self) -> Iterator[Schedule]:
-        for nest in (part for whole in self.kernel.nests for part in with_wide_reductions(tidy(whole), self.kernel)):
+        wholes = (tidy(with_short_quantizations(nest)) for nest in self.kernel.nests)
+        for nest in (part for whole in wholes for part in with_wide_reductions(whole, self.kernel)):
             parts = spread_reductions(nest, choose_vectors(nest, self.processor)[None].vector, self.kernel)
             for part in (part if part == nest else tidy(part) for part in parts):
                 if totals := running_totals(part.stores):

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from .....ir import dims
 from .....ir.analysis.indices import extent_of, trip_count
+from .....ir.core.types import kind_of
 from .....ir.dims import Dim, FloorDivision, Symbol, atoms_in, estimate
 from ...loops.analysis import Loops, by_stride, own_nodes
 from ...loops.nests import LoopKernel, Nest
@@ -21,6 +22,7 @@ from ...loops.reindexing import change_reductions, merged, tidy_reductions
 from ...loops.traversal import rewrite, substitute_in
 from ..processor import Processor
 from ..runtime.packing import Packing
+from .bundles import bundled_panel, contiguous_run, dot_product_for, summed_in_bundles, with_stream_for
 from .panels import in_cache_order, packed_panel, panel_and_stream, with_contiguous_stream
 from .prefetching import fetching_next_panel, fetching_next_tile, newest_elements, number_of
 from .reductions import summed_in_blocks
@@ -50,20 +52,36 @@ def tile(
     nest, contraction, ragged = _with_rows_that_share_a_panel(nest, contraction, vector)
     panel, stream = panel_and_stream(contraction, vector)
     depth = by_stride(contraction.loops, stream.dims[0]) if isinstance(stream, Load) else contraction.loops
-    nest, stream, copies = with_contiguous_stream(nest, stream, depth, vector, kernel)
     row_loops = [loop for loop in nest.loops if loop not in panel.free]
+    dot = dot_product_for(contraction, vector, trip_count(row_loops), kernel, processor)
+    if dot and isinstance(stream, Load):
+        nest, stream, copies = with_stream_for(dot, nest, stream, depth, kernel)
+        run = contiguous_run(stream, depth)
+    else:
+        nest, stream, copies = with_contiguous_stream(nest, stream, depth, vector, contraction.dtype, kernel)
+        run = ()
     nest, row_loop = (nest, ragged.loop) if ragged else _with_one_row_loop(nest, row_loops, contraction)
+    registers = processor.vector_registers - (dot.spare_registers if dot else kind_of(contraction.dtype) != "f")
     rows, lanes = _tile_shape(
-        row_loop, vector, native_lanes([contraction], processor), vector in stream.free, processor
+        row_loop, vector, native_lanes([contraction], processor), vector in stream.free, registers
     )
     tiles = Symbol(f"{row_loop}t", extent=dims.ceil_divide(extent_of(row_loop), rows) if row_loop else 1)
     nest, panel, vector, turn = in_cache_order(nest, panel, stream, vector, lanes, depth)
 
     batches = tuple(loop for loop in nest.loops if loop in panel.free and loop != vector)
-    packed, panel_copies = packed_panel(panel, batches, depth, vector, lanes, trip_count(row_loops), kernel, packings)
+    if dot and isinstance(panel, Load):
+        steps, packed, panel_copies = bundled_panel(dot, panel, batches, depth, run, vector, lanes, kernel, packings)
+    else:
+        steps = depth
+        packed, panel_copies = packed_panel(
+            panel, batches, depth, vector, lanes, trip_count(row_loops), kernel, packings
+        )
     if turn and isinstance(packed, Load) and packed.buffer.role == "packed":
-        packed = fetching_next_panel(packed, vector, lanes, depth, tiles, turn)
-    nest = Nest(nest.loops, _summed_along(depth, contraction, nest.replacing({panel: packed}).stores))
+        packed = fetching_next_panel(packed, vector, lanes, steps, tiles, turn)
+    if dot:
+        nest = summed_in_bundles(dot, nest, vector, packed, run, steps)
+    else:
+        nest = Nest(nest.loops, _summed_along(depth, contraction, nest.replacing({panel: packed}).stores))
     if row_loop and tiles.extent != 1:
         upcoming = [] if turn else newest_elements(stream, depth, vector)
         nest = fetching_next_tile(nest, row_loop, rows, vector, upcoming)
@@ -117,7 +135,7 @@ def _with_one_row_loop(nest: Nest, row_loops: list[Symbol], contraction: Reduce)
 
 
 def _tile_shape(
-    row_loop: Symbol | None, vector: Symbol, width: int, streams_vectors: bool, processor: Processor
+    row_loop: Symbol | None, vector: Symbol, width: int, streams_vectors: bool, registers: int
 ) -> tuple[int, int]:
     """The rows and lanes that take the fewest cycles, on a core that starts two loads and two multiply-adds in each."""
     height = 1 if row_loop is None else max(estimate(extent_of(row_loop), 840), 1)
@@ -133,11 +151,7 @@ def _tile_shape(
         return -(-height // rows) * (whole * step(rows, vectors) + step(rows, rest))
 
     shapes = itertools.product(range(1, min(height, _MOST_ROWS) + 1), range(1, min(vectors_needed, 8) + 1))
-    fitting = [
-        (rows, vectors)
-        for rows, vectors in shapes
-        if rows * vectors + min(rows - 1, 1) * vectors < processor.vector_registers
-    ]
+    fitting = [(rows, vectors) for rows, vectors in shapes if rows * vectors + min(rows - 1, 1) * vectors < registers]
     rows, vectors = min(fitting, key=cycles)
     return rows, vectors * width
 
