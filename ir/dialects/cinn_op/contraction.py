@@ -65,15 +65,16 @@ class Contract(Reduction):
         parts = split_equation(op["equation"])
         letters = dict(zip(dict.fromkeys("".join(parts)), string.ascii_letters, strict=False))
         left, right, result = ("".join(letters[label] for label in part) for part in parts)
-        operands = [b.cast(operand, op["dtype"]) if op["dtype"] else operand for operand in op.operands]
-        return b.einsum(operands, f"{left},{right}->{result}")
+        working = "float64" if op["dtype"] == "int32" else op["dtype"]  # as exact for bytes, and BLAS has it
+        total = b.einsum([b.cast(x, working) if working else x for x in op.operands], f"{left},{right}->{result}")
+        return b.cast(b.cast(total, "int64"), "int32") if op["dtype"] == "int32" else total
 
     def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+        if is_integer(op):
+            return exact_if_certain(b, op, operands, b.any)
         if op["dtype"]:
             operands = [_widened(b, operand, op["dtype"]) for operand in operands]
             op = b.cinn.contract(*(operand.value for operand in operands), op["equation"]).producer
-        if is_integer(op):
-            return exact_if_certain(b, op, operands, b.any)
         terms = size_of(self.inner_extents(op))
         return summed(b, op, operands, terms, longest_chain + terms // SHORTEST_BLOCK)
 

@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from ... import dims
 from ...core.builder import Builder
 from ...core.operations import Operation, Value
-from ...core.types import FLOAT32, INT32, size_of
+from ...core.types import FLOAT32, FLOAT64, INT32, size_of
 from ...dialects import builtin, cinn_op
 from ...dialects.cinn_op.contraction import split_equation
 from ...dialects.pd_op.elementwise.arithmetic import multiply
@@ -72,7 +72,7 @@ def drop_round_trip(op: Operation, b: Builder) -> Value | None:
     """A convolution takes only floats, so one of integers is spelled in float64, which holds any int32."""
     view = op.input.made_by(cinn_op.reshape)
     widening = (view or op).input.made_by(cast)
-    if widening is None or not widening.input.dtype == op.result.dtype == INT32 or op.input.dtype.itemsize < 8:
+    if widening is None or not widening.input.dtype == op.result.dtype == INT32 or op.input.dtype != FLOAT64:
         return None
     return retyped_copy(b, view, {view.input: widening.input}, INT32.name) if view else widening.input
 

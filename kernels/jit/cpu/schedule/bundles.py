@@ -21,7 +21,7 @@ from ...loops.traversal import substitute_in
 from ..dot_products import DotProduct, dot_product_of
 from ..processor import Processor
 from ..runtime.packing import Packing
-from .panels import panel_and_stream, panel_layout, weight_packing, with_copied_stream
+from .panels import PanelLayout, panel_and_stream, weight_packing, with_copied_stream
 
 _WORTH_BUNDLING = 8  # rows that share a panel which is packed in each run
 
@@ -46,7 +46,7 @@ def dot_product_for(
     return dot_product_of(stream.dtype, panel.dtype, processor, is_small=is_small)
 
 
-def contiguous_run(stream: Node, depth: Loops) -> Loops:
+def _contiguous_run(stream: Node, depth: Loops) -> Loops:
     """The last loops of `depth` that together walk through the stream an element at a time."""
     run: Loops = ()
     for loop in reversed(depth):
@@ -57,38 +57,32 @@ def contiguous_run(stream: Node, depth: Loops) -> Loops:
 
 
 def with_stream_for(
-    dot: DotProduct, nest: Nest, stream: Load, depth: Loops, kernel: LoopKernel
+    dot: DotProduct, nest: Nest, stream: Node, depth: Loops, kernel: LoopKernel
 ) -> tuple[Nest, Load, list[Nest]]:
     """It is read in place if it has the instruction's type, and falls into whole bundles."""
+    assert isinstance(stream, Load)
     dtype = dot.bundle_for(stream.dtype).base
-    if stream.dtype == dtype and count_of(contiguous_run(stream, depth)) % dot.length == 0:
+    if stream.dtype == dtype and count_of(_contiguous_run(stream, depth)) % dot.length == 0:
         return nest, stream, []
     return with_copied_stream(nest, stream, depth, dtype, kernel, spare=dot.length)
 
 
 def bundled_panel(
-    dot: DotProduct,
-    panel: Load,
-    batches: Loops,
-    depth: Loops,
-    run: Loops,
-    vector: Symbol,
-    lanes: int,
-    kernel: LoopKernel,
-    packings: list[Packing],
-) -> tuple[Loops, Load, list[Nest]]:
-    """Returns the loops over bundles that stand for `depth`, the load of a bundle, and any nest that packs them."""
+    dot: DotProduct, panel: Node, stream: Node, layout: PanelLayout, kernel: LoopKernel, packings: list[Packing]
+) -> tuple[PanelLayout, Load, list[Nest]]:
+    """Returns the layout whose depth counts bundles, the load of a bundle, and any nest that packs them."""
+    assert isinstance(panel, Load)
+    run = _contiguous_run(stream, layout.depth)
     step = Symbol(f"{run[-1]}d", extent=dims.ceil_divide(count_of(run), dot.length))
-    steps, bundle = (*depth[: -len(run)], step), np.dtype((panel.dtype, dot.length))
-    size, offset = panel_layout(batches, steps, vector, lanes)
-    if packing := weight_packing(panel, (*batches, *depth, vector), lanes, len(batches)):
+    bundled = layout._replace(depth=(*layout.depth[: -len(run)], step))
+    if packing := weight_packing(panel, layout):
         packings.append(packing._replace(bundle=dot.length, run=len(run)))
-        buffer, copies = Buffer("packed", len(packings) - 1, panel.dtype, size * dot.length), []
+        buffer, copies = Buffer("packed", len(packings) - 1, panel.dtype, bundled.size * dot.length), []
     else:
         word = _word_of([_term(panel, run, step.dim * dot.length + number) for number in range(dot.length)])
-        buffer = kernel.new_scratch(word.dtype, size)
-        copies = [Nest((*batches, *steps, vector), (Store.of(buffer, offset, word),))]
-    return steps, Load(bundle, (), (offset * dot.length,), buffer), copies
+        buffer = kernel.new_scratch(word.dtype, bundled.size)
+        copies = [Nest(bundled.loops, (Store.of(buffer, bundled.offset, word),))]
+    return bundled, Load(np.dtype((panel.dtype, dot.length)), (), (bundled.offset * dot.length,), buffer), copies
 
 
 def _term(panel: Load, run: Loops, position: Dim) -> Node:
@@ -107,11 +101,13 @@ def _word_of(terms: list[Node]) -> Node:
     return functools.reduce(functools.partial(apply, "bitwise_or"), shifted)
 
 
-def summed_in_bundles(dot: DotProduct, nest: Nest, vector: Symbol, packed: Node, run: Loops, steps: Loops) -> Nest:
+def summed_in_bundles(dot: DotProduct, nest: Nest, packed: Node, layout: PanelLayout) -> Nest:
     total = next(node for node in own_nodes(nest.stores) if isinstance(node, Reduce))
-    stream = panel_and_stream(total, vector)[1]
+    stream, steps = panel_and_stream(total, layout.vector)[1], layout.depth
     assert isinstance(stream, Load)
-    offset = dims.substitute(stream.dims[0], dict.fromkeys(run, 0)) + steps[-1].dim * dot.length
+    offset = (
+        dims.substitute(stream.dims[0], dict.fromkeys(set(total.loops) - set(steps), 0)) + steps[-1].dim * dot.length
+    )
     operands = (
         Load(dot.bundle_for(stream.dtype), (), (offset,), stream.buffer),
         apply("cast", packed, dtype=dot.bundle_for(packed.dtype.base)),

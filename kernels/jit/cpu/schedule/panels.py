@@ -5,11 +5,13 @@ The panel is the operand that is read a vector at a time. The other is the strea
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .....ir import dims
 from .....ir.analysis.indices import extent_of, trip_count
-from .....ir.core.types import offset_of, size_of
+from .....ir.core.types import Shape, offset_of, size_of
 from .....ir.dims import Dim, Symbol, estimate
 from .....scope.buffers import ALIGNMENT
 from ...loops.analysis import Loops, count_of, is_far, stride_of
@@ -25,6 +27,33 @@ from .vectors import is_repackable, is_scattered
 _LARGE_SIZE = 1024  # what an unknown size is taken for, since the order that suits a large one does a small one no harm
 _CACHED_BYTES = 256 << 10  # an operand up to this size stays in the second-level cache while the other streams past
 _WORTH_COPYING = 32  # rows that share a packed copy of an operand that is contiguous already
+
+
+class PanelLayout(NamedTuple):
+    """For each trip of `batches`, a panel for each `lanes` trips of `vector`, which holds them for all of `depth`."""
+
+    batches: Loops
+    depth: Loops
+    vector: Symbol
+    lanes: int
+
+    @property
+    def loops(self) -> Loops:
+        return (*self.batches, *self.depth, self.vector)
+
+    @property
+    def shape(self) -> Shape:
+        panels = dims.ceil_divide(extent_of(self.vector), self.lanes)
+        return (*map(extent_of, self.batches), panels, *map(extent_of, self.depth), self.lanes)
+
+    @property
+    def size(self) -> Dim:
+        return size_of(self.shape)
+
+    @property
+    def offset(self) -> Dim:
+        batch, term = ([loop.dim for loop in loops] for loops in (self.batches, self.depth))
+        return offset_of(self.shape, (*batch, self.vector.dim // self.lanes, *term, self.vector.dim % self.lanes))
 
 
 def panel_and_stream(contraction: Reduce, vector: Symbol) -> list[Node]:
@@ -123,42 +152,35 @@ def _in_groups(nest_loops: Loops, vector: Symbol, lanes: int, most_lanes: int) -
 
 
 def packed_panel(
-    panel: Node,
-    batches: Loops,
-    depth: Loops,
-    vector: Symbol,
-    lanes: int,
-    reuse: int,
-    kernel: LoopKernel,
-    packings: list[Packing],
+    panel: Node, layout: PanelLayout, reuse: int, kernel: LoopKernel, packings: list[Packing]
 ) -> tuple[Node, list[Nest]]:
     if not isinstance(panel, Load) or not is_repackable(panel):
         return panel, []
-    depth = tuple(loop for loop in depth if loop in panel.free)
-    order, (size, offset) = (*batches, *depth), panel_layout(batches, depth, vector, lanes)
-    if packing := weight_packing(panel, (*order, vector), lanes, len(batches)):
+    layout = layout._replace(depth=tuple(loop for loop in layout.depth if loop in panel.free))
+    if packing := weight_packing(panel, layout):
         packings.append(packing)
-        return Load.of(Buffer("packed", len(packings) - 1, panel.dtype, size), offset), []
+        return Load.of(Buffer("packed", len(packings) - 1, panel.dtype, layout.size), layout.offset), []
+    *order, vector = layout.loops
     step = stride_of(panel.dims[0], order[-1]) if order else 0
-    is_narrow = step is not None and dims.at_most(step, 2 * lanes)
+    is_narrow = step is not None and dims.at_most(step, 2 * layout.lanes)
     if reuse < 2 or (not is_scattered(panel, vector) and (reuse < _WORTH_COPYING or is_narrow)):
         return panel, []
-    buffer = kernel.new_scratch(panel.dtype, size)
-    return Load.of(buffer, offset), [Nest((*order, vector), (Store.of(buffer, offset, panel),))]
+    buffer = kernel.new_scratch(panel.dtype, layout.size)
+    return Load.of(buffer, layout.offset), [Nest(layout.loops, (Store.of(buffer, layout.offset, panel),))]
 
 
-def panel_layout(batches: Loops, depth: Loops, vector: Symbol, lanes: int) -> tuple[Dim, Dim]:
-    """The size of all the panels, and the offset in them at which these loops stand."""
-    shape = (*map(extent_of, batches), dims.ceil_divide(extent_of(vector), lanes), *map(extent_of, depth), lanes)
-    index = (*(loop.dim for loop in batches), vector.dim // lanes, *(loop.dim for loop in depth), vector.dim % lanes)
-    return size_of(shape), offset_of(shape, index)
-
-
-def weight_packing(panel: Load, order: tuple[Symbol, ...], lanes: int, batches: int) -> Packing | None:
+def weight_packing(panel: Load, layout: PanelLayout) -> Packing | None:
+    order = layout.loops
     start = dims.substitute(panel.dims[0], dict.fromkeys(order, 0))
     numbers: list[Dim | None] = [start, *map(extent_of, order), *(stride_of(panel.dims[0], loop) for loop in order)]
     fixed = tuple(number for number in numbers if isinstance(number, int))
     if panel.buffer.role != "weight" or len(fixed) < len(numbers):
         return None
-    extents, strides = fixed[1 : 1 + len(order)], fixed[1 + len(order) :]
-    return Packing(panel.buffer.number, fixed[0], lanes, batches, bundle=1, run=0, extents=extents, strides=strides)
+    return Packing(
+        panel.buffer.number,
+        fixed[0],
+        layout.lanes,
+        len(layout.batches),
+        fixed[1 : 1 + len(order)],
+        fixed[1 + len(order) :],
+    )

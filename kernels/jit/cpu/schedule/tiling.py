@@ -17,13 +17,14 @@ from .....ir.core.types import kind_of
 from .....ir.dims import Dim, FloorDivision, Symbol, atoms_in, estimate
 from ...loops.analysis import Loops, by_stride, own_nodes
 from ...loops.nests import LoopKernel, Nest
-from ...loops.nodes import Buffer, Load, Reduce, Store
+from ...loops.nodes import Buffer, Choose, Load, Node, Reduce, Store, apply
 from ...loops.reindexing import change_reductions, merged, tidy_reductions
 from ...loops.traversal import rewrite, substitute_in
+from ..dot_products import DotProduct
 from ..processor import Processor
 from ..runtime.packing import Packing
-from .bundles import bundled_panel, contiguous_run, dot_product_for, summed_in_bundles, with_stream_for
-from .panels import in_cache_order, packed_panel, panel_and_stream, with_contiguous_stream
+from .bundles import bundled_panel, dot_product_for, summed_in_bundles, with_stream_for
+from .panels import PanelLayout, in_cache_order, packed_panel, panel_and_stream, with_contiguous_stream
 from .prefetching import fetching_next_panel, fetching_next_tile, newest_elements, number_of
 from .reductions import summed_in_blocks
 from .vectors import native_lanes
@@ -54,32 +55,26 @@ def tile(
     depth = by_stride(contraction.loops, stream.dims[0]) if isinstance(stream, Load) else contraction.loops
     row_loops = [loop for loop in nest.loops if loop not in panel.free]
     dot = dot_product_for(contraction, vector, trip_count(row_loops), kernel, processor)
-    if dot and isinstance(stream, Load):
+    if dot:
         nest, stream, copies = with_stream_for(dot, nest, stream, depth, kernel)
-        run = contiguous_run(stream, depth)
     else:
         nest, stream, copies = with_contiguous_stream(nest, stream, depth, vector, contraction.dtype, kernel)
-        run = ()
     nest, row_loop = (nest, ragged.loop) if ragged else _with_one_row_loop(nest, row_loops, contraction)
-    registers = processor.vector_registers - (dot.spare_registers if dot else kind_of(contraction.dtype) != "f")
-    rows, lanes = _tile_shape(
-        row_loop, vector, native_lanes([contraction], processor), vector in stream.free, registers
-    )
+    rows, lanes = _tile_shape(row_loop, vector, contraction, dot, processor)
     tiles = Symbol(f"{row_loop}t", extent=dims.ceil_divide(extent_of(row_loop), rows) if row_loop else 1)
     nest, panel, vector, turn = in_cache_order(nest, panel, stream, vector, lanes, depth)
 
-    batches = tuple(loop for loop in nest.loops if loop in panel.free and loop != vector)
-    if dot and isinstance(panel, Load):
-        steps, packed, panel_copies = bundled_panel(dot, panel, batches, depth, run, vector, lanes, kernel, packings)
-    else:
-        steps = depth
-        packed, panel_copies = packed_panel(
-            panel, batches, depth, vector, lanes, trip_count(row_loops), kernel, packings
-        )
-    if turn and isinstance(packed, Load) and packed.buffer.role == "packed":
-        packed = fetching_next_panel(packed, vector, lanes, steps, tiles, turn)
+    layout = PanelLayout(
+        tuple(loop for loop in nest.loops if loop in panel.free and loop != vector), depth, vector, lanes
+    )
     if dot:
-        nest = summed_in_bundles(dot, nest, vector, packed, run, steps)
+        layout, packed, panel_copies = bundled_panel(dot, panel, stream, layout, kernel, packings)
+    else:
+        packed, panel_copies = packed_panel(panel, layout, trip_count(row_loops), kernel, packings)
+    if turn and isinstance(packed, Load) and packed.buffer.role == "packed":
+        packed = fetching_next_panel(packed, vector, lanes, layout.depth, tiles, turn)
+    if dot:
+        nest = summed_in_bundles(dot, nest, packed, layout)
     else:
         nest = Nest(nest.loops, _summed_along(depth, contraction, nest.replacing({panel: packed}).stores))
     if row_loop and tiles.extent != 1:
@@ -135,15 +130,18 @@ def _with_one_row_loop(nest: Nest, row_loops: list[Symbol], contraction: Reduce)
 
 
 def _tile_shape(
-    row_loop: Symbol | None, vector: Symbol, width: int, streams_vectors: bool, registers: int
+    row_loop: Symbol | None, vector: Symbol, contraction: Reduce, dot: DotProduct | None, processor: Processor
 ) -> tuple[int, int]:
-    """The rows and lanes that take the fewest cycles, on a core that starts two loads and two multiply-adds in each."""
+    """The rows and lanes that take the fewest cycles, on a core that starts two loads and two multiplies in each."""
+    stream, width = panel_and_stream(contraction, vector)[1], native_lanes([contraction], processor)
     height = 1 if row_loop is None else max(estimate(extent_of(row_loop), 840), 1)
     vectors_needed = -(-max(estimate(extent_of(vector)), 1) // width)
+    multiplications = len(dot.intrinsics) if dot else 1
+    registers = processor.vector_registers - (dot.spare_registers if dot else kind_of(contraction.dtype) != "f")
 
     def step(rows: int, vectors: int) -> float:
-        loads = vectors + rows * (vectors if streams_vectors else 1)
-        return max(rows * vectors / 2, loads / 2, 4) + 0.2 * vectors + 0.05 * rows if vectors else 0
+        loads = vectors + rows * (vectors if vector in stream.free else 1)
+        return max(rows * vectors * multiplications / 2, loads / 2, 4) + 0.2 * vectors + 0.05 * rows if vectors else 0
 
     def cycles(shape: tuple[int, int]) -> float:
         rows, vectors = shape
@@ -159,20 +157,45 @@ def _tile_shape(
 def _in_tiles(nest: Nest, all_rows: Rows, tiles: Symbol, rows: int, vector: Symbol, lanes: int) -> Nest:
     """The sums of a tile go to the stack, and a loop over its rows does the rest, so that code is not unrolled.
 
-    Rows past the end sum the last one again, which needs no second copy of the code either.
+    Rows past the end sum the last one again, which needs no second copy of the code either. Only a product
+    that turns out to have one row in all, as in a step of decoding, gets a sum of its own.
     """
     loop, extent = all_rows.loop, extent_of(all_rows.loop)
     total = next(node for node in own_nodes(nest.stores) if isinstance(node, Reduce))
     first, row = number_of(tiles) * rows, Symbol(f"{loop}r", extent=rows)
     sums, lane = Buffer("local", 0, total.dtype, rows * lanes), vector.dim % lanes
     positions = [first, *(dims.minimum(first + number, extent - 1) for number in range(1, rows))]
-    kept = [
+    kept: list[Node] = [
         Store.of(sums, number * lanes + lane, *substitute_in([total], {loop: position}))
         for number, position in enumerate(positions)
     ]
+    if _is_often_one(extent) and tiles.extent != 1 and rows > 2:
+        alone = Store.of(sums, lane, *rewrite(substitute_in([total], {loop: 0}), _in_two_chains))
+        kept = [Choose(total.dtype, (alone, Load.of(sums, lane, *kept)), (1 - extent,))]
     reloaded = Load.of(sums, row.dim * lanes + lane, *kept)
     stores = nest.replacing({total: reloaded}).stores
     outer = (tiles if each == loop else each for each in nest.loops if each != loop or tiles.extent != 1)
     return Nest(
         (*outer, row), substitute_in(stores, {loop: first + row.dim}), dims.minimum(rows, all_rows.wanted - first)
     )
+
+
+def _is_often_one(rows: Dim) -> bool:
+    """Whether it is one unknown size, or the product of two, such as a batch and a length."""
+    return not isinstance(rows, int) and estimate(rows, 1) == 1 and estimate(rows, 2) <= 4
+
+
+def _in_two_chains(node: Node) -> Node | None:
+    """One row has too few accumulators to hide how long floats take to add, so its terms alternate between two."""
+    if not isinstance(node, Reduce) or not node.is_contraction or kind_of(node.dtype) != "f":
+        return None
+    *outer, last = node.loops
+    count = node.dims[-1]
+
+    def part(loop: Symbol, trips: Dim, position: Dim) -> Node:
+        operands = substitute_in(node.operands, {last: position})
+        return node.changed(operands=operands, loops=(*outer, loop), dims=(*node.dims[:-1], trips))
+
+    pair, odd = Symbol(f"{last}h", extent=dims.ceil_divide(extent_of(last), 2)), Symbol(f"{last}z", extent=2)
+    total = apply("add", *(part(pair, count // 2, 2 * pair.dim + number) for number in range(2)))
+    return total if count % 2 == 0 else apply("add", total, part(odd, count % 2, count - 1))

@@ -3,7 +3,7 @@
 import numpy as np
 import piragua as pg
 import pytest
-from support import build, feed_of, random
+from support import build, feed_of, kernels, random
 
 
 def assert_close_to_float64(function, spec, shapes, error):
@@ -21,7 +21,7 @@ def weight(b, dtype, *shape):
     return b.constant(random(*shape, seed=1).astype(dtype))
 
 
-@pytest.mark.parametrize(("depth", "columns"), [(700, 1), (300, 24), (128, 1024), (3000, 50), (520, 333)])
+@pytest.mark.parametrize(("depth", "columns"), [(700, 1), (301, 24), (128, 1024), (3000, 50), (521, 333)])
 @pytest.mark.parametrize("transposed", [False, True])
 def test_matmul_with_weights(depth, columns, transposed):
     def function(b, x, dtype):
@@ -29,6 +29,33 @@ def test_matmul_with_weights(depth, columns, transposed):
         return b.relu(b.matmul(x, matrix, transpose_y=transposed) + weight(b, dtype, columns))
 
     assert_close_to_float64(function, [None, depth], [(rows, depth) for rows in (1, 5, 6, 7, 100, 0)], 2e-6)
+
+
+def test_one_row_times_a_matrix_of_any_depth():
+    executor = pg.Executor(build(lambda b, x, y: b.matmul(x, y), ["rows", "depth"], ["depth", 20]))
+    for depth in (0, 1, 2, 9, 256, 515):
+        x, y = np.rint(9 * random(1, depth)), np.rint(9 * random(depth, 20))
+        np.testing.assert_array_equal(executor.run(feed_of(x, y))[0], x @ y)
+
+
+def test_an_epilogue_is_not_repeated_for_a_reduction_over_all_of_it():
+    def function(b, x, dtype):
+        y = b.tanh(b.matmul(x, weight(b, dtype, 8, 16)))
+        return y / b.max(y)
+
+    executor = assert_close_to_float64(function, [None, 8], [(5, 8)], 2e-6)
+    product, _ = kernels(executor)
+    assert "pd_op.tanh" in [op.name for op in product.walk()]
+
+
+def test_both_ends_of_a_costly_range_in_blocks_of_rows():
+    """The second reduction reads what the first has kept, and the last block is shorter than the others."""
+
+    def function(b, x, dtype):
+        y = b.tanh(x * weight(b, dtype, 384) / 9)
+        return b.max(y) - b.min(y)
+
+    assert_close_to_float64(function, [None, 384], [(1, 384), (50, 384)], 2e-6)
 
 
 def test_attention_at_any_length():
