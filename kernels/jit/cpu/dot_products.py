@@ -35,7 +35,7 @@ class DotProduct(NamedTuple):
     @property
     def spare_registers(self) -> int:
         """Those that a step needs besides its operands and totals."""
-        return {"whole": 0, "pairs": 1, "saturating": 2, "shifted": 2}[self.method]
+        return {"whole": 0, "pairs": 2, "saturating": 2, "shifted": 2}[self.method]
 
     def bundle_for(self, element: np.dtype) -> np.dtype:
         """The one of its operands that is to hold elements of this type."""
