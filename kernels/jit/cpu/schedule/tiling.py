@@ -64,9 +64,8 @@ def tile(
     tiles = Symbol(f"{row_loop}t", extent=dims.ceil_divide(extent_of(row_loop), rows) if row_loop else 1)
     nest, panel, vector, turn = in_cache_order(nest, panel, stream, vector, lanes, depth)
 
-    layout = PanelLayout(
-        tuple(loop for loop in nest.loops if loop in panel.free and loop != vector), depth, vector, lanes
-    )
+    batches = tuple(loop for loop in nest.loops if loop in panel.free and loop != vector)
+    layout = PanelLayout(batches, depth, vector, lanes)
     if dot:
         layout, packed, panel_copies = bundled_panel(dot, panel, stream, layout, kernel, packings)
     else:
