@@ -12,8 +12,8 @@ import pytest
 from fences import fenced
 from piragua.executor.targets.cpu.target import CpuTarget
 from piragua.kernels.jit.cpu import dot_products
+from piragua.kernels.jit.cpu.llvm_builder import Module
 from piragua.kernels.jit.cpu.processor import Processor
-from piragua.kernels.jit.cpu.runtime import native_code
 from processors import HOST, TARGETS
 from support import build, contracted_types, feed_of, random, source_of
 
@@ -226,14 +226,11 @@ def test_each_processor_gets_its_dot_product(triple, features, vector_bytes, lim
     assert re.search(instruction, machine.emit_assembly(llvm.parse_assembly(source)))
 
 
-def in_plain_instructions(source, dot):
+def in_plain_instructions(source, dot, extensions):
     """The source, with a function in place of the dot product's intrinsic."""
     name, total, count = dot.intrinsics[0], f"<{dot.lanes} x i32>", 4 * dot.lanes
     narrow, wide = f"<{count} x i8>", f"<{count} x i32>"
-    lines = [
-        f"%w{n} = {'z' if each.base.kind == 'u' else 's'}ext {narrow} %b{n} to {wide}"
-        for n, each in enumerate(SIGNS[name])
-    ]
+    lines = [f"%w{n} = {extension} {narrow} %b{n} to {wide}" for n, extension in enumerate(extensions)]
     lines.append(f"%products = mul {wide} %w0, %w1")
     for n in range(4):
         picks = ", ".join(f"i32 {lane}" for lane in range(n, count, 4))
@@ -241,27 +238,23 @@ def in_plain_instructions(source, dot):
         lines += [f"%t{n + 1} = add {total} %t{n}, %p{n}"]
     body = "\n".join([*lines, f"ret {total} %t4"])
     function = f"define private {total} @plain({total} %t0, {narrow} %b0, {narrow} %b1) {{\n{body}\n}}"
-    source, replaced = re.subn(f"declare .*@llvm.{name}.*", lambda _: function, source)
-    assert replaced or "@kernel0" not in source
-    return source.replace(f"@llvm.{name}", "@plain")
+    return re.sub(f"declare .*@llvm.{name}.*", lambda _: function, source).replace(f"@llvm.{name}", "@plain")
 
 
-UNSIGNED, SIGNED = np.dtype("uint8"), np.dtype("int8")
-SIGNS = {
-    "x86.avx512.vpdpbusd.512": (UNSIGNED, SIGNED),
-    "aarch64.neon.usdot.v4i32.v16i8": (UNSIGNED, SIGNED),
-    "aarch64.neon.sdot.v4i32.v16i8": (SIGNED, SIGNED),
-}
+@pytest.mark.parametrize(
+    ("feature", "extensions"),
+    [("avx512vnni", ["zext", "sext"]), ("i8mm", ["zext", "sext"]), ("dotprod", ["sext", "sext"])],
+)
+def test_dot_products_that_the_host_may_lack_in_emulation(feature, extensions):
+    dot = next(each for each in (*dot_products._X86, *dot_products._ARM) if each.feature == feature)
+    table, source_of_module, sources = [dot._replace(feature="")], Module.__str__, []
 
+    def emulating(module):
+        sources.append(in_plain_instructions(source_of_module(module), dot, extensions))
+        return sources[-1]
 
-@pytest.mark.parametrize("dot", [dot_products._X86[0], *dot_products._ARM[:2]], ids=lambda dot: dot.feature)
-def test_dot_products_that_the_host_may_lack_in_emulation(dot):
-    table, compile_object = [dot._replace(feature="")], native_code.compile_object
-    processor = dataclasses.replace(HOST, vector_bytes=4 * dot.lanes, compiler=f"emulating {dot.feature}")
-
-    def emulating(source, *arguments, **options):
-        return compile_object(in_plain_instructions(source, dot), *arguments, **options)
-
+    processor = dataclasses.replace(HOST, vector_bytes=4 * dot.lanes, compiler=f"emulating {feature}")
     tables = mock.patch.multiple(dot_products, _X86=table, _ARM=table)
-    with on(processor), tables, mock.patch.object(native_code, "compile_object", emulating):
+    with on(processor), tables, mock.patch.object(Module, "__str__", emulating):
         assert_exact_product("uint8", integers("int8", 23, 21), rows=[3])
+    assert any("@plain" in source for source in sources)
