@@ -40,6 +40,12 @@ def kernels(executor):
     return [instruction.op for instruction in executor.instructions if instruction.is_jit]
 
 
+def contracted_types(executor):
+    """The types of the operands and the result of each fused contraction."""
+    products = (op for kernel in kernels(executor) for op in kernel.walk() if op.name == "cinn_op.contract")
+    return [[value.dtype.name for value in (*op.operands, op.result)] for op in products]
+
+
 def library_calls(executor):
     return [each.name for each in executor.instructions if each.op.definition in KERNELS]
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar, cast
 
 from ...ir.analysis.broadcasts import dynamic_broadcasts
-from ...ir.core.operations import Block, Operation
+from ...ir.core.builder import Builder
+from ...ir.core.operations import Block, Operation, Value
 from ...ir.debugging import is_debugging
 from ...ir.dialects import builtin
 from ...ir.dims import Dim, Symbol
@@ -24,7 +25,8 @@ Lower = Callable[[Specialized, Collection[int]], "LoopKernel"]
 class FusionSource(NamedTuple):
     body: Block
     weights: tuple[int, ...]  # the numbers of the operands that never change
-    text: str  # of both: sources with the same text get the same code
+    small_weights: tuple[int, ...]  # those of them that are int8 and lie within ±64, for which there is faster code
+    text: str  # of all three: sources with the same text get the same code
 
 
 class Request(NamedTuple):
@@ -38,7 +40,9 @@ class Request(NamedTuple):
         if is_debugging("loops"):
             print(self.source.text, file=sys.stderr)
         specialized = specialize(self.source.body, self.pattern)
-        return lower(specialized, self.source.weights), specialized.parameters
+        kernel = lower(specialized, self.source.weights)
+        kernel.small_weights = self.source.small_weights
+        return kernel, specialized.parameters
 
 
 class Compiled(Protocol):
@@ -92,8 +96,17 @@ def usual_request(fusion: Operation) -> Request:
     """The request for the broadcast pattern in which no unknown size stretches."""
     (body,), printer = fusion.regions, Printer()
     weights = tuple(number for number, value in enumerate(fusion.operands) if value.made_by(builtin.parameter))
-    lines = [f"# weights: {weights}", printer.region_header(body), *printer.block(body, "  ")]
-    return Request(FusionSource(body, weights, "\n".join(lines)), (False,) * len(dynamic_broadcasts(body)))
+    small = tuple(number for number in weights if _is_small(fusion.operands[number]))
+    lines = [f"# weights: {weights}, small: {small}", printer.region_header(body), *printer.block(body, "  ")]
+    return Request(FusionSource(body, weights, small, "\n".join(lines)), (False,) * len(dynamic_broadcasts(body)))
+
+
+def _is_small(weight: Value) -> bool:
+    """Kernels are asked for anew for each set of weights, so unlike a pass, this may look at their values."""
+    if weight.producer is None or weight.dtype != "int8":
+        return False
+    numbers = cast(Builder, weight.builder).program.weights.get(weight.producer["name"])  # text may come without them
+    return numbers is not None and bool(numbers.min(initial=0) >= -64 and numbers.max(initial=0) <= 64)
 
 
 def distinct_requests(requests: Sequence[Request]) -> list[Request]:

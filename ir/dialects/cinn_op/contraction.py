@@ -17,6 +17,7 @@ from ..primitive import Reduction
 from ..scalars import SUM, Combiner
 
 ACCUMULATORS = {"float16": "float32", "bfloat16": "float32", "int8": "int32", "uint8": "int32"}  # by stored type
+_HELD_BY = {"int32": {"int8", "uint8"}, "float32": {"int8", "uint8", "int16", "float16", "bfloat16", "float32"}}
 
 
 def split_equation(equation: str) -> tuple[str, str, str]:
@@ -34,7 +35,7 @@ class Contract(Reduction):
     ) -> TensorType:
         """An einsum of two operands. Unlike a multiply and a sum, it may round each multiply-add once.
 
-        With a `dtype`, the operands are stored narrow, and are multiplied and summed in that type.
+        With a `dtype`, the operands may be stored in narrower types, and are multiplied and summed in that type.
         """
         *operand_labels, result_labels = split_equation(equation)
         sizes: dict[str, Dim] = {}
@@ -44,10 +45,9 @@ class Contract(Reduction):
                 sizes[label] = check.equal(sizes.get(label, size), size, "contracted sizes must agree")
         if not set(result_labels) <= set(sizes):
             raise ShapeError(f"the result of {equation!r} has an axis that no operand has")
-        stored = common_dtype(require_kind(x, "iuf"), y)
-        if dtype is not None and dtype != ACCUMULATORS.get(stored.name):
-            raise ShapeError(f"products of {stored} cannot be summed in {dtype}")
-        return TensorType([sizes[label] for label in result_labels], dtype or stored)
+        if dtype is not None and not {x.dtype.name, y.dtype.name} <= _HELD_BY.get(dtype, set()):
+            raise ShapeError(f"products of {x.dtype} and {y.dtype} cannot be summed in {dtype}")
+        return TensorType([sizes[label] for label in result_labels], dtype or common_dtype(require_kind(x, "iuf"), y))
 
     def inner_extents(self, op: Operation) -> Shape:
         return tuple(_contracted(op).values())
@@ -65,15 +65,16 @@ class Contract(Reduction):
         parts = split_equation(op["equation"])
         letters = dict(zip(dict.fromkeys("".join(parts)), string.ascii_letters, strict=False))
         left, right, result = ("".join(letters[label] for label in part) for part in parts)
-        operands = [b.cast(operand, op["dtype"]) if op["dtype"] else operand for operand in op.operands]
-        return b.einsum(operands, f"{left},{right}->{result}")
+        working = "float64" if op["dtype"] == "int32" else op["dtype"]  # as exact for bytes, and BLAS has it
+        total = b.einsum([b.cast(x, working) if working else x for x in op.operands], f"{left},{right}->{result}")
+        return b.cast(b.cast(total, "int64"), "int32") if op["dtype"] == "int32" else total
 
     def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+        if is_integer(op):
+            return exact_if_certain(b, op, operands, b.any)
         if op["dtype"]:
             operands = [_widened(b, operand, op["dtype"]) for operand in operands]
             op = b.cinn.contract(*(operand.value for operand in operands), op["equation"]).producer
-        if is_integer(op):
-            return exact_if_certain(b, op, operands, b.any)
         terms = size_of(self.inner_extents(op))
         return summed(b, op, operands, terms, longest_chain + terms // SHORTEST_BLOCK)
 

@@ -135,7 +135,8 @@ class _Planner:
         self.namer = LoopNamer()
         self.fusions: list[PlannedFusion] = []
         self.accesses: dict[Value, dict[Use, None]] = defaultdict(dict)
-        self.row_values = _row_values(ops)
+        self.row_values = _following(ops, Trait.REDUCTION)  # only these are worth reordering loops
+        self.epilogues = _following(ops, Trait.CONTRACTION)
         self.obstacles: dict[Value, str] = {}  # why a kernel ends at each of these
 
     def plan(self) -> list[PlannedFusion]:
@@ -181,6 +182,8 @@ class _Planner:
             return "it would be computed in too many places"
         if op.has(Trait.CONTRACTION) and len(accesses) > 1:
             return "its consumer reads it at several places, and a register tile holds only one"
+        if op.result in self.epilogues and _passes_twice(accesses):
+            return "its consumer passes over all of it twice, and a contraction's result is stored anyway"
         if nest.computations >= _MOST_COMPUTATIONS:
             return "its consumer's kernel is long enough"
         if must_store and not any(self._can_store(op.result, access) for access in accesses):
@@ -312,12 +315,18 @@ def _hoisted(access: Use) -> Use:
     return access if varying == access.loops else replace(access, loops=varying, count=trip_count(varying))
 
 
-def _row_values(ops: Sequence[Operation]) -> set[Value]:
-    """Results of reductions, and what follows from them at the same size: only these are worth reordering loops."""
+def _passes_twice(accesses: Sequence[Use]) -> bool:
+    """Whether a reduction to one number reads the value, and the nest's own loops then read it again."""
+    varying = [(loop_variables(access.index), access.nest.loops) for access in accesses]
+    return {loops.isdisjoint(outer) for loops, outer in varying if loops} == {False, True}
+
+
+def _following(ops: Sequence[Operation], trait: Trait) -> set[Value]:
+    """The results of the ops that have this trait, and what follows from them at the same size."""
     values: set[Value] = set()
     for op in ops:
         keeps_size = op.has(Trait.ELEMENTWISE) or op.definition in (cinn_op.reshape, transpose)
-        if op.has(Trait.REDUCTION) or (keeps_size and not values.isdisjoint(op.operands)):
+        if op.has(trait) or (keeps_size and not values.isdisjoint(op.operands)):
             values.add(op.result)
     return values
 

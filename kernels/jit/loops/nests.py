@@ -49,6 +49,7 @@ class Nest:
 class LoopKernel:
     nests: list[Nest]
     scratch: list[Buffer] = field(default_factory=list)
+    small_weights: Collection[int] = ()  # the numbers of the int8 weights that lie within ±64
 
     def new_scratch(self, dtype: np.dtype, size: Dim) -> Buffer:
         self.scratch.append(Buffer("scratch", len(self.scratch), dtype, size))

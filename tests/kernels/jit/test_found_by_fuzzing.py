@@ -107,3 +107,14 @@ def test_a_padded_product_is_not_taken_for_the_one_that_is_tiled():
     feed = feed_of(fenced(whole(7, 16)), whole(16, 32))
     case = Case(build(shifted_plus_whole, [7, 16], [16, 32]), [feed], Recipe(exact=True, mixed_places=False, parts=()))
     properties.any_primitives_compile_as_one_fusion(case)
+
+
+@pytest.mark.parametrize("width", [7, 15, 31, 39])
+@pytest.mark.parametrize("margin", [2, 5])
+def test_a_masked_load_of_an_odd_number_of_lanes_reads_no_others(width, margin):
+    def shifted(b, x, y):
+        return b.pad(b.pad(x < y, paddings=[0, 0, margin, margin]), paddings=[-1, 1, 0, 0])
+
+    assert_matches_eager(
+        build(shifted, [35, width], [1, width]), feed_of(*map(fenced, [whole(35, width), whole(1, width)]))
+    )

@@ -40,7 +40,15 @@ def _fixed(distances: Sequence[Dim]) -> list[int] | None:
 
 
 def load(base: Register, dtype: np.dtype, offset: Dim, context: Context) -> Register:
+    if dtype.shape:
+        return _load_bundles(base, dtype, context.resolve(offset), context)
     return _load(base, _in_memory(dtype), context.resolve(offset), context).convert(dtype)
+
+
+def _load_bundles(base: Register, bundle: np.dtype, offset: Dim, context: Context) -> Register:
+    """The offset counts their elements. Only a panel's differ between lanes, and it holds one for each in turn."""
+    first = offset if context.lane is None else substitute(offset, {context.lane: 0})
+    return address(base, first, bundle.base, context).load(bundle, context.lanes if context.varies(offset) else 1)
 
 
 def _load(base: Register, dtype: np.dtype, offset: Dim, context: Context) -> Register:
@@ -88,17 +96,25 @@ def prefetch(base: Register, byte: Dim, context: Context, *, to_write: bool) -> 
         context.function.call_void("llvm.prefetch.p0", [start.offset(distance, U8), *options])
 
 
+def _filled_out(value: Register, filler: Register) -> Register:
+    """To a power of two. LLVM would do that with lanes that are undefined, and may then take them to be wanted."""
+    lanes = 1 << (value.lanes - 1).bit_length()
+    return value if lanes == value.lanes else value.shuffle([min(lane, value.lanes) for lane in range(lanes)], filler)
+
+
 def _masked_call(kind: str, pointers: Register, data: Register, context: Context) -> tuple[str, list[Register]]:
-    name = f"llvm.masked.{kind}.{data.mangled_type}.{'p0' if pointers.lanes == 1 else f'v{pointers.lanes}p0'}"
+    """Returns the intrinsic's name, and the data, the pointers, their alignment and the mask."""
     mask = context.function.constant(True, BOOL, data.lanes) if context.mask is None else context.mask
-    return name, [pointers, context.function.constant(data.dtype.itemsize, I32), mask]
+    data, pointers, mask = _filled_out(data, data), _filled_out(pointers, pointers), _filled_out(mask, mask.like(False))
+    name = f"llvm.masked.{kind}.{data.mangled_type}.{'p0' if pointers.lanes == 1 else f'v{pointers.lanes}p0'}"
+    return name, [data, pointers, context.function.constant(data.dtype.itemsize, I32), mask]
 
 
 def _masked(kind: str, pointers: Register, blank: Register, context: Context) -> Register:
-    name, arguments = _masked_call(kind, pointers, blank, context)
-    return context.function.call(name, [*arguments, blank], blank.dtype, blank.lanes)
+    name, (wide, *arguments) = _masked_call(kind, pointers, blank, context)
+    loaded = context.function.call(name, [*arguments, wide], wide.dtype, wide.lanes)
+    return loaded if wide is blank else loaded.shuffle(range(blank.lanes))
 
 
 def _masked_write(kind: str, pointers: Register, value: Register, context: Context) -> None:
-    name, arguments = _masked_call(kind, pointers, value, context)
-    context.function.call_void(name, [value, *arguments])
+    context.function.call_void(*_masked_call(kind, pointers, value, context))

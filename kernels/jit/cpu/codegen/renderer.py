@@ -200,7 +200,7 @@ class Renderer:
             cell = cells[0] if node.lanes > 1 and context.lanes <= cells[0].lanes else cells[-1]
             is_partial = node.lanes > 1 and (context.lanes < cell.lanes or context.mask is not None)
             if node.is_contraction and not is_partial:
-                cell.set(multiply_add(values[0], values[1], cell.get()))
+                cell.set(multiply_add(values[0], values[1], cell.get(), self.processor))
                 continue
             value = functools.reduce(operator.mul, values)
             if is_partial:

@@ -41,9 +41,10 @@ def _keep_from(reduction: Reduce, nest: Nest, kernel: LoopKernel) -> tuple[Nest,
         twins = [substitute_in([node], renaming)[0] for renaming in renamings]
         is_candidate = node in steady and node.free - reduction.free == set(reduction.loops)
         if is_candidate and not elsewhere.isdisjoint(twins) and _cycles_along(node, reduction.loops) >= _WORTH_KEEPING:
-            stride = (size_of(reduction.dims) // 64 + 1) * 64  # threads must not share a cache line
+            extents = tuple(map(extent_of, reduction.loops))  # its counts may change from one block to the next
+            stride = (size_of(extents) // 64 + 1) * 64  # threads must not share a cache line
             row = kernel.new_scratch(node.dtype, THREADS.dim * stride)
-            offset = WORKER.dim * stride + offset_of(reduction.dims, tuple(loop.dim for loop in reduction.loops))
+            offset = WORKER.dim * stride + offset_of(extents, tuple(loop.dim for loop in reduction.loops))
             (keeper,) = rewrite([reduction], {node: Store.of(row, offset, node)}.get)
             reloads = [Load.of(row, dims.substitute(offset, renaming), keeper) for renaming in renamings]
             return nest.replacing({**dict(zip(twins, reloads, strict=True)), reduction: keeper}), keeper

@@ -17,6 +17,7 @@ from ..runtime.packing import Packing
 from .narrow import with_wide_reductions, with_wide_rows
 from .reductions import put_on_lanes, rows_of, spread_reductions
 from .rows import fetching_ahead, keep_costly_rows
+from .saturation import with_short_quantizations
 from .schedule import Schedule
 from .tiling import tile
 from .transposition import in_blocks
@@ -37,7 +38,7 @@ class Scheduler:
             yield from [in_order(nest, self.processor)] if isinstance(nest.stores[0], StoreAt) else self._in_parts(nest)
 
     def _in_parts(self, whole: Nest) -> Iterator[Schedule]:
-        for nest in with_wide_reductions(tidy(whole), self.kernel):
+        for nest in with_wide_reductions(tidy(with_short_quantizations(whole)), self.kernel):
             parts = spread_reductions(nest, choose_vectors(nest, self.processor)[None].vector, self.kernel)
             for part in (part if part == nest else tidy(part) for part in parts):
                 if totals := running_totals(part.stores):

@@ -68,6 +68,7 @@ _REAL = {
     "elementwise_pow": "pow{f}({0}, {1})",
     "atan2": "atan2{f}({0}, {1})",
     "abs": "fabs{f}({0})",
+    "bits": "(i32)__float_as_uint({0})",
     "fma": "fma{f}({0}, {1}, {2})",
 }
 _BY_KIND = {"b": _BOOLEAN, "u": _UNSIGNED, "i": _SIGNED, "f": _REAL}
