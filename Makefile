@@ -22,6 +22,8 @@ lint: .venv/has-test .venv/has-every-test .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/basedpyright
+	$(BIN)/basedpyright --pythonplatform Windows ir/operating_system.py
+	$(BIN)/basedpyright --pythonplatform Darwin ir/operating_system.py
 
 fuzz: .venv/has-test
 	$(BIN)/python tests/fuzz.py
