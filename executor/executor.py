@@ -14,6 +14,7 @@ from ..ir.dims import Constraint
 from ..ir.errors import Error, KernelError, ShapeError
 from ..ir.passes.canonicalize.ranks import without_guess
 from ..ir.passes.fuse.long_rows import SHORT_ROWS, for_long_rows
+from ..ir.progress import compile_progress
 from ..scope import Scope
 from .compile.cache import kernel_program_of
 from .plan.demands import WrongGuess
@@ -72,6 +73,7 @@ class Executor:
         self._compiled = self._compile(_as_it_is_now(program), scope, profile)
         self.kernel_program, self._core = self._compiled.kernel_program, self._compiled.core
 
+    @compile_progress()
     def _compile(self, program: Program, scope: Scope | None, profile: bool | Profile | None) -> _Compiled:
         options: dict[str, Any] = self._options | {"profile": profile}
         try:

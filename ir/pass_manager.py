@@ -11,6 +11,7 @@ from .core.builder import Program
 from .core.verifier import verify
 from .debugging import is_debugging
 from .errors import CompilerError
+from .progress import announce
 
 Pass = Callable[[Program], None]
 
@@ -60,7 +61,9 @@ def passes_of(stages: Iterable[Stage]) -> list[StagedPass]:
     return [StagedPass(stage.name, apply) for stage in stages for apply in stage.passes]
 
 
-def run_pipeline(program: Program, stages: Iterable[Stage]) -> None:
+def run_pipeline(program: Program, stages: Sequence[Stage]) -> None:
     """Change `program` in place."""
-    for staged in passes_of(stages):
-        staged.run(program)
+    for number, stage in enumerate(stages, 1):
+        announce(f"compiling, stage {number} of {len(stages)} ({stage.name})")
+        for staged in passes_of([stage]):
+            staged.run(program)

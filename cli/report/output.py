@@ -12,6 +12,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ...ir.progress import no_compile_progress
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -93,7 +95,8 @@ def progress(activity: str, total: int | None = None) -> Iterator[Callable[[], N
     bar = [rich.BarColumn(), rich.MofNCompleteColumn(), rich.TimeRemainingColumn()]
     columns = [rich.SpinnerColumn("line"), activity, *(bar if total else [rich.TimeElapsedColumn()])]
     console = _console(file=sys.stderr)
-    with rich.Progress(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=5) as shown:
+    shown = rich.Progress(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=5)
+    with shown, no_compile_progress():
         task = shown.add_task(activity, total=total)
         yield lambda: shown.advance(task)
 
