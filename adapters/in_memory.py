@@ -6,8 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..frontend.formats.readers import load
-from ..ir import Program
+from .. import Program, load
 
 
 def load_contents(files: Mapping[str, bytes]) -> Program:

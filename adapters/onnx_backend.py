@@ -12,8 +12,8 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.backend.base import BackendRep, namedtupledict
 
-from ..executor import Executor
-from ..ir.errors import Error, FeedError, UnsupportedError
+from .. import Error, Executor
+from ..ir.errors import UnsupportedError
 from .in_memory import load_contents
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
@@ -57,10 +57,10 @@ class PreparedModel(BackendRep):
         if not isinstance(inputs, Mapping):
             listed = [inputs] if isinstance(inputs, np.ndarray | np.generic) else list(inputs)
             if len(listed) != len(self._inputs):
-                raise FeedError(f"the model takes {len(self._inputs)} inputs, not {len(listed)}")
+                raise Error(f"the model takes {len(self._inputs)} inputs, not {len(listed)}")
             return dict(zip(self._inputs, listed, strict=True))
         if inputs.keys() != self._inputs.keys():
-            raise FeedError(f"the model takes the inputs {list(self._inputs)}, not {list(inputs)}")
+            raise Error(f"the model takes the inputs {list(self._inputs)}, not {list(inputs)}")
         return {name: inputs[name] for name in self._inputs}
 
     def _compiled(self, content: bytes) -> Executor:

@@ -12,10 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..executor import Executor
-from ..frontend.formats.readers import load
-from ..ir import Builder
-from ..ir.errors import Error, NotFoundError, UnsupportedError
+from .. import Error, Executor, ir, load
+from ..ir.errors import UnsupportedError
 from .in_memory import load_contents
 
 __all__ = [
@@ -242,7 +240,7 @@ class InferenceSession:
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
     ) -> list[Any]:
         if unknown := [name for name in output_names or () if name not in self._output_names]:
-            raise NotFoundError(f"there is no output {unknown[0]!r}; there are: {', '.join(self._output_names)}")
+            raise Error(f"there is no output {unknown[0]!r}; there are: {', '.join(self._output_names)}")
         feed = {name: value.numpy() if isinstance(value, OrtValue) else value for name, value in input_feed.items()}
         fetched = dict(zip(self._fetch_names, self._executor.run(feed), strict=True))
         return [
@@ -277,7 +275,7 @@ def _place_for(providers: Sequence[Provider], options: Sequence[Mapping[str, Any
 
 def get_available_providers() -> list[str]:
     try:
-        Executor(Builder().program, "gpu:0", use_cinn=False)
+        Executor(ir.Builder().program, "gpu:0", use_cinn=False)
     except Error:
         return [_CPU]
     return [_CUDA, _CPU]

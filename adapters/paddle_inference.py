@@ -10,10 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..executor import Executor
-from ..frontend.formats.readers import load
-from ..ir import Program
-from ..ir.errors import Error, FeedError, NotFoundError, UnsupportedError
+from .. import Error, Executor, Program, load
+from ..ir.errors import UnsupportedError
 from .in_memory import load_contents
 
 __all__ = [
@@ -169,7 +167,7 @@ class Config:
         try:
             return _from_contents(model.read_bytes(), weights.read_bytes())
         except OSError as error:
-            raise NotFoundError(f"{error.filename}: {error.strerror}") from None
+            raise Error(f"{error.filename}: {error.strerror}") from None
 
 
 def _from_contents(program: bytes, weights: bytes) -> Program:
@@ -221,7 +219,7 @@ class Tensor:
 
     def _held(self) -> Any:
         if self._array is None:
-            raise FeedError(f"{self._name!r} holds nothing: an input needs copy_from_cpu, and an output a run")
+            raise Error(f"{self._name!r} holds nothing: an input needs copy_from_cpu, and an output a run")
         return self._array
 
 
@@ -260,7 +258,7 @@ class Predictor:
                 handle.share_external_data(result)
             return None
         if len(inputs) != len(self._inputs):
-            raise FeedError(f"the model takes the inputs {list(self._inputs)}, but was given {len(inputs)}")
+            raise Error(f"the model takes the inputs {list(self._inputs)}, but was given {len(inputs)}")
         return [result.view(_Result) for result in self._executor.run(dict(zip(self._inputs, inputs, strict=True)))]
 
     def clone(self, stream: Any = None) -> Predictor:
@@ -274,7 +272,7 @@ class Predictor:
 
 def _handle(handles: dict[str, Tensor], name: str, kind: str) -> Tensor:
     if name not in handles:
-        raise NotFoundError(f"there is no {kind} {name!r}; there are: {', '.join(handles) or 'none'}")
+        raise Error(f"there is no {kind} {name!r}; there are: {', '.join(handles) or 'none'}")
     return handles[name]
 
 
@@ -290,7 +288,7 @@ class PredictorPool:
 
     def retrieve(self, index: int) -> Predictor:
         if not 0 <= index < len(self._predictors):
-            raise NotFoundError(f"the pool has {len(self._predictors)} predictors, and none of index {index}")
+            raise Error(f"the pool has {len(self._predictors)} predictors, and none of index {index}")
         return self._predictors[index]
 
     retrive = retrieve  # Paddle 2 spells it so

@@ -14,9 +14,8 @@ from paddlex.inference.models.engines import RunnerEngine
 from paddlex.inference.models.runners.inference_runner import InferenceRunner
 from paddlex.inference.models.utils.model_paths import get_model_paths
 
-from ..executor import Executor
-from ..frontend.formats.readers import load
-from ..ir.errors import Error, FeedError, UnsupportedError
+from .. import Error, Executor, load
+from ..ir.errors import UnsupportedError
 
 _NAME = "piragua"
 _OPTIONS = ("cpu_threads", "device_type", "device_id")
@@ -31,7 +30,7 @@ class _Runner(InferenceRunner):
 
     def __call__(self, x: Sequence[np.ndarray] = ()) -> list[np.ndarray]:
         if len(x) != len(self._names):
-            raise FeedError(f"the model takes the inputs {self._names}, but was given {len(x)}")
+            raise Error(f"the model takes the inputs {self._names}, but was given {len(x)}")
         return self._executor.run(dict(zip(self._names, x, strict=True)))
 
     def close(self) -> None:

@@ -18,8 +18,7 @@ from rapidocr.utils.download_file import DownloadFile, DownloadFileInput
 from rapidocr.utils.log import logger
 from rapidocr.utils.typings import EngineType
 
-from ..executor import Executor
-from ..frontend.formats.readers import load
+from .. import Executor, load
 
 __all__ = ["RapidOCR"]
 

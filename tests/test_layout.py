@@ -47,7 +47,9 @@ def file_of(module):
 def imports_of(file):
     """All of them, also those inside functions and those for the type checker alone."""
     for node in ast.walk(TREES[file]):
-        if isinstance(node, ast.ImportFrom) and node.level:
+        if isinstance(node, ast.ImportFrom) and node.level == len(file.parts) and not node.module:
+            assert file.parts[0] in ("adapters", "cli"), f"{file} is among what the package's own file imports"
+        elif isinstance(node, ast.ImportFrom) and node.level:
             module = Path(*file.parents[node.level - 1].parts, *filter(None, (node.module or "").split(".")))
             yield from (file_of(module / alias.name) or file_of(module) for alias in node.names)
         elif isinstance(node, ast.Import | ast.ImportFrom):

@@ -4,6 +4,7 @@ Add to these lists as the manual grows. Something that a release showed may brea
 backticks, in a row that gives the upgrade step.
 """
 
+import ast
 import inspect
 import operator
 import pkgutil
@@ -94,7 +95,7 @@ while_loop(cond, body, loop_vars)
 """.strip().splitlines()
 
 OTHER_NAMES = ["Error", "Program", "executor", "ir"]
-IMPORTS = ["piragua.ir.dialects.pd_op.maths.abs_", "piragua.ir.rewriting.RuleSet"]
+IMPORTS = ["piragua.ir.dialects.pd_op.maths.abs_", "piragua.ir.rewriting.RuleSet", "piragua.ir.errors.UnsupportedError"]
 IMPORTS += [f"piragua.adapters.{name}" for name in ("onnx_backend", "onnxruntime", "paddle_inference")]
 NEEDING_OTHER_PACKAGES = ["piragua.adapters.rapidocr.RapidOCR"]  # `make test-adapters` imports it
 
@@ -174,6 +175,14 @@ def test_the_lists_hold_no_more_than_the_manual_shows():
     assert [name for name in names if name.rpartition(".")[2] not in words] == []
 
 
+def test_the_adapters_import_only_what_the_manual_shows():
+    nodes = (node for file in (ROOT / "adapters").glob("*.py") for node in ast.walk(ast.parse(file.read_text())))
+    imports = (node for node in nodes if isinstance(node, ast.ImportFrom) and node.level == 2)
+    names = {".".join(filter(None, ["piragua", node.module, each.name])) for node in imports for each in node.names}
+    assert "piragua.Executor" in names
+    assert names <= {*IMPORTS, *(f"piragua.{name}" for name in (*SIGNATURES, *OTHER_NAMES))}
+
+
 def test_a_break_needs_its_upgrade_step():
     changelog = "| `pg.old` is gone. | Call `pg.new`. |\n| `pg.other` is gone. | |\n"
     assert with_upgrade_steps(changelog) == {"pg.old"}
@@ -185,7 +194,9 @@ def test_attributes():
     executor = pg.Executor(b.program, use_cinn=False, profile=True)
     promised = [
         (b, "program builtin cinn"),
-        (b.program, "feed_names fetch_names metadata"),
+        (b.program, "feed_names fetch_names feeds fetches metadata"),
+        (b.program.feeds[0].result, "dtype shape"),
+        (b.program.fetches[0].input, "dtype shape"),
         (executor, "program scope kernel_program instructions graph profile release_memory"),
         (executor.profile, "clear save_trace"),
         (executor.scope, "__getitem__ __setitem__ __contains__"),
