@@ -32,6 +32,7 @@ class _Session(InferSession):
         options, self._program = config.engine_cfg, load(config.get("model_path") or self._standard_model(config))
         place = f"gpu:{options.cuda_ep_cfg.device_id}" if options.get("use_cuda") else "cpu"
         self._executor = Executor(self._program, place, threads=max(options.get("intra_op_num_threads", 0), 0) or None)
+        self._input_name = self._program.feed_names[0]
 
     def _standard_model(self, config: Any) -> Path:
         """RapidOCR fetches one that its wheel does not hold."""
@@ -42,7 +43,7 @@ class _Session(InferSession):
         return path
 
     def __call__(self, input_content: np.ndarray) -> np.ndarray:
-        return self._executor.run({self._program.feed_names[0]: input_content})[0]
+        return self._executor.run({self._input_name: input_content})[0]
 
     def have_key(self, key: str = "character") -> bool:
         return key in self._program.metadata
