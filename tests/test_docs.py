@@ -12,8 +12,9 @@ ROOT = Path(__file__).parents[1]
     "page",
     [
         "README.md",
-        "docs/adapters.md",
         "docs/architecture.md",
+        "docs/from-onnx-runtime.md",
+        "docs/from-paddle-inference.md",
         "docs/ir.md",
         "docs/numerics.md",
         "docs/onnx-models.md",

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 os.environ["PADDLE_PDX_DISABLE_MODEL_SOURCE_CHECK"] = "True"  # or PaddleX probes the network
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 MODELS = Path(rapidocr.__file__).parent / "models"
 LINES = [f"Line {number} of the page holds {number * 37} apples and pears" for number in range(1, 13)]
 
@@ -31,6 +34,17 @@ def test_rapidocr_reads_a_page():
     assert (texts := ours(image).txts) == theirs(image).txts
     assert len(set(texts) & set(LINES)) >= 9  # its classifier takes a few lines for upside down
     assert [type(each.text_rec.session).__module__.split(".")[0] for each in (ours, theirs)] == ["piragua", "rapidocr"]
+
+
+def test_the_example_reads_the_scanned_page_and_draws_its_boxes(tmp_path):
+    command = [sys.executable, "-X", "utf8", EXAMPLES / "read_page.py", EXAMPLES / "page.jpg"]
+    lines = subprocess.check_output(command, cwd=tmp_path, encoding="utf-8").splitlines()
+    expected = rapidocr.RapidOCR()(EXAMPLES / "page.jpg", use_cls=False)
+    assert lines == list(expected.txts)
+    assert "why, and I couldn't make it out no way." in lines
+    with Image.open(tmp_path / "boxes.png") as picture:
+        is_red = (np.asarray(picture) == (255, 0, 0)).all(-1)
+    assert all(is_red[max(y - 2, 0) : y + 3, x - 2 : x + 3].any() for x, y in expected.boxes.reshape(-1, 2).astype(int))
 
 
 def model_folder(folder, kind, steps, decoding):
