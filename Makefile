@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+WORKERS := --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
-.PHONY: demo test test-adapters lint fuzz gpu-check bench
+.PHONY: demo test test-adapters test-arm lint fuzz gpu-check bench
 
 demo: .venv/has-test
 	$(BIN)/piragua demo
 
 test: .venv/has-test
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal -rs
+	$(BIN)/pytest $(WORKERS) -rs
 
 # PaddleOCR and RapidOCR are large, so they get an environment of their own.
 test-adapters: build/adapters/installed
@@ -15,7 +16,26 @@ test-adapters: build/adapters/installed
 
 build/adapters/installed: pyproject.toml
 	$(PYTHON) -m venv build/adapters
-	build/adapters/bin/python -m pip install --quiet --editable . onnxruntime "paddleocr~=3.7.0" pytest "rapidocr~=3.10.0"
+	build/adapters/bin/python -m pip install --quiet --editable ".[ocr]" onnxruntime "paddleocr~=3.7.0" pytest
+	touch $@
+
+# The kernel tests on an emulated aarch64. It needs Debian's mmdebstrap and qemu-user-static. Emulated Python is slow,
+# so this leaves out other processors' schedules, most random programs, and what is the same on every processor.
+ARM := $(CURDIR)/build/arm
+ARM_TESTS ?= not (SSE] or parameters] or test_cache or test_long_chains or (test_fused_against_eager and not host]))
+test-arm: build/arm/installed build/checkout/piragua
+	PIRAGUA_DEBUG= PYTHONPATH=$(CURDIR)/build/checkout:$(ARM)/packages \
+		$(ARM)/python -m pytest $(WORKERS) -k "$(ARM_TESTS)" tests/kernels
+
+# The script names itself as the interpreter, so that the processes which a test starts are emulated too.
+build/arm/installed: pyproject.toml
+	rm -rf $(ARM) && mkdir -p $(ARM)
+	mmdebstrap --mode=chrootless --variant=extract --arch=arm64 --include=python3,libstdc++6 bookworm $(ARM)/root
+	$(PYTHON) -m pip install --quiet --target $(ARM)/packages --only-binary :all: --python-version 3.11 \
+		--platform manylinux_2_28_aarch64 --platform manylinux_2_27_aarch64 --platform manylinux2014_aarch64 ".[test]"
+	printf '#!/bin/sh\nPYTHONHOME="%s" exec qemu-aarch64-static -cpu neoverse-n1 -L "%s" -0 "$$0" "%s" "$$@"\n' \
+		$(ARM)/root/usr $(ARM)/root $(ARM)/root/usr/bin/python3.11 > $(ARM)/python
+	chmod +x $(ARM)/python
 	touch $@
 
 lint: .venv/has-test .venv/has-every-test .venv/has-lint
