@@ -44,13 +44,17 @@ def compile_progress() -> Iterator[None]:
     if (terminal := _terminal()) is None or not _terminal_in_use.acquire(blocking=False):
         yield
         return
-    with contextlib.ExitStack() as ending:
-        ending.callback(_terminal_in_use.release)
-        ending.callback(_own_line.reset, _own_line.set(line := _Line(terminal)))
-        line.start()
-        ending.callback(line.join)
-        ending.callback(line.is_over.set)
+    token = _own_line.set(line := _Line(terminal))
+    try:
+        with contextlib.suppress(RuntimeError):  # the system has no thread to give, or Python is shutting down
+            line.start()
         yield
+    finally:
+        line.is_over.set()
+        _own_line.reset(token)
+        _terminal_in_use.release()
+        if line.is_alive():
+            line.join()
 
 
 def announce(activity: str) -> None:

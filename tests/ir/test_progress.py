@@ -2,6 +2,7 @@ import contextlib
 import os
 import select
 import threading
+from unittest import mock
 
 import piragua as pg
 import pytest
@@ -56,6 +57,13 @@ def test_a_long_compile_shows_its_stage_and_leaves_nothing(monkeypatch, fails):
     assert any(line.startswith("piragua: compiling, stage 5 of 6 (compile), ") for line in lines)
     assert (wiped, rest, threading.active_count()) == (" " * max(map(len, lines)), "", threads)
     assert "\n" not in "".join(lines)
+
+
+def test_a_compile_goes_on_if_no_thread_can_start(monkeypatch):
+    monkeypatch.setattr(progress._Line, "start", mock.Mock(side_effect=RuntimeError))
+    with standard_error():
+        assert pg.Executor(build(lambda b, x: x, [1])).run({"x0": [3]})[0] == 3
+    progress._Line.start.assert_called_once()
 
 
 def test_a_short_compile_shows_nothing(monkeypatch):
