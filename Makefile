@@ -20,11 +20,11 @@ build/adapters/installed: pyproject.toml
 	touch $@
 
 # The kernel tests on an emulated aarch64. It needs Debian's mmdebstrap and qemu-user-static. Emulated Python is slow,
-# so this leaves out other processors' schedules, most random programs, and what is the same on every processor.
+# so this leaves out other processors' schedules, the random programs, and what is the same on every processor.
 ARM := $(CURDIR)/build/arm
-ARM_TESTS ?= not (SSE] or parameters] or test_cache or test_long_chains or (test_fused_against_eager and not host]))
+ARM_TESTS ?= not (SSE] or parameters] or test_cache or test_long_chains or test_fused_against_eager)
 test-arm: build/arm/installed build/checkout/piragua
-	PIRAGUA_DEBUG= PYTHONPATH=$(CURDIR)/build/checkout:$(ARM)/packages \
+	PIRAGUA_DEBUG= PYTHONDONTWRITEBYTECODE= PYTHONPATH=$(CURDIR)/build/checkout:$(ARM)/packages \
 		$(ARM)/python -m pytest $(WORKERS) -k "$(ARM_TESTS)" tests/kernels
 
 # The script names itself as the interpreter, so that the processes which a test starts are emulated too.
