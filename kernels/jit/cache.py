@@ -112,7 +112,8 @@ def _trim(folder: Path) -> None:
     for partial in folder.glob(f"*{_PARTIAL_SUFFIX}"):
         with contextlib.suppress(OSError):
             remove_unused(partial)  # which fails while its writer lives
-    entries = [(entry.stat(), entry.path) for entry in os.scandir(folder) if entry.name.endswith(_SUFFIX)]
+    with os.scandir(folder) as listing:
+        entries = [(entry.stat(), entry.path) for entry in listing if entry.name.endswith(_SUFFIX)]
     total = 0
     for count, (status, path) in enumerate(sorted(entries, key=lambda entry: -entry[0].st_mtime_ns), 1):
         total += status.st_size

@@ -409,7 +409,8 @@ def rnn(m, x):
 @call(APPROXIMATE)
 def roi_align(m, x):
     x = m.b.slice(image(m, x), 0, 1, axes=0)
-    return m.b.roi_align(x, like(m, x, [m.size(), 4], boxes), None, 2, 3, 0.5, m.pick([-1, 2]), m.flag())
+    fixed = boxes(np.random.default_rng(m.number(0, 99)), [m.number(0, 5), 4], x.dtype)  # a feed may be made infinite
+    return m.b.roi_align(x, m.b.constant(fixed), None, 2, 3, 0.5, m.pick([-1, 2]), m.flag())
 
 
 @call(LIBRARY)

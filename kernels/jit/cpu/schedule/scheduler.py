@@ -15,11 +15,11 @@ from ...loops.traversal import walk
 from ..processor import Processor
 from ..runtime.packing import Packing
 from .narrow import with_wide_reductions, with_wide_rows
+from .products.tiling import tile
 from .reductions import put_on_lanes, rows_of, spread_reductions
 from .rows import fetching_ahead, keep_costly_rows
 from .saturation import with_short_quantizations
 from .schedule import Schedule
-from .tiling import tile
 from .transposition import in_blocks
 from .updates import in_order
 from .vectors import choose_vectors, cycles_of, is_scattered, native_lanes, varying_lookups, work_of

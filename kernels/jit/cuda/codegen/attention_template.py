@@ -1,7 +1,7 @@
 """The part of an attention's kernel that is the same for all."""
 
 ATTENTION_TEMPLATE = r"""
-// Attention. A block is 16 by 16 threads. Each has four rows, and every sixteenth key or column of a tile.
+// Attention. A block is 16 by 16 threads. Each has four queries, and every sixteenth key or column of a tile.
 
 template <int LENGTH, typename Read> DEVICE void fetch_lines(f32* tile, Index first, Read read) {
 #pragma unroll 4

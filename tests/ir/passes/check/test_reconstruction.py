@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from piragua.ir.core.builder import clone
 from piragua.ir.core.definition import REGISTRY
+from piragua.ir.core.types import size_of
 from piragua.ir.dialects.primitive import BasePrimitive
 from piragua.ir.pass_manager import run_pipeline
 from piragua.ir.passes.check.reconstruction import convert_to_pd
@@ -80,9 +81,9 @@ class Maker:
 
     def scatter(self):
         (x, indices), attributes = self.gather()
-        places = x[(*[slice(None)] * (attributes["axis"] % 4), *indices, ...)]
-        reduce = self.random.choice(["assign", "add", "amin", "amax"])
-        return (x, indices, self.tensor(places.shape, [x.dtype.name])), attributes | {"reduce": reduce}
+        shape = self.b.cinn.gather(x, indices, **attributes).shape
+        updates = self.b.cinn.reshape(self.b.cinn.iota([size_of(shape)], dtype=x.dtype), shape)
+        return (x, indices, updates), attributes | {"reduce": self.random.choice(["assign", "add", "amin", "amax"])}
 
     def scale(self):
         scale, bias = (number + 0.1 for number in self.distinct(2, 2))

@@ -5,7 +5,7 @@ import piragua as pg
 import pytest
 from random_programs import Case, properties
 from random_programs.choices import Recipe
-from support import assert_matches_eager, build, compiled, feed_of, kernels, library_calls, lowered, random
+from support import assert_matches_eager, build, compiled, feed_of, kernels, library_calls, random
 
 
 def whole(*shape, dtype="float32"):
@@ -65,12 +65,6 @@ def test_a_scan_may_be_read_in_any_order(name, check):
 def test_the_accuracy_check_knows_scans():
     x = random(9, 500)
     compiled(lambda b, x: b.cumsum(b.exp(x), 1) - 3, x, accuracy_check=True).run(feed_of(x))
-
-
-def test_a_gpu_leaves_scans_to_the_library_even_in_a_kernel_program():
-    program = build(lambda b, x: b.cumsum(x * x, 1) + 1, [4, 9])
-    for source in (program, lowered(program)):
-        assert len(lowered(source, "gpu:0").ops_named("pd_op.cumsum")) == 1
 
 
 def test_a_scan_of_an_operand_that_turns_out_to_stretch():

@@ -4,7 +4,7 @@ import numpy as np
 import piragua as pg
 import pytest
 from fences import fenced
-from support import assert_matches_eager, build, feed_of, kernels, library_calls, random
+from support import assert_matches_eager, build, feed_of, kernels, library_calls, lowered, random
 
 
 def messages(b, x, i):
@@ -70,3 +70,9 @@ def test_the_accuracy_check_follows_rounded_updates():
     assert_matches_eager(
         program, feed_of(random(50, 4), np.arange(50) % 7), executor=pg.Executor(program, accuracy_check=True)
     )
+
+
+def test_a_gpu_leaves_scatters_to_the_library_even_in_a_kernel_program():
+    program = build(messages, [4, 9], ([3], "int64"))
+    for source, name in [(program, "pd_op.index_add"), (lowered(program), "pd_op.put_along_axis")]:
+        assert len(lowered(source, "gpu:0").ops_named(name)) == 1

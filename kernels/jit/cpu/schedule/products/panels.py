@@ -9,20 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .....ir import dims
-from .....ir.analysis.indices import extent_of, trip_count
-from .....ir.core.types import Shape, offset_of, size_of
-from .....ir.dims import Dim, Symbol, estimate
-from .....scope.buffers import ALIGNMENT
-from ...loops.analysis import Loops, count_of, is_far, stride_of
-from ...loops.arithmetic import converted
-from ...loops.nests import LoopKernel, Nest
-from ...loops.nodes import Apply, Buffer, Load, Node, Reduce, Store, apply
-from ...loops.reindexing import Change, tidy
-from ...loops.traversal import substitute_in
-from ..runtime.packing import Packing
-from .reductions import materialize
-from .vectors import is_repackable, is_scattered
+from ......ir import dims
+from ......ir.analysis.indices import extent_of, trip_count
+from ......ir.core.types import Shape, offset_of, size_of
+from ......ir.dims import Dim, Symbol, estimate
+from ......scope.buffers import ALIGNMENT
+from ....loops.analysis import Loops, count_of, is_far, stride_of
+from ....loops.arithmetic import converted
+from ....loops.nests import LoopKernel, Nest
+from ....loops.nodes import Apply, Buffer, Load, Node, Reduce, Store, apply
+from ....loops.reindexing import Change, tidy
+from ....loops.traversal import substitute_in
+from ...runtime.packing import Packing
+from ..reductions import materialize
+from ..vectors import is_repackable, is_scattered
 
 _LARGE_SIZE = 1024  # what an unknown size is taken for, since the order that suits a large one does a small one no harm
 _CACHED_BYTES = 256 << 10  # an operand up to this size stays in the second-level cache while the other streams past

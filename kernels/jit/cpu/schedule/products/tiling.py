@@ -11,23 +11,23 @@ import itertools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .....ir import dims
-from .....ir.analysis.indices import extent_of, trip_count
-from .....ir.core.types import kind_of
-from .....ir.dims import Dim, FloorDivision, Symbol, atoms_in, estimate
-from ...loops.analysis import Loops, by_stride, own_nodes
-from ...loops.nests import LoopKernel, Nest
-from ...loops.nodes import Buffer, Choose, Load, Node, Reduce, Store, apply
-from ...loops.reindexing import change_reductions, merged, tidy_reductions
-from ...loops.traversal import rewrite, substitute_in
-from ..dot_products import DotProduct
-from ..processor import Processor
-from ..runtime.packing import Packing
+from ......ir import dims
+from ......ir.analysis.indices import extent_of, trip_count
+from ......ir.core.types import kind_of
+from ......ir.dims import Dim, FloorDivision, Symbol, atoms_in, estimate
+from ....loops.analysis import Loops, by_stride, own_nodes
+from ....loops.nests import LoopKernel, Nest
+from ....loops.nodes import Buffer, Choose, Load, Node, Reduce, Store, apply
+from ....loops.reindexing import change_reductions, merged, tidy_reductions
+from ....loops.traversal import rewrite, substitute_in
+from ...dot_products import DotProduct
+from ...processor import Processor
+from ...runtime.packing import Packing
+from ..prefetching import fetching_next_panel, fetching_next_tile, newest_elements, number_of
+from ..reductions import summed_in_blocks
+from ..vectors import native_lanes
 from .bundles import bundled_panel, dot_product_for, summed_in_bundles, with_stream_for
 from .panels import PanelLayout, in_cache_order, packed_panel, panel_and_stream, with_contiguous_stream
-from .prefetching import fetching_next_panel, fetching_next_tile, newest_elements, number_of
-from .reductions import summed_in_blocks
-from .vectors import native_lanes
 
 _MOST_ROWS = 8  # each takes a general register for its address
 _LONG_ENOUGH_TO_DIVIDE = 96  # multiply-adds for each element, beside which finding a row by division is cheap

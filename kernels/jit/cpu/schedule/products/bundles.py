@@ -10,17 +10,17 @@ import functools
 
 import numpy as np
 
-from .....ir import dims
-from .....ir.analysis.indices import extent_of
-from .....ir.core.types import INT32
-from .....ir.dims import Dim, Symbol
-from ...loops.analysis import Loops, count_of, own_nodes, stride_of
-from ...loops.nests import LoopKernel, Nest
-from ...loops.nodes import Buffer, Choose, Load, Node, Reduce, Store, apply, constant
-from ...loops.traversal import substitute_in
-from ..dot_products import DotProduct, dot_product_of
-from ..processor import Processor
-from ..runtime.packing import Packing
+from ......ir import dims
+from ......ir.analysis.indices import extent_of
+from ......ir.core.types import INT32
+from ......ir.dims import Dim, Symbol
+from ....loops.analysis import Loops, count_of, own_nodes, stride_of
+from ....loops.nests import LoopKernel, Nest
+from ....loops.nodes import Buffer, Choose, Load, Node, Reduce, Store, apply, constant
+from ....loops.traversal import substitute_in
+from ...dot_products import DotProduct, dot_product_of
+from ...processor import Processor
+from ...runtime.packing import Packing
 from .panels import PanelLayout, panel_and_stream, weight_packing, with_copied_stream
 
 _WORTH_BUNDLING = 8  # rows that share a panel which is packed in each run
