@@ -3,7 +3,7 @@
 import numpy as np
 import piragua as pg
 import pytest
-from support import build, feed_of
+from support import assert_matches_eager, build, feed_of, random
 
 
 def elements(shape, dtype, has_ties):
@@ -64,7 +64,7 @@ def greedy(boxes, scores, each, most):
 
 
 @pytest.mark.parametrize(("each", "most"), [(-1, -1), (40, -1), (-1, 30), (60, 70)])
-def test_suppression_in_blocks_is_the_greedy_one(each, most):
+def test_suppression_of_all_classes_together_is_the_greedy_one(each, most):
     random = np.random.default_rng(0)
     corners = random.integers(0, 40, (150, 2))
     boxes = np.float32(np.concatenate([corners, corners + random.integers(4, 14, corners.shape)], 1))
@@ -79,3 +79,19 @@ def test_suppression_in_blocks_is_the_greedy_one(each, most):
     program = build(lambda b, boxes, scores: b.multiclass_nms3(boxes, scores, **limits)[0], [1, 150, 4], [1, 3, 150])
     (rows,) = pg.Executor(program).run(feed_of(boxes[None], scores[None]))
     np.testing.assert_array_equal(rows, greedy(boxes, scores, each, most))
+
+
+@pytest.mark.parametrize("ratio", [-1, 2])
+@pytest.mark.parametrize("declared", [None, 0])
+def test_roi_align_as_a_loop_over_its_boxes(ratio, declared):
+    def aligned(b, x, boxes, counts):
+        return b.roi_align(x, boxes, counts, 2, 3, 0.5, ratio, True)
+
+    executor = pg.Executor(program := build(aligned, [2, 9, 8, 11], [declared, 4], ([2], "int32")))
+    x, boxes = random(2, 9, 8, 11), np.float32([[1, 2, 19, 9], [-9, -9, 40, 40], [5, 5, 5, 5], [8, 3, 2, 14]])
+    assert_matches_eager(program, feed_of(x, boxes[:0], np.int32([0, 0])), executor=executor)
+    if declared is None:
+        assert_matches_eager(program, feed_of(x, boxes, np.int32([1, 3])), executor=executor)
+        for faulty, counts, message in [(boxes, [1, 2], "do not add up"), (boxes * np.inf, [1, 3], "not finite")]:
+            with pytest.raises(pg.Error, match=message):
+                executor.run(feed_of(x, faulty, np.int32(counts)))

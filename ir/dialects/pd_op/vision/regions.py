@@ -57,8 +57,10 @@ def roi_align(
 
 
 @roi_align.decomposition
-def _(b: Builder, x: Value, boxes: Value, counts: Value | None, *, attributes: dict[str, Any]) -> Value:
+def _(b: Builder, x: Value, boxes: Value, counts: Value | None, *, attributes: dict[str, Any]) -> Value | None:
     """Boxes or counts that are wrong go to the library kernel, which names the fault."""
+    if 0 in (*x.shape, *boxes.shape):
+        return None
     ends = b.cumsum(counts := b.cast(b.flatten(counts), INT64)) if counts else b.full([1], boxes.shape[0], INT64)
     is_valid = b.all(b.isfinite(boxes)) & b.equal(b.sum(counts or ends), boxes.shape[0]) & b.all((counts or ends) >= 0)
 
