@@ -60,21 +60,19 @@ class _Search:
         self._visits, self._is_separable = 0, True
 
     def chain(self) -> Chain | None:
-        if not (self._rows and self._follows_a_product(self._wide, self._start) and self._is_separable and self._rows):
+        if not (self._follows_a_product(self._wide, self._start) and self._is_separable and self._rows):
             return None
-        axes = [axis for axis, at in enumerate(self._index) if loop_variables([at]) & self._outer]
+        axes = tuple(axis for axis, at in enumerate(self._index) if loop_variables([at]) & self._outer)
         row_axis = max(axis for axis in axes if loop_variables([self._index[axis]]) <= self._rows)
-        masks = {
-            op
-            for op, reads in self._reads.items()
-            if any(self._is_wide(at, self._index[row_axis:][:1]) for at in reads)
-        }
         first = frozenset(op for op in self._ops if op.has(Trait.CONTRACTION))
-        ops, masks = frozenset([*self._ops, self._last]), {op for op in masks if op.has(Trait.ELEMENTWISE)}
-        return Chain(self._last, self._wide, first, ops, frozenset(masks - ops), tuple(axes), row_axis)
+        ops, masks = frozenset([*self._ops, self._last]), self._masks(loop_variables([self._index[row_axis]]))
+        return Chain(self._last, self._wide, first, ops, masks, axes, row_axis)
 
-    def _is_wide(self, index: Index, row: Index) -> bool:
-        return loop_variables(row) <= (variables := loop_variables(index)) and not variables <= self._outer
+    def _masks(self, row: frozenset[Symbol]) -> frozenset[Operation]:
+        """The other elementwise ops that vary both with the row and along it."""
+        others = (op for op in self._reads.keys() - self._ops if op.has(Trait.ELEMENTWISE))
+        reads = ((op, loop_variables(index)) for op in others for index in self._reads[op])
+        return frozenset(op for op, variables in reads if row <= variables and not variables <= self._outer)
 
     def _operand_indices(self, op: Operation, index: Index) -> list[Index]:
         return operand_indices(op, index, self._namer.inner(inner_extents(op), index))

@@ -2,6 +2,7 @@
 
 They are eager mode, the reference for the JIT, and what runs every op that is not fused. A kernel never writes to an
 operand, may return a view of one, and is written without the op's decomposition, so that each checks the other.
+Only non-maximum suppression calls code that the JIT has made.
 """
 
 import importlib

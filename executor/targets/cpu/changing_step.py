@@ -45,7 +45,7 @@ class ChangingLoopStep(LoopStep):
     def __call__(self, frame: CpuFrame) -> None:
         try:
             results = self._results(frame)
-        except (ShapeError, WrongGuess, MemoryError):
+        except (ShapeError, WrongGuess, MemoryError, OverflowError):
             results = None
         if results is None:
             return self.stepwise(frame)

@@ -57,7 +57,10 @@ def multiclass_nms3(
         numbers, images = lists // max(classes, 1) * boxes.shape[1] + columns, len(boxes)
     kept, _ = _held(
         "greedy",
-        *(boxes, numbers, lists, classes),
+        boxes,
+        numbers,
+        lists,
+        classes,
         of_list=attributes["nms_top_k"],
         of_image=attributes["keep_top_k"],
         pixel=not attributes["normalized"],
@@ -76,7 +79,10 @@ def matrix_nms(xp: ArrayModule, boxes: Array, scores: Array, *, attributes: dict
     numbers = images * boxes.shape[1] + columns
     held, penalties = _held(
         "gaussian" if is_gaussian else "linear",
-        *(boxes, numbers, lists, scores.shape[1]),
+        boxes,
+        numbers,
+        lists,
+        scores.shape[1],
         of_list=attributes["nms_top_k"],
         pixel=not attributes["normalized"],
         factor=attributes["gaussian_sigma"],

@@ -131,6 +131,8 @@ class ChangingTape(Tape):
     def _value(self, dim: Dim) -> int:
         """The cell that holds `dim`."""
         self.calculate()
+        if isinstance(dim, int) and not -(1 << 63) <= dim < 1 << 63:
+            return self._emit(Opcode.REQUIRE, self._value(1), self._value(0))  # no cell can hold it
         if not self.is_late(dim) or (not isinstance(dim, int) and dim.atom in self.late):
             if dim not in self._cell_of:
                 self._cell_of[dim] = self._new_cell(0 if self.is_late(dim) else dim)

@@ -5,7 +5,9 @@ A block takes a tile of rows through all the keys, with an online softmax, so no
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from .....ir import dims
 from .....ir.analysis.indices import extent_of
@@ -43,25 +45,21 @@ class Attention:
     def of(nest: Nest) -> Attention | None:
         """Returns None for a nest that the template does not fit."""
         (store, *others), last = nest.stores, nest.stores[0].operands[0]
-        if others or not _is_plain_product(last) or not isinstance(last, Reduce):
+        if others or store.free != {*nest.loops} or not _is_plain_product(last):
             return None
-        scores = (
-            (_softmax_operand(weight, last.loops), value) for weight, value in (last.operands, last.operands[::-1])
-        )
-        score, value = next(((score, value) for score, value in scores if score), (None, last))
-        products = [node for node in own_nodes([score, value] if score else []) if isinstance(node, Reduce)]
-        if (
-            not score
-            or len(products) != 1
-            or not _is_plain_product(first := products[0])
-            or first not in unguarded([score])
-        ):
-            return None
+        for weight, value in itertools.permutations(last.operands):
+            if (score := _softmax_operand(weight, last.loops)) and (first := _only_product(score, value)):
+                return Attention._with_sides(nest, first, last, value, score)
+        return None
+
+    @staticmethod
+    def _with_sides(nest: Nest, first: Reduce, last: Reduce, value: Node, score: Node) -> Attention | None:
         query, key = sorted(first.operands, key=lambda operand: last.loops[0] in operand.free)
         rows = [loop for loop in nest.loops if loop in query.free - key.free - value.free]
         columns = [loop for loop in nest.loops if loop not in score.free]
-        is_narrow = all(loop.extent in range(_WIDEST_HEAD + 1) for loop in (*first.loops, *columns))
-        if not rows or len(columns) != 1 or not is_narrow or last.loops[0] in query.free or store.free != {*nest.loops}:
+        is_narrow = all(dims.at_most(extent_of(loop), _WIDEST_HEAD) for loop in (*first.loops, *columns))
+        is_fixed = all(isinstance(loop.extent, int) for loop in (*first.loops, *columns))
+        if not (rows and len(columns) == 1 and is_narrow and is_fixed) or last.loops[0] in query.free:
             return None
         batch = tuple(loop for loop in nest.loops if loop not in (rows[-1], *columns))
         return Attention(nest, batch, rows[-1], columns[0], first, last, query, key, value, score)
@@ -96,11 +94,17 @@ class Attention:
         return f"# attention in tiles of {SIDE} by {SIDE}: {self.row} through {self.last.loops[0]}\n{self.nest}"
 
 
-def _is_plain_product(node: Node) -> bool:
+def _is_plain_product(node: Node) -> TypeGuard[Reduce]:
     """Halves are left to the tensor cores."""
     if not (isinstance(node, Reduce) and node.is_contraction and len(node.loops) == 1 and node.dtype == FLOAT32):
         return False
     return not any(isinstance(operand, Apply) and operand.function == "cast" for operand in node.operands)
+
+
+def _only_product(score: Node, value: Node) -> Reduce | None:
+    """Returns None unless the only reduction is one product behind the scores, with no test of an index between."""
+    first, *others = [node for node in own_nodes([score, value]) if isinstance(node, Reduce)] or [score]
+    return first if not others and _is_plain_product(first) and first in unguarded([score]) else None
 
 
 def _softmax_operand(weight: Node, loops: Loops) -> Node | None:
