@@ -84,6 +84,9 @@ PEERS ?= build/peers
 bench: build/workloads/exported
 	$(PEERS)/bin/python benchmarks/race.py --chart build/leads.svg $(addprefix build/workloads/,fusion overhead models)
 	$(PEERS)/bin/python benchmarks/race.py build/workloads/sequences
+	$(PEERS)/bin/python benchmarks/race.py build/workloads/zoo
+	$(PEERS)/bin/python benchmarks/race.py build/workloads/zoo --feed 1
+	taskset --cpu-list 0 $(PEERS)/bin/python benchmarks/race.py build/workloads/zoo
 	$(PEERS)/bin/python benchmarks/numpy_race.py
 	$(PEERS)/bin/python benchmarks/starting.py build/workloads/models/ocr_rec build/workloads/models/resnet50
 	$(PEERS)/bin/python benchmarks/new_shapes.py build/workloads/models
@@ -95,9 +98,10 @@ $(PEERS)/installed: benchmarks/requirements.txt pyproject.toml
 	$(PEERS)/bin/python -m pip install --quiet --no-deps paddle2onnx==2.1.0
 	touch $@
 
-build/workloads/exported: benchmarks/export.py benchmarks/formulas.py benchmarks/sequences.py | $(PEERS)/installed
+build/workloads/exported: benchmarks/export.py benchmarks/formulas.py benchmarks/sequences.py benchmarks/zoo.py | $(PEERS)/installed
 	$(PEERS)/bin/python benchmarks/export.py build/workloads
 	$(PEERS)/bin/python benchmarks/sequences.py build/workloads
+	$(PEERS)/bin/python benchmarks/zoo.py build/workloads
 	touch $@
 
 $(BIN)/python:

@@ -80,15 +80,20 @@ def resnet50(folder):
     record(folder, [[normal(1, 3, 224, 224)], [normal(3, 3, 224, 224)]], atol=1e-3)
 
 
-def vision(name, folder, size=224):
-    """A paddle.vision network with random weights and batch-norm statistics fitted to them."""
+def with_fitted_statistics(make, shape):
+    """A network with random weights, and batch-norm statistics fitted to them."""
     paddle.seed(0)
-    net = getattr(paddle.vision.models, name)()
+    net = make()
     for layer in net.sublayers():
         if hasattr(layer, "_momentum"):
             layer._momentum = 0.0
     with paddle.no_grad():
-        net(paddle.to_tensor(normal(4, 3, size, size)))
+        net(paddle.to_tensor(normal(4, *shape)))
+    return net
+
+
+def vision(name, folder, size=224):
+    net = with_fitted_statistics(getattr(paddle.vision.models, name), (3, size, size))
     save(net, [InputSpec([None, 3, size, size], name="x")], folder)
     record(folder, [[normal(1, 3, size, size)], [normal(3, 3, size, size)]], atol=1e-3)
 

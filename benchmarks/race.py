@@ -50,11 +50,11 @@ def turn(run):
     return statistics.median(times)
 
 
-def serve(engine, folder, pipe):
+def serve(engine, data, pipe):
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     try:
-        feed, expected = read_data(folder / "data_0.npz")
+        folder, (feed, expected) = data.parent, read_data(data)
         if engine == "floor":
             run = floors.copy([*feed.values(), *expected]) if is_formula(folder) else floors.multiply_adds(folder, feed)
         else:
@@ -68,18 +68,18 @@ def serve(engine, folder, pipe):
         pipe.send(turn(run))
 
 
-def race(folder, names, turns):
+def race(data, names, turns):
     pipes = {}
     for name in names:
         pipe, far_end = multiprocessing.Pipe()
-        multiprocessing.get_context("spawn").Process(target=serve, args=(name, folder, far_end)).start()
+        multiprocessing.get_context("spawn").Process(target=serve, args=(name, data, far_end)).start()
         far_end.close()
         try:
             problem = pipe.recv()
         except EOFError:
             problem = "crashed"
         if problem:
-            print(f"  {folder.name} on {name}: {problem}", file=sys.stderr)
+            print(f"  {data.parent.name} on {name}: {problem}", file=sys.stderr)
         else:
             pipes[name] = pipe
     times = {name: [] for name in pipes}
@@ -98,6 +98,7 @@ def main():
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--peers", nargs="+", choices=ENGINES, default=[e for e in ENGINES if e != "piragua"])
     parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--feed", type=int, default=0, help="which of each workload's recorded feeds to run")
     parser.add_argument("--mean", type=float, default=0, help="fail below this geometric mean of the leads")
     parser.add_argument("--least", type=float, default=0, help="fail below this smallest lead")
     parser.add_argument("--chart", type=Path, help="draw the leads in this .svg")
@@ -106,7 +107,8 @@ def main():
     print(f"{'ms':16}" + "".join(f"{name:>15}" for name in [*names, "lead", "share"]))
     for folder in sorted(model.parent for root in args.folders for model in root.rglob("model.json")):
         entrants = [name for name in names if is_formula(folder) or name in engines.PROGRAM_ENGINES]
-        times = race(folder, entrants + ["floor"] * (folder.parent.name in ("fusion", "models")), args.turns)
+        floored = entrants + ["floor"] * (folder.parent.name in ("fusion", "models"))
+        times = race(folder / f"data_{args.feed}.npz", floored, args.turns)
         floor, best = times.pop("floor", None), min((times[name] for name in args.peers if name in times), default=0)
         lead = leads[folder.name] = 0 if set(entrants) - set(times) - MAY_FAIL else best / times["piragua"]
         cells = [f"{times[name] * 1e3:.4g}" if name in times else "-" for name in names]
