@@ -33,8 +33,8 @@ from ...dialects import cinn_op
 from ...dialects.pd_op.elementwise.cast import cast
 from ...dialects.pd_op.shape.transpose import transpose
 from ...dialects.primitive import Assembly, Lookup, inner_extents, operand_indices
-from ...dims import Expr, Symbol, estimate, loop_variables
-from ...dims.polynomial import terms_of
+from ...dims import Dim, Expr, Symbol, estimate, loop_variables
+from ...dims.polynomial import split_linear, terms_of
 from ...rewriting import rewrite
 from .outlining import outline
 
@@ -42,6 +42,7 @@ _MOST_COMPUTATIONS = 120  # in one loop nest; beyond this, compile time grows fa
 _MOST_INDICES = 4  # at which one op may be computed in one nest
 _MOST_DIVISIONS = 12  # in one index
 _MOST_DIVIDED_TERMS = 80  # in all of those; sizes that are sums multiply out into many
+_LANES = 8  # of a usual vector
 _SLACK = 1.01  # for rounding in estimates
 
 
@@ -207,6 +208,8 @@ class _Planner:
                 return "a contraction needs the consumer's loops for its tiles"
             if op.has(Trait.CONTRACTION) and not _divides_evenly(access.index):
                 return "one of the consumer's loops would run along both the rows and the columns of a contraction"
+            if op.has(Trait.CONTRACTION) and _cuts_columns_short(op, access.index):
+                return "its consumer takes its columns in pieces that would not fill a vector"
         if _once_for_each_row(op.result in self.row_values, access):
             access = _hoisted(access)
         elif op.has(Trait.REDUCTION) and varying != access.loops:
@@ -292,6 +295,27 @@ def _divides_evenly(index: Index) -> bool:
         isinstance(numerator, Expr) and isinstance(loop := numerator.atom, Symbol) and extent_of(loop) % divisor == 0
         for numerator, divisor in (division.operands for division in divisions_in(index))
     )
+
+
+def _cuts_columns_short(contraction: Operation, index: Index) -> bool:
+    """As a pixel shuffle does. The columns are the axes that the smaller operand alone has."""
+    plain = (namer := LoopNamer()).outer(contraction.result.shape)
+    reads = operand_indices(contraction, plain, namer.inner(inner_extents(contraction), plain))
+    (_, smaller), (_, larger) = sorted(zip(contraction.operands, reads, strict=True), key=lambda read: _size(read[0]))
+    columns = loop_variables(smaller) - loop_variables(larger)
+    long = (at for at, own in zip(index, plain, strict=True) if trip_count(loop_variables([own]) & columns) >= _LANES)
+    return any(divisions_in([at]) and _longest_run(at) < _LANES for at in long)
+
+
+def _longest_run(position: Dim) -> int:
+    """For how many trips of some loop it takes steps of one."""
+    divisions = [division.operands for division in divisions_in([position])]
+    runs = (
+        [extent_of(loop), *(divisor for numerator, divisor in divisions if loop in loop_variables([numerator]))]
+        for loop in loop_variables([position])
+        if split_linear(position, loop)[0] == 1
+    )
+    return max((min(map(estimate, limits)) for limits in runs), default=1)
 
 
 def _entered(op: Operation, access: Use, inner: frozenset[Symbol]) -> Use:

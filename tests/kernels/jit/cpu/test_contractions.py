@@ -3,7 +3,7 @@
 import numpy as np
 import piragua as pg
 import pytest
-from support import build, feed_of, kernels, random
+from support import assert_matches_eager, build, feed_of, kernels, random
 
 
 def assert_close_to_float64(function, spec, shapes, error):
@@ -109,3 +109,12 @@ def test_group_norm_with_channels_last(channels, groups):
         return b.group_norm(x, weight(b, dtype, channels), groups=groups, data_format="NHWC")
 
     assert_close_to_float64(function, [None, None, 9, channels], [(2, rows, 9, channels) for rows in (1, 300)], 2e-6)
+
+
+@pytest.mark.parametrize(("factor", "is_apart"), [(3, True), (8, False)])
+def test_a_shuffle_that_would_cut_the_columns_short_gets_a_kernel_of_its_own(factor, is_apart):
+    def upscaled(b, x):
+        return b.pixel_shuffle(b.conv2d(x, b.constant(random(2 * factor**2, 4, 1, 1))), factor)
+
+    executor = assert_matches_eager(build(upscaled, [1, 4, 9, 10]), feed_of(random(1, 4, 9, 10)))
+    assert len(kernels(executor)) == 1 + is_apart
