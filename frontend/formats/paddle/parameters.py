@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import re
 import struct
 from collections.abc import Sequence
 from io import BufferedReader
@@ -18,16 +17,13 @@ from ....ir.core.weights import sealed
 from ....ir.errors import FormatError
 from ..disk import refuse_foreign
 from ..tensor_files import with_valid_booleans
-from .schema import dtype_named
+from .schema import dtype_named, parse
 
+COMBINED_NAMES = ("__params__", "params")  # what Paddle 1's users called the one file
 _START = struct.Struct("<IQ")  # a version, and how many levels of sequence offsets follow
 _LEVEL = struct.Struct("<Q")  # the bytes in one level
 _TENSOR = struct.Struct("<II")  # a version, and the length of the description
 _MOST_LEVELS, _LONGEST_DESCRIPTION = 8, 1024
-# A description is a protobuf message: the element type, then each size. That library takes long to import.
-_NUMBER = rb"[\x80-\xff]{0,9}[\0-\x7f]"
-_DESCRIPTION, _FIELD = re.compile(rb"\x08%s(?:\x10%s)*" % (_NUMBER, _NUMBER)), re.compile(rb".(%s)" % _NUMBER)
-COMBINED_NAMES = ("__params__", "params")  # what Paddle 1's users called the one file
 
 
 def read_parameters(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
@@ -42,22 +38,19 @@ def read_parameters(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
 
 
 def _read_tensor(file: BufferedReader, path: Path, name: str) -> np.ndarray:
-    if not (description := _DESCRIPTION.fullmatch(_read_description(file, path, name))):
-        raise FormatError(f"the description of parameter {name} in {path.name} is damaged")
-    code, *shape = map(_number, _FIELD.findall(description[0]))
-    dtype = element_type(dtype_named(code, f"parameter {name} in {path.name}"))
+    complaint = f"the description of parameter {name} in {path.name} is damaged"
+    description = parse("Tensor", _read_description(file, path, name), complaint)
+    shape = [size % 2**64 for size in description.dims]  # a negative size is then refused as too large
+    if not description.HasField("element_type"):
+        raise FormatError(complaint)
+    dtype = element_type(dtype_named(description.element_type, f"parameter {name} in {path.name}"))
     size = math.prod(shape) * dtype.itemsize
-    if size <= os.fstat(file.fileno()).st_size - file.tell():  # nothing is set aside on the word of the file alone
+    if size <= path.stat().st_size - file.tell():  # nothing is set aside on the word of the file alone
         limits.check_shape(shape, dtype.itemsize)
         content = np.empty(size, np.uint8)
         if file.readinto(content.data) == size:
             return with_valid_booleans(content.view(dtype).reshape(shape))
     raise FormatError(f"{path.name} ends inside parameter {name}: it is truncated, or another model's")
-
-
-def _number(digits: bytes) -> int:
-    """Unsigned, so a negative size is refused as too large."""
-    return sum((digit & 0x7F) << 7 * place for place, digit in enumerate(digits))
 
 
 def _read_description(file: BufferedReader, path: Path, name: str) -> bytes:

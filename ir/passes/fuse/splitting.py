@@ -298,11 +298,10 @@ def _divides_evenly(index: Index) -> bool:
 
 
 def _cuts_columns_short(contraction: Operation, index: Index) -> bool:
-    """As a pixel shuffle does. The columns are the axes that the smaller operand alone has."""
+    """As a pixel shuffle does. The columns are the axes that the second operand alone has."""
     plain = (namer := LoopNamer()).outer(contraction.result.shape)
-    reads = operand_indices(contraction, plain, namer.inner(inner_extents(contraction), plain))
-    (_, smaller), (_, larger) = sorted(zip(contraction.operands, reads, strict=True), key=lambda read: _size(read[0]))
-    columns = loop_variables(smaller) - loop_variables(larger)
+    left, right = operand_indices(contraction, plain, namer.inner(inner_extents(contraction), plain))
+    columns = loop_variables(right) - loop_variables(left)
     long = (at for at, own in zip(index, plain, strict=True) if trip_count(loop_variables([own]) & columns) >= _LANES)
     return any(divisions_in([at]) and _longest_run(at) < _LANES for at in long)
 
