@@ -48,6 +48,8 @@ def render(schedule: Scheduled, *, may_assume: bool) -> KernelSource:
     match schedule:
         case Teams():
             _TeamWork(schedule, values).write()
+            if schedule.reduced and not schedule.is_unrolled:
+                bounds = f"{bounds}, 1"  # or ptxas may spill in its loops, to fit one more block
         case TiledTranspose():
             _write_tiles(schedule, values)
         case TiledProduct():
