@@ -14,6 +14,6 @@ def fenced(array, at_end=True):
     copy[...] = array
     protect = ctypes.CDLL(None).mprotect
     for start, size, access in [(0, length + 2 * page, 0), (page, length, mmap.PROT_READ)]:
-        if protect(ctypes.c_void_p(memory.ctypes.data + start), ctypes.c_size_t(size), access):
+        if size and protect(ctypes.c_void_p(memory.ctypes.data + start), ctypes.c_size_t(size), access):
             raise OSError("pages cannot be protected")
     return copy
