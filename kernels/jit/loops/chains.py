@@ -69,13 +69,11 @@ class _StripLowering(Lowering):
         self._outer, rows = frozenset(outer.values()), result.shape[chain.row_axis]
         self._row = Symbol("row", extent=_height_of(rows))
         places = {each: Symbol(f"batch{axis}") for axis, each in outer.items() if axis != chain.row_axis}
-        self._kernel = StripKernel(
-            [], rows=rows, batches=tuple((place, extent_of(each)) for each, place in places.items())
-        )
+        batches = tuple((place, extent_of(each)) for each, place in places.items())
+        self._kernel = StripKernel([], rows=rows, batches=batches)
         self._staged, self._stages = {chain.wide, *(op.result for op in chain.first)}, {}
-        index, loops = self._filled_in(
-            result, tuple(outer[axis].dim if axis in outer else None for axis in range(result.rank))
-        )
+        given = tuple(outer[axis].dim if axis in outer else None for axis in range(result.rank))
+        index, loops = self._filled_in(result, given)
         self._kernel.nests.append(Nest(loops, (destination(index, self.element(result, index)),)))
         meanings: dict[Symbol, Dim] = {each: place.dim for each, place in places.items()}
         meanings[outer[chain.row_axis]] = self._row.dim + (0 if self._row.extent == rows else START.dim)

@@ -61,14 +61,14 @@ def _(b: Builder, x: Value, boxes: Value, counts: Value | None, *, attributes: d
     """Boxes or counts that are wrong go to the library kernel, which names the fault."""
     if 0 in (*x.shape, *boxes.shape):
         return None
-    ends = b.cumsum(counts := b.cast(b.flatten(counts), INT64)) if counts else b.full([1], boxes.shape[0], INT64)
-    is_valid = b.all(b.isfinite(boxes)) & b.equal(b.sum(counts or ends), boxes.shape[0]) & b.all((counts or ends) >= 0)
+    sizes = b.cast(b.flatten(counts), INT64) if counts else b.full([1], boxes.shape[0], INT64)
+    is_valid = b.all(b.isfinite(boxes)) & b.equal(b.sum(sizes), boxes.shape[0]) & b.all(sizes >= 0)
 
     def refused() -> list[Value]:
         with b.on(CPU):
             return [b.create(roi_align, x, boxes, counts, **attributes)]
 
-    images = b.sum(b.unsqueeze(b.cinn.iota(boxes.shape[:1]), 1) >= ends, 1)
+    images = b.sum(b.unsqueeze(b.cinn.iota(boxes.shape[:1]), 1) >= b.cumsum(sizes), 1)
     return build_if(b, is_valid, lambda: [_box_by_box(b, x, boxes, images, **attributes)], refused)[0]
 
 
@@ -93,10 +93,8 @@ def _box_by_box(
         steps = [side / size for side, size in zip(sides, bins, strict=True)]
         samples = [sampling_ratio] * 2 if sampling_ratio > 0 else _sample_counts(b, steps)
         rows, columns = map(functools.partial(_neighbours, b), (top, left), steps, bins, samples, x.shape[2:])
-        means = _sum_of_samples(b, pixels, b.cinn.gather(images, [number]), rows, columns) / dims.maximum(
-            size_of(samples), 1
-        )
-        return [number + 1 < count, number + 1, b.scatter(pooled, number, means)]
+        sums = _sum_of_samples(b, pixels, b.cinn.gather(images, [number]), rows, columns)
+        return [number + 1 < count, number + 1, b.scatter(pooled, number, sums / dims.maximum(size_of(samples), 1))]
 
     start = b.full((), 0, INT64)
     _, pooled = build_while(b, start < count, [start, b.full([count, *bins, x.shape[1]], 0, x.dtype)], body)

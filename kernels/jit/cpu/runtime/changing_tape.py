@@ -123,10 +123,9 @@ class ChangingTape(Tape):
 
     def _emit(self, opcode: Opcode, first: int, second: int, target: int | _Hole | None = None) -> int:
         """Returns the target, which is a new cell unless it is given."""
-        self.calculate().append(
-            _Instruction(opcode, cell := self._new_cell() if target is None else target, first, second)
-        )
-        return cell if isinstance(cell, int) else 0
+        target = self._new_cell() if target is None else target
+        self.calculate().append(_Instruction(opcode, target, first, second))
+        return target if isinstance(target, int) else 0
 
     def _value(self, dim: Dim) -> int:
         """The cell that holds `dim`."""
@@ -189,9 +188,8 @@ class ChangingTape(Tape):
         while status in (PAUSED, WANTS_MEMORY):
             if status == WANTS_MEMORY:
                 record = (frame.words[FrameWord.NEXT_RECORD] - words.ctypes.data) // words.itemsize
-                *_, buffer, size = cells[words[record + RecordWord.ARGUMENTS + CalculationWord.NEXT] :][
-                    :INSTRUCTION_WORDS
-                ]
+                waiting = words[record + RecordWord.ARGUMENTS + CalculationWord.NEXT]
+                *_, buffer, size = cells[waiting : waiting + INSTRUCTION_WORDS]
                 frame.words[[buffer, FrameWord.STATUS]] = grow(int(frame.words[buffer]), int(cells[size])), 0
             status = self._pool.resume(pointer, frame.pointer)
         if status == GIVES_UP:
