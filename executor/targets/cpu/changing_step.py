@@ -15,6 +15,7 @@ from ....kernels.jit.cpu.runtime.abi import FrameWord
 from ....kernels.jit.cpu.runtime.calculator import PrefixWord
 from ....kernels.jit.cpu.runtime.tape import NativeFrame
 from ....kernels.jit.variants import BroadcastPattern
+from ....kernels.library.structure.tensor_array import TensorArray
 from ....scope.buffers import ALIGNMENT, Area
 from ...plan.demands import WrongGuess
 from ...plan.sizes import Sizes, SizesCache, SymbolBinder
@@ -25,8 +26,6 @@ from .frame import CpuFrame
 from .loop_step import LoopStep
 from .native_ops import late_symbols
 from .tape_writer import Patterns, TapeWriter
-
-TensorArray = tuple[np.ndarray, ...]
 
 
 class ChangingLoopStep(LoopStep):

@@ -10,7 +10,6 @@ import numpy as np
 
 from .....ir.operating_system import register_at_fork
 from .....scope.buffers import aligned_bytes
-from ...cache import cached
 from .. import processor
 from . import native_code
 from .object_layouts import check_object_layouts
@@ -31,9 +30,7 @@ _start_thread = ctypes.PYFUNCTYPE(ctypes.c_long, ctypes.c_void_p, ctypes.c_void_
 class ThreadPool:
     def __init__(self) -> None:
         check_object_layouts()
-        source = str(runtime_module(host := processor.host()))
-        object_file = cached(f"{host}\n{source}", lambda: native_code.compile_object(source, host))
-        self._code = native_code.NativeCode(object_file, ["replay", "resume", "worker", *ROUTINES])
+        self._code = native_code.load_module(runtime_module(processor.host()))
         self._state = aligned_bytes(8 * (PoolWord.SEATS + SeatWord.LENGTH * (MOST_WORKERS + 1))).view(np.int64)
         self.address = self._state.ctypes.data
         self.replay, self.resume = (

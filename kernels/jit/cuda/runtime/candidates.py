@@ -103,7 +103,8 @@ class AttentionKernels:
 
     def __init__(self, attention: Attention, stages: Sequence[NestKernels]) -> None:
         self._attention, self._stages = attention, stages
-        self._rendered = functools.cache(lambda: _alternatives(lambda in_packs: attention, _file_of_attention))
+        file_for = functools.partial(file_of_product, template=TEMPLATE + ATTENTION_TEMPLATE)
+        self._rendered = functools.cache(lambda: _alternatives(lambda in_packs: attention, file_for))
         self.nests = [nest for stage in stages for nest in stage.nests]
 
     def every_launch(self, architecture: int) -> Iterator[Alternatives]:
@@ -119,11 +120,6 @@ class AttentionKernels:
 
 
 NestKernels = PlainKernels | ProductKernels | AttentionKernels
-
-
-@functools.cache
-def _file_of_attention(text: str) -> SourceFile:
-    return SourceFile(TEMPLATE + ATTENTION_TEMPLATE)
 
 
 def _plain_alternatives(nest: Nest, part: Symbol | None, file: SourceFile) -> Alternatives:

@@ -77,9 +77,9 @@ class SourceFile:
 _OF_PRODUCTS: weakref.WeakValueDictionary[str, SourceFile] = weakref.WeakValueDictionary()
 
 
-def file_of_product(text: str) -> SourceFile:
+def file_of_product(text: str, template: str = TEMPLATE) -> SourceFile:
     """A file for this function alone, so that it is compiled only if it is launched, and cached for any program."""
-    return _OF_PRODUCTS.setdefault(text, SourceFile(TEMPLATE))
+    return _OF_PRODUCTS.setdefault(text, SourceFile(template))
 
 
 def compile_together(files: Collection[tuple[SourceFile, bool]], architecture: int) -> None:
