@@ -76,7 +76,8 @@ class Use:
     loops: frozenset[Symbol]  # around that place
     count: float  # an estimate of the number of elements wanted
     is_whole: bool = False  # the value goes straight to the nest's result
-    is_guarded: bool = False  # by a test on the index, or by a lookup
+    # The ops whose tests of the index, or lookups, it stands behind. No code is shared between different ones.
+    guards: tuple[Operation, ...] = ()
     is_in_contraction: bool = False
 
 
@@ -202,7 +203,7 @@ class _Planner:
         ):
             return "a scan needs the loops in another order"
         if op.has(Trait.REDUCTION, Trait.CONTRACTION):
-            if access.is_guarded or nest.has_contraction or not varying <= nest.loops:
+            if access.guards or nest.has_contraction or not varying <= nest.loops:
                 return "its loop would not sit among the consumer's outer loops"
             if op.has(Trait.CONTRACTION) and (nest.rows or varying != access.loops or varying != nest.loops):
                 return "a contraction needs the consumer's loops for its tiles"
@@ -218,7 +219,7 @@ class _Planner:
 
     def _can_store(self, value: Value, access: Use) -> bool:
         is_outer = loop_variables(access.index) <= access.nest.loops
-        return is_outer and not access.is_guarded and visits_each_once(value.shape, access.index)
+        return is_outer and not access.guards and visits_each_once(value.shape, access.index)
 
     def _start_fusion(self, op: Operation, position: int) -> None:
         self.fusions.append(PlannedFusion(position, results=[op.result]))
@@ -254,18 +255,20 @@ class _Planner:
         accesses = [replace(access, index=index) for index in indices]
         if is_assembled:
             shares = (_size(operand) / _size(op.result) for operand in op.operands)
-            return [
-                replace(a, count=a.count * share, is_guarded=True) for a, share in zip(accesses, shares, strict=True)
-            ]
+            return [_behind(op, replace(a, count=a.count * share)) for a, share in zip(accesses, shares, strict=True)]
         if isinstance(op.definition, Lookup):
-            accesses[0] = replace(accesses[0], is_guarded=True)
+            accesses[0] = _behind(op, accesses[0])
         return accesses
 
     def _update_accesses(self, op: Operation, access: Use) -> list[Use]:
         """Its updates have loops of their own, which run in order and hold no reduction."""
-        loops = replace(self._whole(access.nest.fusion, op.operands[-1]), is_whole=False, is_guarded=True)
+        loops = _behind(op, replace(self._whole(access.nest.fusion, op.operands[-1]), is_whole=False))
         pairs = zip(op.operands, operand_indices(op, access.index, loops.index), strict=True)
         return [replace(loops, index=index, count=_size(operand)) for operand, index in pairs][1:]
+
+
+def _behind(guard: Operation, access: Use) -> Use:
+    return replace(access, guards=(*access.guards, guard))
 
 
 def _is_costly(index: Index) -> bool:
@@ -281,12 +284,7 @@ def _scanned_loop(scan: Operation, access: Use) -> Symbol | None:
 def _can_scan(scan: Operation, access: Use) -> bool:
     nest, loop = access.nest, _scanned_loop(scan, access)
     is_free = nest.scanned in (None, loop) and not nest.has_contraction and all(loop not in row for row in nest.rows)
-    return (
-        is_free
-        and not access.is_guarded
-        and access.loops == nest.loops
-        and runs_in_step(scan, access.index, nest.loops)
-    )
+    return is_free and not access.guards and access.loops == nest.loops and runs_in_step(scan, access.index, nest.loops)
 
 
 def _divides_evenly(index: Index) -> bool:
@@ -330,7 +328,7 @@ def _once_for_each_row(is_row_value: bool, access: Use) -> bool:
     """Whether the loops that the element depends on can be the outermost, so that it is computed outside the others."""
     varying = loop_variables(access.index)
     is_nested = all(varying <= row or row <= varying for row in access.nest.rows)
-    return not access.is_guarded and (not varying or (is_row_value and varying <= access.nest.loops and is_nested))
+    return not access.guards and (not varying or (is_row_value and varying <= access.nest.loops and is_nested))
 
 
 def _hoisted(access: Use) -> Use:

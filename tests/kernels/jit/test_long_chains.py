@@ -7,7 +7,7 @@ from piragua.ir import dims
 from piragua.ir.core.operations import Block
 from piragua.ir.dialects import cinn_op
 from piragua.ir.passes.fuse.outlining import outline
-from support import build, feed_of, kernels
+from support import assert_matches_eager, build, feed_of, kernels, source_of
 
 
 def repeated(step, times):
@@ -107,3 +107,17 @@ def test_one_element_of_a_long_chain_of_a_dynamic_shape():
     compiled = pg.to_static(function, [pg.InputSpec([5, None, 3])])
     for size in (4, 9):
         assert compiled(numbered(5, size, 3) + 1) == function(numbered(5, size, 3) + 1)
+
+
+def test_code_does_not_multiply_with_each_round_of_pads():
+    """Each pad tests the index, and what several of them read is computed anew behind each test."""
+
+    def function(b, *xs):
+        for _ in range(7):
+            padded = [b.cinn.pad(x, [0], [1]) for x in xs]
+            xs = [x - y for x, y in zip(padded, padded[1:] + padded[:1], strict=True)]
+        return xs[0]
+
+    program, arrays = build(function, *[[6]] * 4), [numbered(6) ** power for power in range(4)]
+    assert source_of(program, "cpu").count("\n") < 10_000
+    assert_matches_eager(program, feed_of(*arrays), 0, 0)
