@@ -25,6 +25,7 @@ from ..dims import Dim
 
 _FUNCTION_ULPS = 8  # a compiled function and the library's are each within 4 of the truth
 SHORTEST_BLOCK = 128  # of a long sum of products; each block adds one rounding on the way to the total
+SHARED_TAPS, FEWEST_SHARING_CHANNELS = 3, 16  # of a convolution whose taps may round together
 
 
 class Bounds(NamedTuple):
@@ -173,14 +174,18 @@ def extreme(b: Builder, op: Operation, x: Bounds, reach: Callable[[Value], Value
     return with_either_zero(b, unbounded_where(b, selected(b, op, [x]), list(map(reach, unbounded_floats(b, [x])))))
 
 
-def summed(b: Builder, op: Operation, operands: Sequence[Bounds], terms: Dim, roundings: Dim) -> Bounds:
+def summed(
+    b: Builder, op: Operation, operands: Sequence[Bounds], terms: Dim, roundings: Dim, taps: Sequence[int] = ()
+) -> Bounds:
     """The rule for a sum of so many `terms`, none of which is rounded more often than `roundings` on its way.
 
-    The error is in proportion to the sizes of the terms, however small cancellation makes their total.
+    The error is in proportion to the sizes of the terms, however small cancellation makes their total. `taps` are
+    the axes of the last operand that a convolution may slide along.
     """
     centre, sizes = in_float64(b, op, (x.value for x in operands)), [magnitude_of(b, x) for x in operands]
     # A term that is not finite decides the total in any order, unless the others overflow, and then so does this.
-    magnitude = b.cast(applied(b, op, (b.where(b.isfinite(size), size, 0) for size in sizes)), FLOAT64)
+    *others, last = (b.where(b.isfinite(size), size, 0) for size in sizes)
+    magnitude = b.cast(applied(b, op, [*others, with_shared_taps(b, last, taps, terms)]), FLOAT64)
     count, dtype = b.full((), terms, FLOAT64), op.result.dtype
     radius = magnitude * relative_error(count, b.full((), dims.minimum(terms, roundings), FLOAT64), dtype)
     radius += underflow(count, dtype)
@@ -188,6 +193,14 @@ def summed(b: Builder, op: Operation, operands: Sequence[Bounds], terms: Dim, ro
         if not x.is_exact:
             radius += b.cast(applied(b, op, [*sizes[:position], width_of(b, x), *sizes[position + 1 :]]), FLOAT64)
     return around(b, centre, radius, dtype)
+
+
+def with_shared_taps(b: Builder, sizes: Value, taps: Iterable[int], terms: Dim) -> Value:
+    """In Winograd's transform a pixel meets all three taps of an axis, so each counts with their mean size besides."""
+    axes = [axis for axis in taps if sizes.shape[axis] == SHARED_TAPS]
+    if not axes or not dims.at_most(FEWEST_SHARING_CHANNELS * SHARED_TAPS ** len(axes), terms):
+        return sizes
+    return sizes + b.mean(sizes, axes, keepdim=True)
 
 
 def relative_error(terms: Value, roundings: Value, dtype: np.dtype) -> Value:

@@ -75,8 +75,9 @@ class Contract(Reduction):
         if op["dtype"]:
             operands = [_widened(b, operand, op["dtype"]) for operand in operands]
             op = b.cinn.contract(*(operand.value for operand in operands), op["equation"]).producer
-        terms = size_of(self.inner_extents(op))
-        return summed(b, op, operands, terms, longest_chain + terms // SHORTEST_BLOCK)
+        terms, labels = size_of(self.inner_extents(op)), split_equation(op["equation"])[1]
+        taps = [axis for axis, label in enumerate(labels) if label in _contracted(op)]
+        return summed(b, op, operands, terms, longest_chain + terms // SHORTEST_BLOCK, taps)
 
 
 def _contracted(op: Operation) -> dict[str, Dim]:

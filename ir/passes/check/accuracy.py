@@ -12,12 +12,21 @@ from ...analysis.fusability import has_only_tensors, require_primitives
 from ...core.builder import Builder, Program
 from ...core.definition import Trait
 from ...core.operations import Block, Operation, Value
-from ...core.types import CPU, FLOAT64, kind_of
+from ...core.types import CPU, FLOAT64, kind_of, size_of
 from ...dialects import builtin, cinn_op, cinn_runtime
 from ...dialects.cinn_op.random import working_type
-from ...dialects.error_bounds import SHORTEST_BLOCK, Bounds, applied, around, relative_error, underflow
+from ...dialects.error_bounds import (
+    SHORTEST_BLOCK,
+    Bounds,
+    applied,
+    around,
+    relative_error,
+    underflow,
+    with_shared_taps,
+)
 from ...dialects.pd_op.elementwise.arithmetic import divide, multiply, subtract
 from ...dialects.pd_op.elementwise.cast import cast
+from ...dialects.pd_op.nn.convolution import conv2d, conv3d, depthwise_conv2d
 from ...dialects.primitive import primitive_of
 from ...rewriting import rewrite
 from ..canonicalize.cleanup import drop_dead_ops
@@ -75,7 +84,9 @@ def _bounds_of_own_terms(b: Builder, op: Operation, longest_chain: int, moved_sc
     """
     wide, dtype = [b.cast(operand, FLOAT64) for operand in op.operands], working_type(op.result.dtype)
     terms = applied(b, op, (b.full(x.shape, 1, FLOAT64) for x in wide))
-    size = applied(b, op, (b.where(b.isfinite(x), b.abs(x), 0) for x in wide))  # any other term decides the total
+    first, second = (b.where(b.isfinite(x), b.abs(x), 0) for x in wide)  # any other term decides the total
+    taps = range(2, second.rank) if op.definition in (conv2d, depthwise_conv2d, conv3d) else ()
+    size = applied(b, op, [first, with_shared_taps(b, second, taps, size_of(second.shape[1:]))])
     roundings = b.minimum(terms, longest_chain + terms // SHORTEST_BLOCK) + 2 * moved_scales
     radius = size * relative_error(terms, roundings, dtype) + underflow(terms, dtype)
     may_overflow = size > float(np.finfo(dtype).max) / 2

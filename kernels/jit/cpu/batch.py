@@ -56,7 +56,7 @@ class Batch:
         launches = [self._launch(schedule, parameters) for schedule in shared]
         sizes = (split_linear(buffer.size * buffer.dtype.itemsize, THREADS) for buffer in kernel.scratch)
         scratch = [(substitute(fixed, parameters), substitute(each, parameters)) for each, fixed in sizes]
-        in_place = overwritable(kernel.nests[0]) if len(kernel.nests) == len(schedules) == 1 else []
+        in_place = overwritable(kernel.nests[0]) if len(kernel.nests) == len(schedules) == 1 and not scratch else []
         self._variants.append(CpuVariant(launches, list(parameters.values()), scratch, scheduler.packings, in_place))
 
     def _launch(self, schedule: Schedule | StripSchedule, parameters: Mapping[Symbol, Dim]) -> NestFunction:

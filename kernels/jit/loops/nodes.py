@@ -140,6 +140,11 @@ class Choose(BaseNode):
 
 
 @dataclass(frozen=True, eq=False)
+class Retry(Choose):
+    """Chooses by value: its first operand where that is finite, else its second. Only the CPU's schedules make one."""
+
+
+@dataclass(frozen=True, eq=False)
 class Checked(BaseNode):
     """An index below `dims[0]`, counted from the front, or with no `dims` a divisor that is not zero.
 

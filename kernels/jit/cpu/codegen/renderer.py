@@ -26,6 +26,7 @@ from ...loops.nodes import (
     Node,
     Prefetch,
     Reduce,
+    Retry,
     Running,
     Store,
     StoreAt,
@@ -248,6 +249,8 @@ class Renderer:
                 return self._cast(operands[0], node.operands[0].dtype, node.dtype)
             case Apply():
                 return SCALARS[node.function](*operands)
+            case Retry():
+                return self._retry(node, context)
             case Choose():
                 return self._choose(node, context)
             case Checked():
@@ -291,6 +294,13 @@ class Renderer:
         with context.function.when(matters.any()):
             self.fail(node.code)
         return select(is_bad, harmless, value)
+
+    def _retry(self, node: Retry, context: Context) -> Register:
+        result = Cell(first := self.value(node.operands[0], context))
+        is_bad = ~(abs(first) < np.inf)
+        with context.function.when((is_bad if context.mask is None else is_bad & context.mask).any()):
+            result.set(select(is_bad, self.value(node.operands[1], context.nested()), first))
+        return result.get()
 
     def _choose(self, node: Choose, context: Context) -> Register:
         tests = [_for_all_lanes(context.resolve(test), context) for test in node.dims]

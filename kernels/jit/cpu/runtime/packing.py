@@ -20,6 +20,8 @@ class Packing(NamedTuple):
 
     Where `bundle` is above one, the last `run` of those others count as one, and are filled out with zeros to whole
     bundles. Each lane then holds so many consecutive elements side by side.
+
+    The first `spread` extents are the four points of Winograd's transform, and the weight has three taps along each.
     """
 
     source: int  # the number of the operand
@@ -30,6 +32,7 @@ class Packing(NamedTuple):
     strides: tuple[int, ...]
     bundle: int = 1
     run: int = 0
+    spread: int = 0
 
     @classmethod
     def of(cls, *fields: Any) -> Packing:
@@ -47,7 +50,7 @@ class Packing(NamedTuple):
     def apply(self, weight: np.ndarray) -> np.ndarray:
         packed = _aligned(self._shape, weight.dtype)
         for part, panel in self._panels(weight, packed):
-            panel[...] = part
+            panel[...] = functools.reduce(_at_points, range(self.spread), part)
         if self.bundle == 1:
             return packed
         outer, length, lanes = self._runs(packed).shape
@@ -77,7 +80,8 @@ class Packing(NamedTuple):
     def _panels(self, weight: np.ndarray, packed: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each block's elements, as a view of either array."""
         strides = [stride * weight.itemsize for stride in self.strides]
-        view = np.lib.stride_tricks.as_strided(weight.reshape(-1)[self.start :], self.extents, strides)
+        extents = (*[3] * self.spread, *self.extents[self.spread :])
+        view = np.lib.stride_tricks.as_strided(weight.reshape(-1)[self.start :], extents, strides)
         for number, panel in enumerate(np.moveaxis(packed, self.batches, 0)):
             part = view[..., number * self.lanes : (number + 1) * self.lanes]
             yield part, panel[..., : part.shape[-1]]
@@ -99,6 +103,13 @@ class Packing(NamedTuple):
                 return False
             reached *= extent
         return reached == size
+
+
+@np.errstate(all="ignore")
+def _at_points(weight: np.ndarray, axis: int) -> np.ndarray:
+    first, middle, last = np.ascontiguousarray(np.moveaxis(weight, axis, 0))
+    ends = first + last
+    return np.stack([first, (ends + middle) / 2, (ends - middle) / 2, last], axis)
 
 
 def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from .....ir.analysis.indices import extent_of
 from .....ir.dims import Dim, Symbol, estimate
-from ...loops.analysis import own_nodes, running_totals, whole_contraction
+from ...loops.analysis import count_of, own_nodes, running_totals, whole_contraction
+from ...loops.chains import MOST_ROWS
 from ...loops.nests import LoopKernel, Nest
 from ...loops.nodes import Reduce, StoreAt
 from ...loops.reindexing import tidy
@@ -15,16 +16,20 @@ from ...loops.traversal import walk
 from ..processor import Processor
 from ..runtime.packing import Packing
 from .narrow import with_wide_reductions, with_wide_rows
+from .products.patches import Convolution, convolution_in
 from .products.tiling import tile
+from .products.winograd import Stages
 from .reductions import put_on_lanes, rows_of, spread_reductions
 from .rows import fetching_ahead, keep_costly_rows
 from .saturation import with_short_quantizations
 from .schedule import Schedule
+from .strips import StripSchedule, own_strips
 from .transposition import in_blocks
 from .updates import in_order
 from .vectors import choose_vectors, cycles_of, is_scattered, native_lanes, varying_lookups, work_of
 
 _SMALLEST_UNIT = 1000  # cycles; threads are handed whole units
+_ENOUGH_STRIPS = 8  # to keep the threads busy
 _LONG_BODY = 24.0  # cycles for each vector; such a body has enough to overlap with less unrolling
 
 
@@ -50,13 +55,40 @@ class Scheduler:
         choices = choose_vectors(nest, self.processor)
         vector, work, width = choices[None].vector, work_of(choices), native_lanes(nest.stores, self.processor)
         if vector and (contraction := whole_contraction(nest)) and vector in contraction.free:
-            tiled = tile(nest, contraction, vector, self.kernel, self.packings, self.processor)
-            yield from map(self._copy, tiled.copies)
-            yield self._shared(tiled.nest, tiled.vector, tiled.lanes, tiled.parallel, work)
+            convolution = convolution_in(nest, contraction, vector)
+            yield from self._in_patches(convolution) if convolution else self._tiled(nest, contraction, vector, work)
         elif vector and (blocked := in_blocks(nest, vector)):
             yield self._shared(blocked, vector, 2 * width, len(nest.loops), work)
         else:
             yield self._by_rows(nest, vector, work)
+
+    def _tiled(self, nest: Nest, contraction: Reduce, vector: Symbol, work: Dim) -> list[Schedule]:
+        tiled = tile(nest, contraction, vector, self.kernel, self.packings, self.processor)
+        return [
+            *map(self._copy, tiled.copies),
+            self._shared(tiled.nest, tiled.vector, tiled.lanes, tiled.parallel, work),
+        ]
+
+    def _in_patches(self, convolution: Convolution) -> Sequence[Schedule | StripSchedule]:
+        """What lies between the stages is several times the image, so a large one goes through them in strips."""
+        vector, width = convolution.vector, native_lanes([convolution.total], self.processor)
+        first_buffer, in_strips = (
+            len(self.kernel.scratch),
+            convolution.likely(convolution.patches) >= _ENOUGH_STRIPS * MOST_ROWS,
+        )
+        stages = Stages(convolution, self.kernel, in_strips=in_strips)
+        spreading, (multiplying, total) = stages.spreading(width), stages.multiplying()
+        products = self._tiled(
+            multiplying, total, vector, work_of(choose_vectors(multiplying, self.processor, [vector]))
+        )
+        self.packings[-1] = self.packings[-1]._replace(spread=len(convolution.slides))
+        joining = stages.joining(2 * width, self.packings)
+        schedules = [
+            Schedule(spreading, convolution.channel, width, 1, count_of(spreading.loops) * 6, width),
+            *products,
+            Schedule(joining, vector, 2 * width, 1, count_of(joining.loops), width),
+        ]
+        return [own_strips(self.kernel, first_buffer, schedules, stages.count)] if in_strips else schedules
 
     def _by_rows(self, nest: Nest, vector: Symbol | None, work: Dim) -> Schedule:
         """The usual schedule, which has outermost the loops that the reductions depend on."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .....ir import dims
 from .....ir.analysis.indices import extent_of
@@ -12,6 +12,7 @@ from .....ir.dims import Dim, Symbol, substitute, symbols_in
 from .....scope.buffers import ALIGNMENT
 from ...loops.analysis import accesses
 from ...loops.chains import HEIGHT, MOST_ROWS, START, StripKernel
+from ...loops.nests import LoopKernel
 from ...loops.nodes import THREADS, Buffer, Store
 from .schedule import Schedule
 
@@ -55,6 +56,14 @@ def share_strips(kernel: StripKernel, stages: Sequence[Schedule]) -> list[StripS
     ]
     parts = [(common, 1), ([stage for stage in stages if stage not in common], kernel.rows)]
     return [StripSchedule(own, kernel.batches, rows, of_batches) for own, rows in parts if own]
+
+
+def own_strips(kernel: LoopKernel, first_buffer: int, stages: Sequence[Schedule], rows: Dim) -> StripSchedule:
+    """For stages that use the kernel's scratch buffers from this one on, and no others."""
+    kernel.scratch[first_buffer:] = [
+        replace(each, size=part_of(each) * THREADS.dim) for each in kernel.scratch[first_buffer:]
+    ]
+    return StripSchedule(stages, (), rows, frozenset())
 
 
 def part_of(buffer: Buffer) -> Dim:

@@ -8,6 +8,7 @@ contraction works on the tile while it is still in the first-level cache.
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -70,12 +71,13 @@ def tile(
         layout, packed, panel_copies = bundled_panel(dot, panel, stream, layout, kernel, packings)
     else:
         packed, panel_copies = packed_panel(panel, layout, trip_count(row_loops), kernel, packings)
-    if turn and isinstance(packed, Load) and packed.buffer.role == "packed":
-        packed = fetching_next_panel(packed, vector, lanes, layout.depth, tiles, turn)
+    ahead = turn or (layout.shape[len(batches)] * lanes if batches and nest.loops[0] == batches[0] else 0)
+    if ahead and isinstance(packed, Load) and packed.buffer.role == "packed":
+        packed = fetching_next_panel(packed, vector, lanes, layout.depth, tiles, ahead)
     if dot:
         nest = summed_in_bundles(dot, nest, packed, layout)
     else:
-        nest = Nest(nest.loops, _summed_along(depth, contraction, nest.replacing({panel: packed}).stores))
+        nest = Nest(nest.loops, summed_along(depth, contraction, nest.replacing({panel: packed}).stores))
     if row_loop and tiles.extent != 1:
         upcoming = [] if turn else newest_elements(stream, depth, vector)
         nest = fetching_next_tile(nest, row_loop, rows, vector, upcoming)
@@ -109,8 +111,8 @@ def _split_with_remainder(
     return Nest(tuple(order), stores), inside, Rows(minor, dims.minimum(size, extent - major.dim * size))
 
 
-def _summed_along(depth: Loops, contraction: Reduce, stores: tuple[Store, ...]) -> tuple[Store, ...]:
-    stores = tidy_reductions(change_reductions(stores, contraction.loops, (depth, {})))
+def summed_along(depth: Loops, contraction: Reduce, roots: Sequence[Node]) -> tuple[Any, ...]:
+    stores = tidy_reductions(change_reductions(roots, contraction.loops, (depth, {})))
     return rewrite(stores, lambda node: summed_in_blocks(node, node.dtype) if isinstance(node, Reduce) else None)
 
 

@@ -1,0 +1,132 @@
+"""Finds the convolutions for which Winograd's transform pays, and cuts their outputs into patches.
+
+A patch is two outputs, a tap apart, along each axis that has three taps.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ......ir import dims
+from ......ir.analysis.indices import extent_of, trip_count
+from ......ir.core.types import FLOAT32
+from ......ir.dialects.error_bounds import FEWEST_SHARING_CHANNELS, SHARED_TAPS
+from ......ir.dims import Dim, Symbol, estimate
+from ....loops.analysis import Loops, accesses, stride_of
+from ....loops.nests import Nest
+from ....loops.nodes import Load, Reduce
+from .panels import panel_and_stream
+
+POINTS = 4  # the products that give a patch's two outputs, along one axis
+_TYPICAL_SIDE = 512  # of an image whose size is not known, before any layer shrinks it
+_SPREADING, _JOINING, _READING_A_WEIGHT = 10, 12, 12  # in multiply-adds, for one number at one point
+_LEAST_GAIN = 1.15  # for which it is worth compiling more, and keeping more weights
+
+
+class Slide(NamedTuple):
+    """One more of `tap` reads what `gap` more of `loop` does."""
+
+    loop: Symbol
+    tap: Symbol
+    gap: int
+
+    @property
+    def patches(self) -> Dim:
+        extent, pair = extent_of(self.loop), 2 * self.gap
+        return (
+            dims.ceil_divide(extent, 2)
+            if self.gap == 1
+            else extent // pair * self.gap + dims.minimum(extent % pair, self.gap)
+        )
+
+    def start_of(self, patch: Dim) -> Dim:
+        return patch + patch // self.gap * self.gap
+
+    def steps_within(self, start: Dim, steps: Dim, reach: int) -> Dim:
+        """A patch whose second output lies beyond the end takes the first for it, which reads `reach` steps further."""
+        if extent_of(self.loop) % (2 * self.gap) == 0 or dims.at_most(steps, reach):
+            return steps
+        return dims.select(extent_of(self.loop) - 1 - start - self.gap, steps, reach)
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """A nest around the contraction of an image and a weight."""
+
+    nest: Nest
+    total: Reduce
+    image: Load
+    weight: Load
+    slides: tuple[Slide, ...]
+    channel: Symbol
+    vector: Symbol
+
+    @property
+    def pixels(self) -> dict[Symbol, Dim]:
+        """The loops that share the weight, with their extents."""
+        return {loop: extent_of(loop) for loop in self.nest.loops if loop not in self.weight.free}
+
+    @property
+    def patches(self) -> dict[Symbol, Dim]:
+        return self.pixels | {slide.loop: slide.patches for slide in self.slides}
+
+    @property
+    def groups(self) -> Loops:
+        return tuple(loop for loop in self.nest.loops if loop in self.weight.free and loop != self.vector)
+
+    def start_of(self, patch: Dim) -> dict[Symbol, Dim]:
+        """The first output of the patch with this number."""
+        (outermost, _), *inner = self.patches.items()
+        start: dict[Symbol, Dim] = {}
+        for loop, count in reversed(inner):
+            start[loop], patch = patch % count, patch // count
+        start[outermost] = patch
+        return start | {slide.loop: slide.start_of(start[slide.loop]) for slide in self.slides}
+
+    def likely(self, counts: Mapping[Symbol, Dim]) -> int:
+        """A guess at the product, which takes an unknown batch for one image."""
+        sliding = {slide.loop for slide in self.slides}
+        return math.prod(max(estimate(n, _TYPICAL_SIDE if loop in sliding else 1), 1) for loop, n in counts.items())
+
+    @property
+    def gain(self) -> float:
+        """Weights are read while the products go on, so the two costs partly hide each other."""
+        patches, axes = self.likely(self.patches), len(self.slides)
+        transforms = _SPREADING / trip_count([self.vector]) + _JOINING / trip_count([self.channel])
+        directly = math.hypot(self.likely(self.pixels), _READING_A_WEIGHT) * SHARED_TAPS**axes
+        return directly / ((math.hypot(patches, _READING_A_WEIGHT) + patches * transforms) * POINTS**axes)
+
+
+def convolution_in(nest: Nest, total: Reduce, vector: Symbol) -> Convolution | None:
+    """Returns None unless it is one for which the transform pays."""
+    weight, image = panel_and_stream(total, vector)
+    if not (isinstance(weight, Load) and isinstance(image, Load) and weight.dtype == image.dtype == FLOAT32):
+        return None
+    reads_scratch = any(access.buffer.role == "scratch" for access in accesses(nest.stores))
+    if reads_scratch or not _can_be_packed(weight) or vector in image.free or not weight.free >= {*total.loops}:
+        return None
+    pixels = [loop for loop in nest.loops if loop not in weight.free]
+    slides = {slide.loop: slide for tap in total.loops if (slide := _slide_of(tap, image.dims[0], pixels))}.values()
+    channels = [loop for loop in total.loops if all(loop != slide.tap for slide in slides)]
+    if len(slides) not in (1, 2) or len(channels) != 1 or trip_count(channels) < FEWEST_SHARING_CHANNELS:
+        return None
+    convolution = Convolution(nest, total, image, weight, tuple(slides), channels[0], vector)
+    return convolution if convolution.gain >= _LEAST_GAIN else None
+
+
+def _can_be_packed(weight: Load) -> bool:
+    numbers = [dims.substitute(weight.dims[0], dict.fromkeys(weight.free, 0))]
+    numbers += [each for loop in weight.free for each in (loop.extent, stride_of(weight.dims[0], loop))]
+    return weight.buffer.role == "weight" and all(isinstance(number, int) for number in numbers)
+
+
+def _slide_of(tap: Symbol, offset: Dim, loops: list[Symbol]) -> Slide | None:
+    if tap.extent != SHARED_TAPS or (step := stride_of(offset, tap)) is None:
+        return None
+    strides = {loop: stride for loop in loops if (stride := stride_of(offset, loop)) is not None and stride != 0}
+    gaps = {loop: step // stride for loop, stride in strides.items() if step % stride == 0}
+    slides = [Slide(loop, tap, gap) for loop, gap in gaps.items() if isinstance(gap, int) and gap > 0]
+    return min(slides, key=lambda slide: slide.gap, default=None)
