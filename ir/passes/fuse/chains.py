@@ -47,7 +47,13 @@ def _pays(chain: Chain) -> bool:
     operands = [operand for op in (*chain.first, chain.last) for operand in op.operands if operand is not chain.wide]
     grows = large_size_of(chain.wide) >= _LEAST_GROWTH * max(map(large_size_of, [*operands, chain.last.result]))
     has_rows = not dims.at_most(chain.last.result.shape[chain.row_axis], _FEW_ROWS)
-    return grows and has_rows and not any(operand.made_by(builtin.parameter) for operand in operands)
+    return grows and has_rows and not any(map(_is_weight, operands))
+
+
+def _is_weight(value: Value) -> bool:
+    """Also one that is seen through views, as a batched product broadcasts it."""
+    op = value.producer
+    return op is not None and (_is_weight(op.input) if op.has(Trait.VIEW) else op.definition is builtin.parameter)
 
 
 def _is_private(chain: Chain, readers: Mapping[Value, list[Operation]]) -> bool:

@@ -135,3 +135,10 @@ def test_the_threads_do_not_change_the_result_and_the_accuracy_check_passes():
     program = build(causal_and_spelled_out, *[[2, 101, 8]] * 3)
     (alone,) = pg.Executor(program, threads=1, accuracy_check=True).run(operands(101))
     np.testing.assert_array_equal(pg.Executor(program, threads=3).run(operands(101))[0], alone)
+
+
+def test_a_hidden_layer_between_two_weights_is_no_chain():
+    def function(b, x):
+        return b.matmul(b.relu(b.matmul(x, b.constant(random(8, 64)))), b.constant(random(64, 8)))
+
+    assert chains_in(pg.Executor(build(function, [None, None, 8]))) == 0
