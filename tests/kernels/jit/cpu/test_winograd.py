@@ -37,8 +37,8 @@ GEOMETRIES = {
     "padded more": ((64, 64, 3, 3), {"paddings": [2, 0, 1, 3]}),
     "dilated": ((64, 64, 3, 3), {"paddings": [2, 3], "dilations": [2, 3]}),
     "in groups": ((128, 64, 3, 3), {"paddings": [1, 1], "groups": 2}),
-    "along rows": ((128, 128, 1, 3), {"paddings": [0, 1]}),
-    "down columns": ((128, 128, 3, 1), {"paddings": [1, 0]}),
+    "along rows": ((256, 256, 1, 3), {"paddings": [0, 1]}),
+    "down columns": ((256, 256, 3, 1), {"paddings": [1, 0]}),
 }
 
 

@@ -16,7 +16,7 @@ from ......ir import dims
 from ......ir.analysis.indices import extent_of, trip_count
 from ......ir.core.types import kind_of
 from ......ir.dims import Dim, FloorDivision, Symbol, atoms_in, estimate
-from ....loops.analysis import Loops, by_stride, own_nodes
+from ....loops.analysis import Loops, by_stride, count_of, own_nodes
 from ....loops.nests import LoopKernel, Nest
 from ....loops.nodes import Buffer, Choose, Load, Node, Reduce, Store, apply
 from ....loops.reindexing import change_reductions, merged, tidy_reductions
@@ -46,6 +46,7 @@ class TiledNest:
 class Rows(NamedTuple):
     loop: Symbol
     wanted: Dim  # of its trips
+    may_be_alone: bool = False  # whether it is likely enough that the product has just one
 
 
 def tile(
@@ -71,8 +72,8 @@ def tile(
         layout, packed, panel_copies = bundled_panel(dot, panel, stream, layout, kernel, packings)
     else:
         packed, panel_copies = packed_panel(panel, layout, trip_count(row_loops), kernel, packings)
-    ahead = turn or (layout.shape[len(batches)] * lanes if batches and nest.loops[0] == batches[0] else 0)
-    if ahead and isinstance(packed, Load) and packed.buffer.role == "packed":
+    if isinstance(packed, Load) and packed.buffer.role == "packed" and (turn or nest.loops[0] in batches):
+        ahead = turn or int(dims.ceil_divide(extent_of(vector), lanes)) * lanes  # a batch is a turn too
         packed = fetching_next_panel(packed, vector, lanes, layout.depth, tiles, ahead)
     if dot:
         nest = summed_in_bundles(dot, nest, packed, layout)
@@ -82,7 +83,8 @@ def tile(
         upcoming = [] if turn else newest_elements(stream, depth, vector)
         nest = fetching_next_tile(nest, row_loop, rows, vector, upcoming)
     if row_loop:
-        nest = _in_tiles(nest, ragged or Rows(row_loop, extent_of(row_loop)), tiles, rows, vector, lanes)
+        may_be_alone = vector not in stream.free and _is_often_one(count_of(row_loops))
+        nest = _in_tiles(nest, ragged or Rows(row_loop, extent_of(row_loop), may_be_alone), tiles, rows, vector, lanes)
     return TiledNest(nest, vector, lanes, len(nest.loops) - bool(row_loop), copies + panel_copies)
 
 
@@ -170,7 +172,7 @@ def _in_tiles(nest: Nest, all_rows: Rows, tiles: Symbol, rows: int, vector: Symb
         Store.of(sums, number * lanes + lane, *substitute_in([total], {loop: position}))
         for number, position in enumerate(positions)
     ]
-    if _is_often_one(extent) and tiles.extent != 1 and rows > 2:
+    if all_rows.may_be_alone and tiles.extent != 1 and rows > 2:
         alone = Store.of(sums, lane, *rewrite(substitute_in([total], {loop: 0}), _in_two_chains))
         kept = [Choose(total.dtype, (alone, Load.of(sums, lane, *kept)), (1 - extent,))]
     reloaded = Load.of(sums, row.dim * lanes + lane, *kept)
@@ -183,7 +185,8 @@ def _in_tiles(nest: Nest, all_rows: Rows, tiles: Symbol, rows: int, vector: Symb
 
 def _is_often_one(rows: Dim) -> bool:
     """Whether it is one unknown size, or the product of two, such as a batch and a length."""
-    return not isinstance(rows, int) and estimate(rows, 1) == 1 and estimate(rows, 2) <= 4
+    is_plain = all(isinstance(atom, Symbol) for atom in atoms_in(rows))
+    return is_plain and not isinstance(rows, int) and estimate(rows, 1) == 1 and estimate(rows, 2) <= 4
 
 
 def _in_two_chains(node: Node) -> Node | None:
