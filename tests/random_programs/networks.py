@@ -57,7 +57,8 @@ def wide_convolution(m, x):
     x, data_format, channels = _image(m, x)
     require(channels >= 64)
     shape = [m.pick([64, 65, 80, 128]), channels, 3, 3]
-    return _convolved(m, "conv2d", x, shape, data_format=data_format, **_paddings(m, (3, 3)))
+    geometry = {"dilations": m.pick([(1, 1), (1, 1), (2, 2), (1, 3)]), **_paddings(m, (3, 3))}
+    return _convolved(m, "conv2d", x, shape, data_format=data_format, **geometry)
 
 
 def transposed_convolution(m, x):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import cast
 
 from ....ir.debugging import is_debugging
 from ....ir.dims import Dim, Symbol, substitute
@@ -21,7 +22,7 @@ from .runtime import native_code
 from .runtime.image import CpuVariant, Image, NestFunction
 from .schedule.schedule import Schedule
 from .schedule.scheduler import Scheduler
-from .schedule.strips import StripSchedule, share_strips
+from .schedule.strips import AnySchedule, share_strips
 
 
 class Batch:
@@ -52,14 +53,15 @@ class Batch:
     def _add(self, kernel: LoopKernel, parameters: Mapping[Symbol, Dim]) -> None:
         scheduler = Scheduler(kernel, self._host)
         schedules = list(scheduler.schedules())
-        shared = share_strips(kernel, schedules) if isinstance(kernel, StripKernel) else schedules
+        shared = share_strips(kernel, cast(list[Schedule], schedules)) if isinstance(kernel, StripKernel) else schedules
         launches = [self._launch(schedule, parameters) for schedule in shared]
         sizes = (split_linear(buffer.size * buffer.dtype.itemsize, THREADS) for buffer in kernel.scratch)
         scratch = [(substitute(fixed, parameters), substitute(each, parameters)) for each, fixed in sizes]
-        in_place = overwritable(kernel.nests[0]) if len(kernel.nests) == len(schedules) == 1 and not scratch else []
+        is_one_pass = len(kernel.nests) == len(schedules) == 1 and isinstance(schedules[0], Schedule)
+        in_place = overwritable(kernel.nests[0]) if is_one_pass else []
         self._variants.append(CpuVariant(launches, list(parameters.values()), scratch, scheduler.packings, in_place))
 
-    def _launch(self, schedule: Schedule | StripSchedule, parameters: Mapping[Symbol, Dim]) -> NestFunction:
+    def _launch(self, schedule: AnySchedule, parameters: Mapping[Symbol, Dim]) -> NestFunction:
         if is_debugging("loops"):
             print(schedule, file=sys.stderr)
         buffers = buffers_of(schedule)

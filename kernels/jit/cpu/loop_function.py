@@ -23,6 +23,7 @@ from .runtime.native_code import load_module
 from .runtime.records import argument_of, buffer_of, define_launched, report_failure
 from .runtime.routines import copy_bytes, put_rows, sizes_of_row_write
 from .runtime.tape import Address, TapeFunction
+from .schedule.schedule import Schedule
 from .schedule.scheduler import Scheduler
 
 _MOST_CYCLES = 2048  # of one kernel; beside more, a launch costs little
@@ -57,6 +58,7 @@ class LoopFunction:
         kernel, parameters = op.kernel.request(pattern).lowered(lower)
         integers = {WORKER: self._worker} | {symbol: self._integer(dim) for symbol, dim in parameters.items()}
         for schedule in Scheduler(kernel, processor.host()).schedules():
+            assert isinstance(schedule, Schedule)  # strips need scratch memory
             pointers = {each: self._pointer(addresses[each.role, each.number]) for each in buffers_of(schedule)}
             renderer = Renderer(
                 schedule, pointers | local_buffers(schedule, self._function), self._fail, processor.host()

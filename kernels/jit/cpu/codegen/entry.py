@@ -11,14 +11,14 @@ from ..llvm_builder import Function, Module, Register
 from ..processor import Processor
 from ..runtime.records import argument_of, buffer_of, define_launched, report_failure
 from ..schedule.schedule import Schedule
-from ..schedule.strips import StripSchedule
+from ..schedule.strips import AnySchedule, StripSchedule
 from .context import Context
 from .renderer import Renderer
 from .strips import render_strips
 
 
 def render(
-    schedule: Schedule | StripSchedule, buffers: Sequence[Buffer], parameters: Sequence[Symbol], processor: Processor
+    schedule: AnySchedule, buffers: Sequence[Buffer], parameters: Sequence[Symbol], processor: Processor
 ) -> Module:
     """A module with one function, `kernel(record, frame, first unit, end unit, worker)`."""
     module = Module()
@@ -43,12 +43,12 @@ def local_buffers(schedule: Schedule, function: Function) -> dict[Buffer, Regist
     return {buffer: function.allocate(f"[{buffer.size * buffer.dtype.itemsize} x i8], align 64") for buffer in own}
 
 
-def buffers_of(schedule: Schedule | StripSchedule) -> list[Buffer]:
+def buffers_of(schedule: AnySchedule) -> list[Buffer]:
     """The buffers whose addresses a record must supply."""
     return [buffer for buffer in _all_buffers(schedule) if buffer.role != "local"]
 
 
-def _all_buffers(schedule: Schedule | StripSchedule) -> list[Buffer]:
+def _all_buffers(schedule: AnySchedule) -> list[Buffer]:
     stages = schedule.stages if isinstance(schedule, StripSchedule) else [schedule]
     nodes = (node for stage in stages for node in stage.nest.nodes())
     return list(dict.fromkeys(node.buffer for node in nodes if isinstance(node, Load | Store | Prefetch)))

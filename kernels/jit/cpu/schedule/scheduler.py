@@ -8,7 +8,7 @@ from dataclasses import replace
 from .....ir.analysis.indices import extent_of
 from .....ir.dims import Dim, Symbol, estimate
 from ...loops.analysis import count_of, own_nodes, running_totals, whole_contraction
-from ...loops.chains import MOST_ROWS
+from ...loops.chains import StripKernel
 from ...loops.nests import LoopKernel, Nest
 from ...loops.nodes import Reduce, StoreAt
 from ...loops.reindexing import tidy
@@ -23,13 +23,13 @@ from .reductions import put_on_lanes, rows_of, spread_reductions
 from .rows import fetching_ahead, keep_costly_rows
 from .saturation import with_short_quantizations
 from .schedule import Schedule
-from .strips import StripSchedule, own_strips
+from .strips import AnySchedule, own_strips
 from .transposition import in_blocks
 from .updates import in_order
 from .vectors import choose_vectors, cycles_of, is_scattered, native_lanes, varying_lookups, work_of
 
 _SMALLEST_UNIT = 1000  # cycles; threads are handed whole units
-_ENOUGH_STRIPS = 8  # to keep the threads busy
+_SPREADING_CYCLES = 6  # for one channel of a patch
 _LONG_BODY = 24.0  # cycles for each vector; such a body has enough to overlap with less unrolling
 
 
@@ -38,11 +38,11 @@ class Scheduler:
         self.kernel, self.processor = kernel, processor
         self.packings: list[Packing] = []
 
-    def schedules(self) -> Iterator[Schedule]:
+    def schedules(self) -> Iterator[AnySchedule]:
         for nest in self.kernel.nests:
             yield from [in_order(nest, self.processor)] if isinstance(nest.stores[0], StoreAt) else self._in_parts(nest)
 
-    def _in_parts(self, whole: Nest) -> Iterator[Schedule]:
+    def _in_parts(self, whole: Nest) -> Iterator[AnySchedule]:
         for nest in with_wide_reductions(tidy(with_short_quantizations(whole)), self.kernel):
             parts = spread_reductions(nest, choose_vectors(nest, self.processor)[None].vector, self.kernel)
             for part in (part if part == nest else tidy(part) for part in parts):
@@ -51,11 +51,11 @@ class Scheduler:
                 else:
                     yield from self._schedule(with_wide_rows(part, self.processor))
 
-    def _schedule(self, nest: Nest) -> Iterator[Schedule]:
+    def _schedule(self, nest: Nest) -> Iterator[AnySchedule]:
         choices = choose_vectors(nest, self.processor)
         vector, work, width = choices[None].vector, work_of(choices), native_lanes(nest.stores, self.processor)
         if vector and (contraction := whole_contraction(nest)) and vector in contraction.free:
-            convolution = convolution_in(nest, contraction, vector)
+            convolution = None if isinstance(self.kernel, StripKernel) else convolution_in(nest, contraction, vector)
             yield from self._in_patches(convolution) if convolution else self._tiled(nest, contraction, vector, work)
         elif vector and (blocked := in_blocks(nest, vector)):
             yield self._shared(blocked, vector, 2 * width, len(nest.loops), work)
@@ -69,26 +69,22 @@ class Scheduler:
             self._shared(tiled.nest, tiled.vector, tiled.lanes, tiled.parallel, work),
         ]
 
-    def _in_patches(self, convolution: Convolution) -> Sequence[Schedule | StripSchedule]:
+    def _in_patches(self, convolution: Convolution) -> Sequence[AnySchedule]:
         """What lies between the stages is several times the image, so a large one goes through them in strips."""
         vector, width = convolution.vector, native_lanes([convolution.total], self.processor)
-        first_buffer, in_strips = (
-            len(self.kernel.scratch),
-            convolution.likely(convolution.patches) >= _ENOUGH_STRIPS * MOST_ROWS,
-        )
-        stages = Stages(convolution, self.kernel, in_strips=in_strips)
+        first_buffer = len(self.kernel.scratch)
+        stages = Stages(convolution, self.kernel)
         spreading, (multiplying, total) = stages.spreading(width), stages.multiplying()
-        products = self._tiled(
-            multiplying, total, vector, work_of(choose_vectors(multiplying, self.processor, [vector]))
-        )
+        work = work_of(choose_vectors(multiplying, self.processor, only=[vector]))
+        products = self._tiled(multiplying, total, vector, work)
         self.packings[-1] = self.packings[-1]._replace(spread=len(convolution.slides))
-        joining = stages.joining(2 * width, self.packings)
+        joining = stages.joining(4 * width, self.packings)
         schedules = [
-            Schedule(spreading, convolution.channel, width, 1, count_of(spreading.loops) * 6, width),
+            Schedule(spreading, convolution.channel, width, 1, count_of(spreading.loops) * _SPREADING_CYCLES, width),
             *products,
-            Schedule(joining, vector, 2 * width, 1, count_of(joining.loops), width),
+            Schedule(joining, vector, 4 * width, 1, count_of(joining.loops), width),
         ]
-        return [own_strips(self.kernel, first_buffer, schedules, stages.count)] if in_strips else schedules
+        return [own_strips(self.kernel, first_buffer, schedules, stages.count)] if stages.in_strips else schedules
 
     def _by_rows(self, nest: Nest, vector: Symbol | None, work: Dim) -> Schedule:
         """The usual schedule, which has outermost the loops that the reductions depend on."""

@@ -42,6 +42,9 @@ class StripSchedule:
         return "\n".join([f"# {self.units} strips, each of:", *map(str, self.stages)])
 
 
+AnySchedule = Schedule | StripSchedule
+
+
 def share_strips(kernel: StripKernel, stages: Sequence[Schedule]) -> list[StripSchedule]:
     """What all the strips of a batch would compute alike, such as a packed operand, is done once beforehand."""
     common: list[Schedule] = []

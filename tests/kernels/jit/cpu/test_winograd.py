@@ -62,7 +62,8 @@ def test_a_residual_is_added_once_at_an_odd_size(monkeypatch, target):
 
     monkeypatch.setattr(processor, "host", lambda: TARGETS[target])
     program, feed = build(function, [1, 5, None, None]), feed_of(np.rint(random(1, 5, 15, 17)))
-    assert is_transformed(executor := pg.Executor(program))
+    executor = pg.Executor(program)
+    assert is_transformed(executor)
     np.testing.assert_array_equal(executor.run(feed)[0], pg.Executor(program, use_cinn=False).run(feed)[0])
 
 

@@ -18,6 +18,7 @@ from ......ir.dims import Dim, Symbol, estimate
 from ....loops.analysis import Loops, accesses, stride_of
 from ....loops.nests import Nest
 from ....loops.nodes import Load, Reduce
+from ..vectors import is_repackable
 from .panels import panel_and_stream
 
 POINTS = 4  # the products that give a patch's two outputs, along one axis
@@ -106,7 +107,12 @@ def convolution_in(nest: Nest, total: Reduce, vector: Symbol) -> Convolution | N
     if not (isinstance(weight, Load) and isinstance(image, Load) and weight.dtype == image.dtype == FLOAT32):
         return None
     reads_scratch = any(access.buffer.role == "scratch" for access in accesses(nest.stores))
-    if reads_scratch or not _can_be_packed(weight) or vector in image.free or not weight.free >= {*total.loops}:
+    if (
+        reads_scratch
+        or not _can_be_packed(weight)
+        or vector in image.free
+        or not weight.free & image.free >= {*total.loops}
+    ):
         return None
     pixels = [loop for loop in nest.loops if loop not in weight.free]
     slides = {slide.loop: slide for tap in total.loops if (slide := _slide_of(tap, image.dims[0], pixels))}.values()
@@ -120,7 +126,9 @@ def convolution_in(nest: Nest, total: Reduce, vector: Symbol) -> Convolution | N
 def _can_be_packed(weight: Load) -> bool:
     numbers = [dims.substitute(weight.dims[0], dict.fromkeys(weight.free, 0))]
     numbers += [each for loop in weight.free for each in (loop.extent, stride_of(weight.dims[0], loop))]
-    return weight.buffer.role == "weight" and all(isinstance(number, int) for number in numbers)
+    return (
+        weight.buffer.role == "weight" and is_repackable(weight) and all(isinstance(number, int) for number in numbers)
+    )
 
 
 def _slide_of(tap: Symbol, offset: Dim, loops: list[Symbol]) -> Slide | None:

@@ -41,6 +41,7 @@ _SPREAD: list[tuple[ScalarFunction, int, int]] = [
     ("subtract", 3, 1),
 ]
 _WIDEST_RANGE = 2.0**15  # of a window's sum of squares over that of its smallest pixel
+_ENOUGH_STRIPS = 8  # to keep the threads busy
 
 Grid = Mapping[Index, Node]  # by place in a patch
 
@@ -48,9 +49,10 @@ Grid = Mapping[Index, Node]  # by place in a patch
 class Stages:
     """The three nests. They run over all patches, or else over one strip of them."""
 
-    def __init__(self, convolution: Convolution, kernel: LoopKernel, *, in_strips: bool) -> None:
+    def __init__(self, convolution: Convolution, kernel: LoopKernel) -> None:
         self._of, self._slides, self._kernel = convolution, convolution.slides, kernel
         self.count = size_of(convolution.patches.values())
+        self.in_strips = in_strips = convolution.likely(convolution.patches) >= _ENOUGH_STRIPS * MOST_ROWS
         self._patch = Symbol("patch", extent=HEIGHT.dim if in_strips else self.count)
         self._room = MOST_ROWS if in_strips else self.count
         self._start = convolution.start_of(self._patch.dim + (START.dim if in_strips else 0))
