@@ -96,8 +96,8 @@ def prefetch(base: Register, byte: Dim, context: Context, *, to_write: bool) -> 
         context.function.call_void("llvm.prefetch.p0", [start.offset(distance, U8), *options])
 
 
-def _filled_out(value: Register, filler: Register) -> Register:
-    """To a power of two. LLVM would do that with lanes that are undefined, and may then take them to be wanted."""
+def _to_power_of_two(value: Register, filler: Register) -> Register:
+    """LLVM would fill it out with lanes that are undefined, and may then take them to be wanted."""
     lanes = 1 << (value.lanes - 1).bit_length()
     return value if lanes == value.lanes else value.shuffle([min(lane, value.lanes) for lane in range(lanes)], filler)
 
@@ -105,7 +105,7 @@ def _filled_out(value: Register, filler: Register) -> Register:
 def _masked_call(kind: str, pointers: Register, data: Register, context: Context) -> tuple[str, list[Register]]:
     """Returns the intrinsic's name, and the data, the pointers, their alignment and the mask."""
     mask = context.function.constant(True, BOOL, data.lanes) if context.mask is None else context.mask
-    data, pointers, mask = _filled_out(data, data), _filled_out(pointers, pointers), _filled_out(mask, mask.like(False))
+    data, pointers, mask = _to_power_of_two(data, data), _to_power_of_two(pointers, pointers), _to_power_of_two(mask, mask.like(False))
     name = f"llvm.masked.{kind}.{data.mangled_type}.{'p0' if pointers.lanes == 1 else f'v{pointers.lanes}p0'}"
     return name, [data, pointers, context.function.constant(data.dtype.itemsize, I32), mask]
 

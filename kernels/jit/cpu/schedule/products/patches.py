@@ -23,7 +23,7 @@ from .panels import panel_and_stream
 
 POINTS = 4  # the products that give a patch's two outputs, along one axis
 _TYPICAL_SIDE = 512  # of an image whose size is not known, before any layer shrinks it
-_SPREADING, _JOINING, _READING_A_WEIGHT = 10, 12, 12  # in multiply-adds, for one number at one point
+_SPREADING, _JOINING, _READING_A_WEIGHT = 10, 12, 20  # in multiply-adds, for one number at one point
 _LEAST_GAIN = 1.3  # for which it is worth compiling more, and keeping more weights
 
 
