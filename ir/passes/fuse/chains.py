@@ -39,7 +39,8 @@ def fuse_chains(program: Program) -> None:
 def _chains_in(block: Block) -> list[Chain]:
     ops = set(block.ops)
     inner = (_chains_in(region) for op in block.ops if not op.has(Trait.ISOLATED) for region in op.regions)
-    return [*filter(None, (chain_ending_at(op, ops) for op in block.ops)), *(each for own in inner for each in own)]
+    ends = (op for op in block.ops if op.has(Trait.CONTRACTION) and not any(map(_is_weight, op.operands)))
+    return [*filter(None, (chain_ending_at(op, ops) for op in ends)), *(each for own in inner for each in own)]
 
 
 def _pays(chain: Chain) -> bool:
