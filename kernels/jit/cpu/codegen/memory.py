@@ -105,7 +105,11 @@ def _to_power_of_two(value: Register, filler: Register) -> Register:
 def _masked_call(kind: str, pointers: Register, data: Register, context: Context) -> tuple[str, list[Register]]:
     """Returns the intrinsic's name, and the data, the pointers, their alignment and the mask."""
     mask = context.function.constant(True, BOOL, data.lanes) if context.mask is None else context.mask
-    data, pointers, mask = _to_power_of_two(data, data), _to_power_of_two(pointers, pointers), _to_power_of_two(mask, mask.like(False))
+    data, pointers, mask = (
+        _to_power_of_two(data, data),
+        _to_power_of_two(pointers, pointers),
+        _to_power_of_two(mask, mask.like(False)),
+    )
     name = f"llvm.masked.{kind}.{data.mangled_type}.{'p0' if pointers.lanes == 1 else f'v{pointers.lanes}p0'}"
     return name, [data, pointers, context.function.constant(data.dtype.itemsize, I32), mask]
 

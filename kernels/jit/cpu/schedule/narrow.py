@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from .....ir.analysis.indices import extent_of, trip_count
 from .....ir.dims import Symbol
-from ...loops.analysis import outer_reductions, stride_of
+from ...loops.analysis import outer_reductions, own_nodes, stride_of
 from ...loops.nests import LoopKernel, Nest
-from ...loops.nodes import Load, Reduce
+from ...loops.nodes import Apply, Load, Reduce
 from ...loops.reindexing import merged, tidy
 from ...loops.traversal import substitute_in, walk
 from ..processor import Processor
 from .reductions import materialize
-from .vectors import native_lanes
+from .vectors import cycles_of, native_lanes
 
 _LONGEST_NARROW_LOOP, _SHORTEST_LONG_ONE = 32, 64
+_COSTLY_EPILOGUE = 10.0  # cycles for each vector
+_MANY_RESULTS = 1 << 12
 
 
 def with_wide_rows(nest: Nest, processor: Processor) -> Nest:
@@ -27,6 +29,15 @@ def with_wide_rows(nest: Nest, processor: Processor) -> Nest:
         return nest
     new_loops, replacements = merged(nest.loops, outer, inner)
     return Nest(new_loops, substitute_in(nest.stores, replacements))
+
+
+def with_wide_epilogue(nest: Nest, total: Reduce, vector: Symbol, kernel: LoopKernel, lanes: int) -> list[Nest]:
+    """What follows a contraction of a few columns gets a nest of its own, if it is too costly for part of a vector."""
+    cycles = sum(cycles_of(node) for node in own_nodes(nest.stores) if isinstance(node, Apply))
+    if 2 * trip_count([vector]) > lanes or cycles < _COSTLY_EPILOGUE or trip_count(nest.loops) < _MANY_RESULTS:
+        return [nest]
+    product, (stored,) = kernel.through_scratch([total], nest.loops)
+    return [product, tidy(nest.replacing({total: stored}))]
 
 
 def with_wide_reductions(nest: Nest, kernel: LoopKernel) -> list[Nest]:

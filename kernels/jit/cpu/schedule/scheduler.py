@@ -15,7 +15,7 @@ from ...loops.reindexing import tidy
 from ...loops.traversal import walk
 from ..processor import Processor
 from ..runtime.packing import Packing
-from .narrow import with_wide_reductions, with_wide_rows
+from .narrow import with_wide_epilogue, with_wide_reductions, with_wide_rows
 from .products.patches import Convolution, convolution_in
 from .products.tiling import tile
 from .products.winograd import Stages
@@ -55,12 +55,18 @@ class Scheduler:
         choices = choose_vectors(nest, self.processor)
         vector, work, width = choices[None].vector, work_of(choices), native_lanes(nest.stores, self.processor)
         if vector and (contraction := whole_contraction(nest)) and vector in contraction.free:
-            convolution = None if isinstance(self.kernel, StripKernel) else convolution_in(nest, contraction, vector)
-            yield from self._in_patches(convolution) if convolution else self._tiled(nest, contraction, vector, work)
+            yield from self._contracting(nest, contraction, vector, work)
         elif vector and (blocked := in_blocks(nest, vector)):
             yield self._shared(blocked, vector, 2 * width, len(nest.loops), work)
         else:
             yield self._by_rows(nest, vector, work)
+
+    def _contracting(self, nest: Nest, total: Reduce, vector: Symbol, work: Dim) -> Sequence[AnySchedule]:
+        parts = with_wide_epilogue(nest, total, vector, self.kernel, native_lanes([total], self.processor))
+        if len(parts) > 1:
+            return [schedule for part in parts for schedule in self._schedule(part)]
+        convolution = None if isinstance(self.kernel, StripKernel) else convolution_in(nest, total, vector)
+        return self._in_patches(convolution) if convolution else self._tiled(nest, total, vector, work)
 
     def _tiled(self, nest: Nest, contraction: Reduce, vector: Symbol, work: Dim) -> list[Schedule]:
         tiled = tile(nest, contraction, vector, self.kernel, self.packings, self.processor)

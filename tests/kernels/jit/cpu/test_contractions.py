@@ -118,3 +118,15 @@ def test_a_shuffle_that_would_cut_the_columns_short_gets_a_kernel_of_its_own(fac
 
     executor = assert_matches_eager(build(upscaled, [1, 4, 9, 10]), feed_of(random(1, 4, 9, 10)))
     assert len(kernels(executor)) == 1 + is_apart
+
+
+@pytest.mark.parametrize(("activation", "launches"), [("tanh", 2), ("relu", 1)])
+def test_a_costly_epilogue_of_a_few_columns_runs_apart(activation, launches):
+    def function(b, x, dtype):
+        return getattr(b, activation)(
+            b.conv2d_transpose(x, weight(b, dtype, 24, 1, 2, 2), (), [2, 2], data_format="NHWC")
+        )
+
+    executor = assert_close_to_float64(function, [None, None, None, 24], [(2, 5, 9, 24), (1, 1, 1, 24)], 2e-6)
+    (kernel,) = kernels(executor)
+    assert len(kernel.kernel.variant(()).launches) == launches
