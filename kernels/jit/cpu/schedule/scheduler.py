@@ -83,7 +83,7 @@ class Scheduler:
         spreading, (multiplying, total) = stages.spreading(width), stages.multiplying()
         work = work_of(choose_vectors(multiplying, self.processor, only=[vector]))
         products = self._tiled(multiplying, total, vector, work)
-        self.packings[-1] = self.packings[-1]._replace(spread=len(convolution.slides))
+        self.packings[-1] = self.packings[-1]._replace(spread=len(convolution.axes))
         joining = stages.joining(4 * width, self.packings)
         schedules = [
             Schedule(spreading, convolution.channel, width, 1, count_of(spreading.loops) * _SPREADING_CYCLES, width),

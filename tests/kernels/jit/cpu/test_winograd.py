@@ -43,7 +43,7 @@ GEOMETRIES = {
 
 
 @pytest.mark.parametrize("name", GEOMETRIES)
-@pytest.mark.parametrize("sizes", [(None, None, None), (None, 13, 14), (1, 41, 43)], ids=str)
+@pytest.mark.parametrize("sizes", [(None, None, None), (None, 23, 14), (1, 41, 43)], ids=str)
 def test_geometry(name, sizes):
     shape, settings = GEOMETRIES[name]
     filter, channels = random(*shape), shape[1] * settings.get("groups", 1)

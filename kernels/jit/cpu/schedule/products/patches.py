@@ -27,7 +27,7 @@ _SPREADING, _JOINING, _READING_A_WEIGHT = 10, 12, 20  # in multiply-adds, for on
 _LEAST_GAIN = 1.3  # for which it is worth compiling more, and keeping more weights
 
 
-class Slide(NamedTuple):
+class TapAxis(NamedTuple):
     """One more of `tap` reads what `gap` more of `loop` does."""
 
     loop: Symbol
@@ -61,7 +61,7 @@ class Convolution:
     total: Reduce
     image: Load
     weight: Load
-    slides: tuple[Slide, ...]
+    axes: tuple[TapAxis, ...]
     channel: Symbol
     vector: Symbol
 
@@ -72,7 +72,7 @@ class Convolution:
 
     @property
     def patches(self) -> dict[Symbol, Dim]:
-        return self.pixels | {slide.loop: slide.patches for slide in self.slides}
+        return self.pixels | {axis.loop: axis.patches for axis in self.axes}
 
     @property
     def groups(self) -> Loops:
@@ -85,17 +85,17 @@ class Convolution:
         for loop, count in reversed(inner):
             start[loop], patch = patch % count, patch // count
         start[outermost] = patch
-        return start | {slide.loop: slide.start_of(start[slide.loop]) for slide in self.slides}
+        return start | {axis.loop: axis.start_of(start[axis.loop]) for axis in self.axes}
 
     def likely(self, counts: Mapping[Symbol, Dim]) -> int:
         """A guess at the product, which takes an unknown batch for one image."""
-        sliding = {slide.loop for slide in self.slides}
+        sliding = {axis.loop for axis in self.axes}
         return math.prod(max(estimate(n, _TYPICAL_SIDE if loop in sliding else 1), 1) for loop, n in counts.items())
 
     @property
     def gain(self) -> float:
         """Weights are read while the products go on, so the two costs partly hide each other."""
-        patches, axes = self.likely(self.patches), len(self.slides)
+        patches, axes = self.likely(self.patches), len(self.axes)
         transforms = _SPREADING / trip_count([self.vector]) + _JOINING / trip_count([self.channel])
         directly = math.hypot(self.likely(self.pixels), _READING_A_WEIGHT) * SHARED_TAPS**axes
         return directly / ((math.hypot(patches, _READING_A_WEIGHT) + patches * transforms) * POINTS**axes)
@@ -115,11 +115,11 @@ def convolution_in(nest: Nest, total: Reduce, vector: Symbol) -> Convolution | N
     ):
         return None
     pixels = [loop for loop in nest.loops if loop not in weight.free]
-    slides = {slide.loop: slide for tap in total.loops if (slide := _slide_of(tap, image.dims[0], pixels))}.values()
-    channels = [loop for loop in total.loops if all(loop != slide.tap for slide in slides)]
-    if len(slides) not in (1, 2) or len(channels) != 1 or trip_count(channels) < FEWEST_SHARING_CHANNELS:
+    axes = {axis.loop: axis for tap in total.loops if (axis := _axis_of(tap, image.dims[0], pixels))}.values()
+    channels = [loop for loop in total.loops if all(loop != axis.tap for axis in axes)]
+    if len(axes) not in (1, 2) or len(channels) != 1 or trip_count(channels) < FEWEST_SHARING_CHANNELS:
         return None
-    convolution = Convolution(nest, total, image, weight, tuple(slides), channels[0], vector)
+    convolution = Convolution(nest, total, image, weight, tuple(axes), channels[0], vector)
     return convolution if convolution.gain >= _LEAST_GAIN else None
 
 
@@ -131,10 +131,10 @@ def _can_be_packed(weight: Load) -> bool:
     )
 
 
-def _slide_of(tap: Symbol, offset: Dim, loops: list[Symbol]) -> Slide | None:
+def _axis_of(tap: Symbol, offset: Dim, loops: list[Symbol]) -> TapAxis | None:
     if tap.extent != SHARED_TAPS or (step := stride_of(offset, tap)) is None:
         return None
     strides = {loop: stride for loop in loops if (stride := stride_of(offset, loop)) is not None and stride != 0}
     gaps = {loop: step // stride for loop, stride in strides.items() if step % stride == 0}
-    slides = [Slide(loop, tap, gap) for loop, gap in gaps.items() if isinstance(gap, int) and gap > 0]
-    return min(slides, key=lambda slide: slide.gap, default=None)
+    axes = [TapAxis(loop, tap, gap) for loop, gap in gaps.items() if isinstance(gap, int) and gap > 0]
+    return min(axes, key=lambda axis: axis.gap, default=None)

@@ -50,7 +50,7 @@ class Stages:
     """The three nests. They run over all patches, or else over one strip of them."""
 
     def __init__(self, convolution: Convolution, kernel: LoopKernel) -> None:
-        self._of, self._slides, self._kernel = convolution, convolution.slides, kernel
+        self._of, self._axes, self._kernel = convolution, convolution.axes, kernel
         self.count = size_of(convolution.patches.values())
         self.in_strips = in_strips = convolution.likely(convolution.patches) >= _ENOUGH_STRIPS * MOST_ROWS
         self._patch = Symbol("patch", extent=HEIGHT.dim if in_strips else self.count)
@@ -65,29 +65,29 @@ class Stages:
         """New scratch memory, as the load at each place. A spare cache line keeps places from evicting each other."""
         shape = (*map(extent_of, groups), self._room, *map(extent_of, last))
         within = offset_of(shape, tuple(loop.dim for loop in (*groups, self._patch, *last)))
-        length, grid = size_of(shape) + LINE_ELEMENTS, (places,) * len(self._slides)
+        length, grid = size_of(shape) + LINE_ELEMENTS, (places,) * len(self._axes)
         buffer = self._kernel.new_scratch(FLOAT32, length * size_of(grid))
         return lambda place: Load.of(buffer, offset_of(grid, place) * length + within)
 
     def _places(self, count: int) -> list[Index]:
-        return list(itertools.product(range(count), repeat=len(self._slides)))
+        return list(itertools.product(range(count), repeat=len(self._axes)))
 
     def _within(self, place: Index, reach: int) -> Index:
-        pairs = zip(self._slides, place, strict=True)
-        return tuple(slide.steps_within(self._start[slide.loop], steps, reach) for slide, steps in pairs)
+        pairs = zip(self._axes, place, strict=True)
+        return tuple(axis.steps_within(self._start[axis.loop], steps, reach) for axis, steps in pairs)
 
     def _position(self, place: Index) -> dict[Symbol, Dim]:
-        pairs = zip(self._slides, place, strict=True)
-        return self._start | {slide.loop: self._start[slide.loop] + steps * slide.gap for slide, steps in pairs}
+        pairs = zip(self._axes, place, strict=True)
+        return self._start | {axis.loop: self._start[axis.loop] + steps * axis.gap for axis, steps in pairs}
 
     def spreading(self, lanes: int) -> Nest:
         """Also leaves a doubt to add to each output: NaN if its window's pixels differ too much, or else zero."""
-        (image,) = substitute_in([self._of.image], {slide.tap: 0 for slide in self._slides})
+        (image,) = substitute_in([self._of.image], {axis.tap: 0 for axis in self._axes})
         positions = {place: self._position(self._within(place, SHARED_TAPS - 1)) for place in self._places(POINTS)}
         pixels = {place: substitute_in([image], position)[0] for place, position in positions.items()}
         squares = {place: self._sum_of_squares(pixel, lanes) for place, pixel in pixels.items()}
         counted = {place: self._unless_padding(square, positions[place]) for place, square in squares.items()}
-        points = functools.reduce(_spread_along, range(len(self._slides)), pixels)
+        points = functools.reduce(_spread_along, range(len(self._axes)), pixels)
         stores = [_stored(self._spread(place), point) for place, point in points.items()]
         stores += [_stored(self._doubts(place), self._doubt(place, squares, counted)) for place in self._places(2)]
         return Nest((self._patch, *self._image_groups, self._of.channel), tuple(stores))
@@ -99,7 +99,7 @@ class Stages:
 
     def _unless_padding(self, square: Node, position: Mapping[Symbol, Dim]) -> Node:
         """A pixel of zeros on the image's edge does not count as a small one."""
-        centres = [(position[slide.loop] - slide.gap, extent_of(slide.loop)) for slide in self._slides]
+        centres = [(position[axis.loop] - axis.gap, extent_of(axis.loop)) for axis in self._axes]
         margin = functools.reduce(dims.minimum, (each for at, size in centres for each in (at, size - 1 - at)))
         is_padding = apply("logical_and", _is("less_than", IndexValue(INT64, (), (margin,))), _is("equal", square))
         return apply("where", is_padding, constant(math.inf, FLOAT32), square)
@@ -112,7 +112,7 @@ class Stages:
 
     def multiplying(self) -> tuple[Nest, Reduce]:
         """Its first loops read the weight as if that had a tap for each point, which its packing must make true."""
-        weight, points = self._of.weight, {slide.tap: Symbol(f"{slide.tap}p", extent=POINTS) for slide in self._slides}
+        weight, points = self._of.weight, {axis.tap: Symbol(f"{axis.tap}p", extent=POINTS) for axis in self._axes}
         offset = dims.substitute(weight.dims[0], {tap: point.dim for tap, point in points.items()})
         at_point = Load.of(replace(weight.buffer, size=2 * weight.buffer.size), offset)
         place = tuple(point.dim for point in points.values())
@@ -122,7 +122,7 @@ class Stages:
 
     def joining(self, lanes: int, packings: list[Packing]) -> Nest:
         """With the nest's own epilogue. The output that a patch takes twice is stored twice."""
-        outputs = tuple(Symbol(f"{slide.loop}s", extent=2) for slide in self._slides)
+        outputs = tuple(Symbol(f"{axis.loop}s", extent=2) for axis in self._axes)
         place = self._within(tuple(output.dim for output in outputs), 0)
         quick = apply("add", self._joined(place, ()), self._doubts(place))
         total = Retry(FLOAT32, (quick, self._term_by_term(lanes, packings)), ())
@@ -139,7 +139,7 @@ class Stages:
         return _all("add", [second, apply("multiply", third, sign), end])
 
     def _term_by_term(self, lanes: int, packings: list[Packing]) -> Node:
-        total, depth = self._of.total, (*(slide.tap for slide in self._slides), self._of.channel)
+        total, depth = self._of.total, (*(axis.tap for axis in self._axes), self._of.channel)
         layout = PanelLayout(self._of.groups, depth, self._of.vector, lanes)
         packed, _ = packed_panel(self._of.weight, layout, 0, self._kernel, packings)
         return summed_along(depth, total, [total.changed(operands=(self._of.image, packed))])[0]
