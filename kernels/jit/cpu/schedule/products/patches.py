@@ -37,11 +37,9 @@ class TapAxis(NamedTuple):
     @property
     def patches(self) -> Dim:
         extent, pair = extent_of(self.loop), 2 * self.gap
-        return (
-            dims.ceil_divide(extent, 2)
-            if self.gap == 1
-            else extent // pair * self.gap + dims.minimum(extent % pair, self.gap)
-        )
+        if self.gap == 1:  # the same number, in a form that indices simplify with
+            return dims.ceil_divide(extent, 2)
+        return extent // pair * self.gap + dims.minimum(extent % pair, self.gap)
 
     def start_of(self, patch: Dim) -> Dim:
         return patch + patch // self.gap * self.gap
@@ -106,13 +104,9 @@ def convolution_in(nest: Nest, total: Reduce, vector: Symbol) -> Convolution | N
     weight, image = panel_and_stream(total, vector)
     if not (isinstance(weight, Load) and isinstance(image, Load) and weight.dtype == image.dtype == FLOAT32):
         return None
-    reads_scratch = any(access.buffer.role == "scratch" for access in accesses(nest.stores))
-    if (
-        reads_scratch
-        or not _can_be_packed(weight)
-        or vector in image.free
-        or not weight.free & image.free >= {*total.loops}
-    ):
+    if not _can_be_packed(weight) or vector in image.free or not weight.free & image.free >= {*total.loops}:
+        return None
+    if any(access.buffer.role == "scratch" for access in accesses(nest.stores)):  # in strips, a thread has its own
         return None
     pixels = [loop for loop in nest.loops if loop not in weight.free]
     axes = {axis.loop: axis for tap in total.loops if (axis := _axis_of(tap, image.dims[0], pixels))}.values()
@@ -126,9 +120,8 @@ def convolution_in(nest: Nest, total: Reduce, vector: Symbol) -> Convolution | N
 def _can_be_packed(weight: Load) -> bool:
     numbers = [dims.substitute(weight.dims[0], dict.fromkeys(weight.free, 0))]
     numbers += [each for loop in weight.free for each in (loop.extent, stride_of(weight.dims[0], loop))]
-    return (
-        weight.buffer.role == "weight" and is_repackable(weight) and all(isinstance(number, int) for number in numbers)
-    )
+    is_fixed = all(isinstance(number, int) for number in numbers)
+    return weight.buffer.role == "weight" and is_fixed and is_repackable(weight)
 
 
 def _axis_of(tap: Symbol, offset: Dim, loops: list[Symbol]) -> TapAxis | None:
