@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 
 from .....ir import dims
@@ -48,12 +49,17 @@ def fetching_next_panel(packed: Load, vector: Symbol, lanes: int, depth: Loops, 
     return Prefetch(packed.dtype, (packed,), (byte, pause), packed.buffer)
 
 
-def newest_elements(stream: Node, depth: Loops, vector: Symbol) -> list[Load]:
+def newest_elements(stream: Node, depth: Loops, vector: Symbol, row: Symbol) -> list[Load]:
     """The elements that a row reads and no earlier row has. The vector loop is made to run along them."""
     if not isinstance(stream, Load):
         return []
     last: dict[Symbol, Dim] = {loop: extent_of(loop) - 1 for loop in depth}
-    return list(substitute_in([stream], last if vector in stream.free else last | {depth[-1]: vector.dim}))
+    if vector not in stream.free:
+        return list(substitute_in([stream], last | {depth[-1]: vector.dim}))
+    tap, taps = stride_of(stream.dims[0], depth[-1]), depth[-2:]
+    step = 2 if tap is not None and stride_of(stream.dims[0], row) == 2 * tap else 1  # of a window, along both axes
+    places = itertools.product(*([last[loop] - back for back in range(step)] for loop in taps))
+    return [substitute_in([stream], last | dict(zip(taps, place, strict=True)))[0] for place in places]
 
 
 def fetching_next_tile(nest: Nest, loop: Symbol, rows: int, vector: Symbol, upcoming: list[Load]) -> Nest:

@@ -80,7 +80,7 @@ def tile(
     else:
         nest = Nest(nest.loops, summed_along(depth, contraction, nest.replacing({panel: packed}).stores))
     if row_loop and tiles.extent != 1:
-        upcoming = [] if turn else newest_elements(stream, depth, vector)
+        upcoming = [] if turn else newest_elements(stream, depth, vector, row_loop)
         nest = fetching_next_tile(nest, row_loop, rows, vector, upcoming)
     if row_loop:
         may_be_alone = vector not in stream.free and _is_often_one(count_of(row_loops))
