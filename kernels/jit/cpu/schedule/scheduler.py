@@ -18,7 +18,7 @@ from ..runtime.packing import Packing
 from .narrow import with_wide_epilogue, with_wide_reductions, with_wide_rows
 from .products.patches import Convolution, convolution_in
 from .products.tiling import tile
-from .products.winograd import Stages
+from .products.winograd import PatchNests
 from .reductions import put_on_lanes, rows_of, spread_reductions
 from .rows import fetching_ahead, keep_costly_rows
 from .saturation import with_short_quantizations
@@ -76,21 +76,21 @@ class Scheduler:
         ]
 
     def _in_patches(self, convolution: Convolution) -> Sequence[AnySchedule]:
-        """What lies between the stages is several times the image, so a large one goes through them in strips."""
+        """What lies between the nests is several times the image, so a large one goes through them in strips."""
         vector, width = convolution.vector, native_lanes([convolution.total], self.processor)
         first_buffer = len(self.kernel.scratch)
-        stages = Stages(convolution, self.kernel)
-        spreading, (multiplying, total) = stages.spreading(width), stages.multiplying()
+        nests = PatchNests(convolution, self.kernel)
+        spreading, (multiplying, total) = nests.spreading(width), nests.multiplying()
         work = work_of(choose_vectors(multiplying, self.processor, only=[vector]))
         products = self._tiled(multiplying, total, vector, work)
         self.packings[-1] = self.packings[-1]._replace(spread=len(convolution.axes))
-        joining = stages.joining(4 * width, self.packings)
+        joining = nests.joining(4 * width, self.packings)
         schedules = [
             Schedule(spreading, convolution.channel, width, 1, count_of(spreading.loops) * _SPREADING_CYCLES, width),
             *products,
             Schedule(joining, vector, 4 * width, 1, count_of(joining.loops), width),
         ]
-        return [own_strips(self.kernel, first_buffer, schedules, stages.count)] if stages.in_strips else schedules
+        return [own_strips(self.kernel, first_buffer, schedules, nests.count)] if nests.in_strips else schedules
 
     def _by_rows(self, nest: Nest, vector: Symbol | None, work: Dim) -> Schedule:
         """The usual schedule, which has outermost the loops that the reductions depend on."""

@@ -48,7 +48,8 @@ def test_geometry(name, sizes):
     shape, settings = GEOMETRIES[name]
     filter, channels = random(*shape), shape[1] * settings.get("groups", 1)
     executor, exact = convolving(filter, [*sizes, channels], data_format="NHWC", **settings)
-    assert is_transformed(executor) or (name, sizes) == ("down columns", (None, None, None))
+    has_unknown_gap = name == "down columns" and sizes[2] is None  # its taps are a row of unknown length apart
+    assert is_transformed(executor) != has_unknown_gap
     for fed in [(1, 3, 3), (3, 4, 5), (0, 6, 6), (2, 23, 18)]:
         x = random(*(size or free for size, free in zip(sizes, fed, strict=True)), channels)
         assert_each_is_near(executor.run(feed_of(x))[0], exact, x, filter, 8)

@@ -1,1 +1,1 @@
-"""The schedule of a contraction: its register tile, its packed operands, and the bundles of a sum of bytes."""
+"""The schedule of a contraction: its register tile, its packed operands, bundles of bytes and Winograd's transform."""

@@ -46,7 +46,7 @@ _ENOUGH_STRIPS = 8  # to keep the threads busy
 Grid = Mapping[Index, Node]  # by place in a patch
 
 
-class Stages:
+class PatchNests:
     """The three nests. They run over all patches, or else over one strip of them."""
 
     def __init__(self, convolution: Convolution, kernel: LoopKernel) -> None:
