@@ -12,6 +12,8 @@ import numpy as np
 from .....ir.core.weights import Weight
 from .....scope.buffers import aligned_bytes
 
+_WIDEST_RANGE, _FEWEST_LARGE = 256, 1 / 32  # so large a share of a filter must lie within that range of its largest
+
 
 class Packing(NamedTuple):
     """The last of `extents` is cut into blocks of `lanes`.
@@ -50,7 +52,7 @@ class Packing(NamedTuple):
     def apply(self, weight: np.ndarray) -> np.ndarray:
         packed = _aligned(self._shape, weight.dtype)
         for part, panel in self._panels(weight, packed):
-            panel[...] = functools.reduce(_at_points, range(self.spread), part)
+            panel[...] = _transformed(part, self.spread) if self.spread else part
         if self.bundle == 1:
             return packed
         outer, length, lanes = self._runs(packed).shape
@@ -106,8 +108,22 @@ class Packing(NamedTuple):
 
 
 @np.errstate(all="ignore")
+def _transformed(panel: np.ndarray, axes: int) -> np.ndarray:
+    """A filter whose outliers would drown its other weights becomes NaN, so that kernels sum it term by term.
+
+    The panel has so many axes of taps first, and ends with its channels and its filters.
+    """
+    panel = np.ascontiguousarray(panel)
+    sizes = np.abs(panel).reshape(-1, *panel.shape[axes:])
+    of_taps = sizes.max(-2, keepdims=True)
+    least = of_taps.max(0) / _WIDEST_RANGE
+    has_small_tap = ((of_taps > 0) & (of_taps < least)).any(0)
+    has_outliers = has_small_tap | ((sizes >= least).mean((0, -2), np.float32)[..., None, :] < _FEWEST_LARGE)
+    return functools.reduce(_at_points, range(axes), np.where(has_outliers, np.nan, panel))
+
+
 def _at_points(weight: np.ndarray, axis: int) -> np.ndarray:
-    first, middle, last = np.ascontiguousarray(np.moveaxis(weight, axis, 0))
+    first, middle, last = np.moveaxis(weight, axis, 0)
     ends = first + last
     return np.stack([first, (ends + middle) / 2, (ends - middle) / 2, last], axis)
 

@@ -111,6 +111,16 @@ def test_a_weight_that_the_transform_cannot_hold(weight):
     assert_each_is_near(executor.run(feed_of(x))[0], exact, x, filter, 16)
 
 
+@pytest.mark.parametrize("part", [np.s_[5, 7, 0, 2], np.s_[5, 7:10, 1, 1], np.s_[:, :, 0, 0]], ids=str)
+@pytest.mark.parametrize("factor", [1e5, 1e37])
+def test_an_outlier_among_the_weights_costs_nothing_where_it_meets_zeros(part, factor):
+    filter, x = random(64, 64, 3, 3), np.maximum(random(1, 64, 12, 13), 0)
+    filter[part] *= factor
+    executor, exact = convolving(filter, [*x.shape], paddings=[1, 1])
+    assert is_transformed(executor)
+    assert_each_is_near(executor.run(feed_of(x))[0], exact, x, filter, 32)
+
+
 @pytest.mark.parametrize("name", [*FILTERS, "identity"])
 def test_the_accuracy_check_allows_for_it(name):
     filter = FILTERS.get(name, np.pad(np.eye(64, dtype=np.float32)[..., None, None], [(0, 0)] * 2 + [(1, 1)] * 2))

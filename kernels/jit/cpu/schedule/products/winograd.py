@@ -5,7 +5,7 @@ plain product at each point, and the third joins the points.
 
 Larger patches would save more, but only in this one is each output made of the pixels in its own window alone. Within a
 window, a pixel's rounding does reach the other taps. So an output is summed term by term after all if the pixels in its
-window differ widely in size, or if it is not finite.
+window differ widely in size, or if it is not finite, as `packing.py` makes it for a filter with outliers.
 """
 
 from __future__ import annotations
