@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import cast
@@ -13,7 +12,7 @@ from ....ir.dims.polynomial import split_linear
 from ..loops.analysis import overwritable
 from ..loops.chains import StripKernel, lower_in_strips
 from ..loops.nests import LoopKernel
-from ..loops.nodes import THREADS
+from ..loops.nodes import THREADS, argument
 from ..variants import Request
 from .codegen.entry import buffers_of, render
 from .llvm_builder import Module
@@ -22,6 +21,7 @@ from .runtime import native_code
 from .runtime.image import CpuVariant, Image, NestFunction
 from .schedule.schedule import Schedule
 from .schedule.scheduler import Scheduler
+from .schedule.sharing import general_fill
 from .schedule.strips import AnySchedule, share_strips
 
 
@@ -59,20 +59,21 @@ class Batch:
         scratch = [(substitute(fixed, parameters), substitute(each, parameters)) for each, fixed in sizes]
         is_one_pass = len(kernel.nests) == len(schedules) == 1 and isinstance(schedules[0], Schedule)
         in_place = overwritable(kernel.nests[0]) if is_one_pass else []
-        self._variants.append(CpuVariant(launches, list(parameters.values()), scratch, scheduler.packings, in_place))
+        self._variants.append(CpuVariant(launches, scratch, scheduler.packings, in_place))
 
     def _launch(self, schedule: AnySchedule, parameters: Mapping[Symbol, Dim]) -> NestFunction:
         if is_debugging("loops"):
             print(schedule, file=sys.stderr)
+        if isinstance(schedule, Schedule) and (fill := general_fill(schedule)):
+            schedule, arguments = fill
+            parameters = {argument(number): substitute(dim, parameters) for number, dim in enumerate(arguments)}
         buffers = buffers_of(schedule)
         module = render(schedule, buffers, list(parameters), self._host)
-        (function,) = module.functions.values()
-        # Functions from several compiles are linked together, so a name must stand for its code.
-        function.name = "kernel_" + hashlib.sha256(str(module).encode()).hexdigest()[:32]
-        module.functions = {function.name: function}
-        self._modules.setdefault(function.name, module)
+        name = module.name_after_code("kernel")
+        self._modules |= module.callees | {name: module}
         units, work = (substitute(dim, parameters) for dim in (schedule.units, schedule.work))
-        return NestFunction(function.name, [(buffer.role, buffer.number) for buffer in buffers], units, work)
+        roles = [(buffer.role, buffer.number) for buffer in buffers]
+        return NestFunction(name, list(module.callees), roles, list(parameters.values()), units, work)
 
 
 def _joined(modules: Iterable[Module]) -> Module:
@@ -80,4 +81,5 @@ def _joined(modules: Iterable[Module]) -> Module:
     for module in modules:
         whole.functions.update(module.functions)
         whole.declarations.update(module.declarations)
+    whole.declarations = {name: text for name, text in whole.declarations.items() if name not in whole.functions}
     return whole

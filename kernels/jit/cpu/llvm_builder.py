@@ -8,6 +8,7 @@ a fast-math flag: LLVM may not reorder or contract anything, and a fused multipl
 from __future__ import annotations
 
 import functools
+import hashlib
 import itertools
 import struct
 from collections.abc import Callable, Iterator, Sequence
@@ -153,6 +154,8 @@ class Register:
     def reinterpret(self, dtype: np.dtype) -> Register:
         """The same bits, as so many lanes of another type as they fill."""
         lanes = self.lanes * self.dtype.itemsize // dtype.itemsize
+        if type_name(dtype, lanes) == self.type:
+            return Register(self.function, self.text, dtype, lanes, None, self.depth)
         return self.function.emit(f"bitcast {self} to {type_name(dtype, lanes)}", dtype, lanes)
 
     def convert(self, dtype: np.dtype) -> Register:
@@ -179,6 +182,8 @@ class Register:
 
     def offset(self, count: Operand, dtype: np.dtype = I64) -> Register:
         """This pointer, advanced by `count` elements of `dtype`. A vector of counts gives a vector of pointers."""
+        if (count.number if isinstance(count, Register) and count.lanes == 1 else count) == 0:
+            return self
         steps = count if isinstance(count, Register) else self.function.constant(count, I64)
         return self.function.emit(f"getelementptr {type_name(dtype)}, {self}, {steps}", POINTER, steps.lanes)
 
@@ -473,10 +478,18 @@ class Module:
     def __init__(self) -> None:
         self.functions: dict[str, Function] = {}
         self.declarations: dict[str, str] = {}
+        self.callees: dict[str, Module] = {}  # the functions of ours that it declares, each in a module of its own
 
     def define(self, name: str, parameters: Sequence[np.dtype], result: np.dtype | None = None) -> Function:
         self.functions[name] = Function(self, name, parameters, result)
         return self.functions[name]
+
+    def name_after_code(self, prefix: str) -> str:
+        """Renames its only function. Functions from several compiles are linked together, and must not clash."""
+        (function,) = self.functions.values()
+        function.name = f"{prefix}_{hashlib.sha256(str(self).encode()).hexdigest()[:32]}"
+        self.functions = {function.name: function}
+        return function.name
 
     def __str__(self) -> str:
         # Without the second attribute, LLVM would split 512-bit vectors in two on Intel's processors.

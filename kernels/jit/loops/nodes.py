@@ -11,13 +11,16 @@ import dataclasses
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from ....ir.analysis.indices import extent_of, variables_of
 from ....ir.dialects.scalars import Combiner, ScalarFunction
 from ....ir.dims import Dim, Symbol, loop_variables
+
+if TYPE_CHECKING:
+    from .nests import Nest
 
 WORKER = Symbol("worker")  # the number of the thread, below THREADS
 THREADS = Symbol("threads")
@@ -91,6 +94,21 @@ class Load(BaseNode):
     @staticmethod
     def of(buffer: Buffer, offset: Dim, *after: Node) -> Load:
         return Load(buffer.dtype, after, (offset,), buffer)
+
+
+@dataclass(frozen=True, eq=False)
+class Address(Load):
+    """Where that element lies, in the first of the lanes. Only a `Call` takes one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Call(BaseNode):
+    """Runs a nest of one loop, for the lanes in use. Only the CPU's schedules make one.
+
+    There, the nth operand is the start of the buffer `passed(n)`, and the nth of `dims` is `argument(n)`.
+    """
+
+    routine: Nest
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,7 +232,15 @@ class Running(BaseNode):
 
 
 # A renderer matches on this union, so the type checker names each place that a new kind of node has yet to reach.
-Node = Constant | IndexValue | Load | Store | StoreAt | Prefetch | Apply | Choose | Checked | Let | Reduce | Running
+Node = Constant | IndexValue | Load | Call | Store | Prefetch | Apply | Choose | Checked | Let | Reduce | Running
+
+
+def argument(number: int) -> Symbol:
+    return Symbol(f"argument{number}", signed=True)
+
+
+def passed(number: int, dtype: np.dtype) -> Buffer:
+    return Buffer("input", number, dtype, 0)
 
 
 def constant(value: float, dtype: np.dtype) -> Constant:

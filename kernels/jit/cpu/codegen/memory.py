@@ -45,10 +45,19 @@ def load(base: Register, dtype: np.dtype, offset: Dim, context: Context) -> Regi
     return _load(base, _in_memory(dtype), context.resolve(offset), context).convert(dtype)
 
 
+def first_address(base: Register, dtype: np.dtype, offset: Dim, context: Context) -> Register:
+    """That of the first lane's element."""
+    return address(base, _in_first_lane(context.resolve(offset), context), dtype, context)
+
+
+def _in_first_lane(offset: Dim, context: Context) -> Dim:
+    return offset if context.lane is None else substitute(offset, {context.lane: 0})
+
+
 def _load_bundles(base: Register, bundle: np.dtype, offset: Dim, context: Context) -> Register:
     """The offset counts their elements. Only a panel's differ between lanes, and it holds one for each in turn."""
-    first = offset if context.lane is None else substitute(offset, {context.lane: 0})
-    return address(base, first, bundle.base, context).load(bundle, context.lanes if context.varies(offset) else 1)
+    first = address(base, _in_first_lane(offset, context), bundle.base, context)
+    return first.load(bundle, context.lanes if context.varies(offset) else 1)
 
 
 def _load(base: Register, dtype: np.dtype, offset: Dim, context: Context) -> Register:

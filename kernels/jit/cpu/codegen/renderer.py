@@ -15,8 +15,10 @@ from .....ir.core.types import is_half, size_of
 from .....ir.dims import Dim, Symbol
 from ...loops.analysis import running_totals
 from ...loops.nodes import (
+    Address,
     Apply,
     Buffer,
+    Call,
     Checked,
     Choose,
     Constant,
@@ -30,8 +32,9 @@ from ...loops.nodes import (
     Running,
     Store,
     StoreAt,
+    argument,
 )
-from ..llvm_builder import I32, I64, Cell, Register, select
+from ..llvm_builder import I32, I64, POINTER, Cell, Module, Register, select
 from ..processor import Processor
 from ..schedule.code_motion import movable, reductions_and_others, sharing_loops
 from ..schedule.schedule import Schedule
@@ -56,33 +59,42 @@ class Renderer:
         """Units count through the parallel loops. The last is a real loop; the others are found by division."""
         schedule = self.schedule
         self._hoist(schedule.nest.stores, context)
-        if not schedule.parallel:
-            return self._loops(schedule.nest.loops, {}, context)
+        if schedule.parallel < 2:
+            return self._loops(schedule.nest.loops, context, (begin, end) if schedule.parallel else None)
         *outer, last = schedule.nest.loops[: schedule.parallel]
-        if not outer:
-            return self._loops(schedule.nest.loops, {last: (begin, end)}, context)
         length = context.integer(schedule.trips(last))
         with context.function.loop(begin / length, (end - 1) / length + 1) as number:
             low, high = begin - number * length, end - number * length
-            ranges = {last: (select(low < 0, 0, low), select(high > length, length, high))}
+            part = select(low < 0, 0, low), select(high > length, length, high)
             position = Symbol("position", extent=size_of(map(schedule.trips, outer)))
-            context, rest = context.bind(position, number), position.dim
+            context, rest, trips = context.bind(position, number), position.dim, {}
             for loop in reversed(outer):
-                first = context.integer(rest if loop is outer[0] else rest % schedule.trips(loop))
-                ranges[loop], rest = (first, first + 1), rest // schedule.trips(loop)
-            self._loops(schedule.nest.loops, ranges, context)
+                trips[loop] = context.integer(rest if loop is outer[0] else rest % schedule.trips(loop))
+                rest //= schedule.trips(loop)
+            self._at_trips({loop: trips[loop] for loop in outer}, context, part)
 
-    def _loops(self, loops: Sequence[Symbol], ranges: Mapping[Symbol, _Span], context: Context) -> None:
+    def _at_trips(self, trips: Mapping[Symbol, Register], context: Context, part: _Span) -> None:
+        """Takes one trip of each of the first parallel loops, and a part of the last."""
+        if not trips:
+            return self._loops(self.schedule.nest.loops[self.schedule.parallel - 1 :], context, part)
+        (loop, trip), *others = trips.items()
+        inner = functools.partial(self._at_trips, dict(others), part=part)
+        if loop != self.schedule.vector:
+            return inner(context.bind(loop, trip))
+        self._hoist(self.schedule.nest.stores, context)
+        return self._loop(loop, extent_of(loop), self.schedule.lanes, context, inner, (trip, trip + 1))
+
+    def _loops(self, loops: Sequence[Symbol], context: Context, part: _Span | None = None) -> None:
+        """`part` is that of the first loop."""
         schedule = self.schedule
         self._hoist(schedule.nest.stores, context)
         if loops:
             lanes = schedule.lanes if loops[0] == schedule.vector else 1
-            inner = functools.partial(self._loops, loops[1:], ranges)
             cut = schedule.nest.last_count if len(loops) == 1 else None
             if len(loops) == 1:
                 self._start_totals(context)
             count = extent_of(loops[0]) if cut is None else cut
-            self._loop(loops[0], count, lanes, context, inner, ranges.get(loops[0]))
+            self._loop(loops[0], count, lanes, context, functools.partial(self._loops, loops[1:]), part)
 
     def _start_totals(self, context: Context) -> None:
         for node in running_totals(self.schedule.nest.stores):
@@ -116,7 +128,9 @@ class Renderer:
         if lanes == 1:
             with function.loop(first, last) as counter:
                 return body(context.bind(variable, counter))
-        if count // lanes != 0:
+        if count // lanes == 1 and not part:
+            body(context.on_lanes(variable, 0, lanes, lanes))
+        elif count // lanes != 0:
             with function.loop(first, select(last < whole, last, whole) if part else whole) as block:
                 body(context.on_lanes(variable, block, lanes, lanes))
         if (rest := count % lanes) != 0:
@@ -235,6 +249,10 @@ class Renderer:
                 return context.function.constant(node.value, node.dtype)
             case IndexValue():
                 return context.integer(node.dims[0])
+            case Address():
+                return memory.first_address(self.buffers[node.buffer], node.dtype, node.dims[0], context)
+            case Call():
+                return self._call(node, operands, context)
             case Load():
                 return memory.load(self.buffers[node.buffer], halves.in_register(node.dtype), node.dims[0], context)
             case StoreAt():
@@ -264,6 +282,13 @@ class Renderer:
                 return self._run_on(node, operands[0], context)
             case _:
                 assert_never(node)
+
+    def _call(self, node: Call, addresses: Sequence[Register], context: Context) -> Register:
+        schedule = self.schedule.of_routine(node, context.lanes)
+        name, module = _routine(schedule, len(addresses), len(node.dims), self.processor)
+        context.function.module.callees[name] = module
+        context.function.call_void(name, [*addresses, *map(context.integer, node.dims)])
+        return addresses[0]
 
     def _store_at(self, node: StoreAt, operands: Sequence[Register], context: Context) -> Register:
         (value, *positions), buffer = operands, self.buffers[node.buffer]
@@ -313,6 +338,17 @@ class Renderer:
                 value = self.value(operand, inner)
                 result.set(value if holds.lanes == 1 else select(wanted, value, result.get()))
         return result.get()
+
+
+@functools.lru_cache(maxsize=256)
+def _routine(schedule: Schedule, addresses: int, integers: int, processor: Processor) -> tuple[str, Module]:
+    """The function that a `Call` runs, by name."""
+    function = (module := Module()).define("routine", [*[POINTER] * addresses, *[I64] * integers])
+    used = (node.buffer for node in schedule.nest.nodes() if isinstance(node, Load | Store | Prefetch))
+    buffers = {buffer: function.parameters[buffer.number] for buffer in used}
+    context = Context(function, {argument(number): each for number, each in enumerate(function.parameters[addresses:])})
+    Renderer(schedule, buffers, lambda code: None, processor).nest(context, context.integer(0), context.integer(1))
+    return module.name_after_code("routine"), module
 
 
 def _for_all_lanes(test: Dim, context: Context) -> Dim:

@@ -16,7 +16,9 @@ class NestFunction(NamedTuple):
     """The machine code of one nest, and how to launch it."""
 
     function: str
+    callees: Sequence[str]
     buffers: Sequence[tuple[str, int]]  # the role and number of each
+    arguments: Sequence[Dim]
     units: Dim
     work: Dim
 
@@ -25,7 +27,6 @@ class CpuVariant(NamedTuple):
     """A fusion, compiled for one broadcast pattern. Its dims are the program's."""
 
     launches: Sequence[NestFunction]
-    parameters: Sequence[Dim]
     scratch: Sequence[tuple[Dim, Dim]]  # each buffer's bytes: a fixed part, and a part for each thread
     packings: Sequence[Packing]
     overwritable: Sequence[tuple[int, int]]  # a result, and an operand whose memory it may take over
@@ -54,8 +55,8 @@ class Image(NamedTuple):
         return [variant._replace(code=code) for variant in self.variants]
 
     def _used_files(self) -> dict[str, bytes]:
-        names = (launch.function for variant in self.variants for launch in variant.launches)
-        return {name: self.object_files[name] for name in names}
+        launches = (launch for variant in self.variants for launch in variant.launches)
+        return {name: self.object_files[name] for launch in launches for name in (launch.function, *launch.callees)}
 
 
 def _variant_of(*fields: Any) -> CpuVariant:

@@ -16,7 +16,7 @@ _WIDEST_RANGE, _FEWEST_LARGE = 256, 1 / 32  # so large a share of a filter must 
 
 
 class Packing(NamedTuple):
-    """The last of `extents` is cut into blocks of `lanes`.
+    """The last of `extents` is cut into blocks of `lanes`, and filled out with zeros.
 
     At each place of the first `batches` extents, each block has a panel, which holds it at each place of the others.
 
@@ -51,6 +51,7 @@ class Packing(NamedTuple):
 
     def apply(self, weight: np.ndarray) -> np.ndarray:
         packed = _aligned(self._shape, weight.dtype)
+        np.moveaxis(packed, self.batches, 0)[-1:, ..., (self.extents[-1] - 1) % self.lanes + 1 :] = 0
         for part, panel in self._panels(weight, packed):
             panel[...] = _transformed(part, self.spread) if self.spread else part
         if self.bundle == 1:

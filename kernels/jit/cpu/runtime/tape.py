@@ -77,7 +77,7 @@ class Tape:
         for launch in variant.launches:
             assert variant.code is not None
             buffers = [addresses[role, number] for role, number in launch.buffers]
-            self._record(variant.code.address(launch.function), buffers, variant.parameters, launch.units, launch.work)
+            self._record(variant.code.address(launch.function), buffers, launch.arguments, launch.units, launch.work)
         self._ops.append(op)
         self._in_use.append(variant)
 

@@ -7,13 +7,12 @@ from collections.abc import Iterable
 
 from .....ir import dims
 from .....ir.analysis.indices import extent_of
-from .....ir.core.types import offset_of, size_of
 from .....ir.dims import Dim, Symbol, estimate, loop_variables
 from .....scope.buffers import ALIGNMENT
-from ...loops.analysis import Loops, own_nodes, stride_of
+from ...loops.analysis import Loops, count_of, own_nodes, stride_of
 from ...loops.nests import Nest
-from ...loops.nodes import Load, Node, Prefetch, Store
-from ...loops.traversal import substitute_in
+from ...loops.nodes import Load, Node, Prefetch, Reduce, Store
+from ...loops.traversal import rewrite, substitute_in
 
 UNROLLED_STEPS = 4  # a tile does so much at once that counting its steps singly would take a fifth of its time
 _SMALL_SIZE = 6  # what an unknown size is taken for: the fewer the rows, the more depends on fetching every line
@@ -37,16 +36,29 @@ def number_of(tiles: Symbol) -> Dim:
     return 0 if tiles.extent == 1 else tiles.dim
 
 
-def fetching_next_panel(packed: Load, vector: Symbol, lanes: int, depth: Loops, tiles: Symbol, turn: int) -> Node:
-    """Weights come from main memory. The tiles that use one panel each fetch their share of one in the next turn."""
-    extents = tuple(map(extent_of, depth))
-    start = dims.substitute(packed.dims[0], dict.fromkeys(depth, 0)) * packed.dtype.base.itemsize
-    progress = number_of(tiles) * size_of(extents) + offset_of(extents, tuple(loop.dim for loop in depth))
-    pace = dims.ceil_divide(lanes * packed.dtype.itemsize, extent_of(tiles))
-    byte = start + (size_of(extents) * turn - vector.dim % lanes) * packed.dtype.itemsize + progress * pace
+def fetching_next_panel(
+    nest: Nest, packed: Load, vector: Symbol, lanes: int, depth: Loops, tiles: Symbol, turn: int
+) -> Nest:
+    """Weights come from main memory. The tiles that use one panel each fetch their share of one in the next turn.
+
+    `packed` is the panel's load as it was over the loops of `depth`, which the nest may since have merged or cut.
+    """
+    start, element = dims.substitute(packed.dims[0], dict.fromkeys(depth, 0)), packed.dtype.base.itemsize
+    step_bytes = lanes * packed.dtype.itemsize
+    pace = dims.ceil_divide(step_bytes, extent_of(tiles))
+    ahead = start * element + (count_of(depth) * turn - vector.dim % lanes) * packed.dtype.itemsize
     steps_to_a_line = min(ALIGNMENT // max(estimate(pace, _SMALL_SIZE), 1), UNROLLED_STEPS)
-    pause = depth[-1].dim % (1 << max(steps_to_a_line.bit_length() - 1, 0))
-    return Prefetch(packed.dtype, (packed,), (byte, pause), packed.buffer)
+
+    def with_prefetch(load: Node, innermost: Symbol) -> Node | None:
+        if not isinstance(load, Load) or load.buffer != packed.buffer:
+            return None
+        progress = number_of(tiles) * count_of(depth) + (load.dims[0] - start) * element // step_bytes
+        pause = innermost.dim % (1 << max(steps_to_a_line.bit_length() - 1, 0))
+        return Prefetch(load.dtype, (load,), (ahead + progress * pace, pause), load.buffer)
+
+    total = next(node for node in nest.nodes() if isinstance(node, Reduce) and node.is_contraction)
+    operands = rewrite(total.operands, lambda node: with_prefetch(node, total.loops[-1]))
+    return nest.replacing({total: total.changed(operands=operands)})
 
 
 def newest_elements(stream: Node, depth: Loops, vector: Symbol, row: Symbol) -> list[Load]:

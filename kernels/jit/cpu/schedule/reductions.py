@@ -6,6 +6,7 @@ Every cut is at a fixed block size, so a result never depends on the number of t
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from .....ir import dims
 from .....ir.analysis.indices import trip_count
 from .....ir.core.types import FLOAT32, FLOAT64, INT64, size_of
+from .....ir.dialects.error_bounds import SHORTEST_BLOCK
 from .....ir.dialects.scalars import SUM
 from .....ir.dims import Symbol, estimate, loop_variables
 from ...loops.accumulators import Follower, followers_of, joined_from_parts
@@ -21,6 +23,7 @@ from ...loops.arithmetic import converted
 from ...loops.nests import LoopKernel, Nest
 from ...loops.nodes import IndexValue, Load, Node, Prefetch, Reduce, Store, apply
 from ...loops.traversal import rewrite, substitute_in, walk
+from .prefetching import UNROLLED_STEPS
 from .vectors import VectorChoices, varying_lookups
 
 _ROW_BLOCK, _COLUMN_BLOCK = 8192, 64  # elements in each part of a reduction that threads share
@@ -173,8 +176,18 @@ def summed_in_blocks(node: Node, total_type: np.dtype) -> Node:
         return node
     first, *others = node.loops
     if _is_fixed(others):
-        block, part = _in_blocks(node, longest)
+        block, part = _in_blocks(node, _even_block(node) or longest)
     else:
         block, part = first, node.changed(loops=tuple(others), dims=node.dims[1:])
     total = Reduce.of(SUM, [block], apply("cast", summed_in_blocks(part, total_type), dtype=total_type))
     return apply("cast", total.changed(dims=node.dims[:1]) if block is first else total, dtype=FLOAT32)
+
+
+def _even_block(node: Reduce) -> int | None:
+    """A block's size near the usual one that leaves no remainder, so that all blocks take the same simple loop."""
+    count, inner = node.dims[0], trip_count(node.loops[1:])
+    if not isinstance(count, int) or node.lanes > 1:
+        return None
+    step = math.lcm(inner, UNROLLED_STEPS)
+    sizes = [size for size in range(step, _LONGEST_CHAIN * 3 // 2 + 1, step) if count * inner % size == 0]
+    return min((size for size in sizes if size >= SHORTEST_BLOCK), key=lambda x: abs(x - _LONGEST_CHAIN), default=None)

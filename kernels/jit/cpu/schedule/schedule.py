@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from .....ir import dims
@@ -10,7 +10,7 @@ from .....ir.analysis.indices import extent_of
 from .....ir.core.types import size_of
 from .....ir.dims import Dim, Symbol
 from ...loops.nests import Nest
-from ...loops.nodes import Reduce
+from ...loops.nodes import Call, Reduce
 from .prefetching import UNROLLED_STEPS
 
 _LONGEST_WRITTEN_OUT = 5  # trips of a reduction's loop, such as a row of a convolution's taps
@@ -53,6 +53,11 @@ class Schedule:
         steps = UNROLLED_STEPS if node.is_contraction else 1
         is_short = isinstance(count, int) and count < max(_LONGEST_WRITTEN_OUT + 1, 2 * steps)
         return Unrolling(steps, 0, count) if is_short else Unrolling(steps, count // steps, count % steps)
+
+    def of_routine(self, call: Call, lanes: int) -> Schedule:
+        """Panels are filled out with zeros, so the last of them can take the routine for whole vectors."""
+        lanes = min(-(-lanes // self.width) * self.width, self.lanes)
+        return Schedule(replace(call.routine, last_count=lanes), call.routine.loops[0], lanes, 0, 0, self.width)
 
     def __str__(self) -> str:
         return f"# {self.parallel} parallel loops, {self.vector} on {self.lanes} lanes\n{self.nest}"

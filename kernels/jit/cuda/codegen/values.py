@@ -14,6 +14,7 @@ from .....ir.dims.polynomial import terms_of, total
 from .....ir.errors import CompilerError
 from ...loops.nodes import (
     Apply,
+    Call,
     Checked,
     Choose,
     Constant,
@@ -81,7 +82,7 @@ class Values:
                 return self._each(node, points, lambda point: f"(i64)({self._index(node.dims[0], point)})")
             case Load():
                 return self._load(node, points)
-            case Store():
+            case Store() | Call():
                 raise CompilerError("a CUDA kernel stores nothing but the results of its nest")
             case Prefetch():  # other warps hide the latency
                 return self._recall(node.operands[0], points)

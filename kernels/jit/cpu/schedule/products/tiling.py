@@ -8,7 +8,7 @@ contraction works on the tile while it is still in the first-level cache.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ from ...processor import Processor
 from ...runtime.packing import Packing
 from ..prefetching import fetching_next_panel, fetching_next_tile, newest_elements, number_of
 from ..reductions import summed_in_blocks
+from ..sharing import GeneralSum, is_worth_a_call
 from ..vectors import native_lanes
 from .bundles import bundled_panel, dot_product_for, summed_in_bundles, with_stream_for
 from .panels import PanelLayout, in_cache_order, packed_panel, panel_and_stream, with_contiguous_stream
@@ -72,13 +73,13 @@ def tile(
         layout, packed, panel_copies = bundled_panel(dot, panel, stream, layout, kernel, packings)
     else:
         packed, panel_copies = packed_panel(panel, layout, trip_count(row_loops), kernel, packings)
-    if isinstance(packed, Load) and packed.buffer.role == "packed" and (turn or nest.loops[0] in batches):
-        ahead = turn or int(dims.ceil_divide(extent_of(vector), lanes)) * lanes  # a batch is a turn too
-        packed = fetching_next_panel(packed, vector, lanes, layout.depth, tiles, ahead)
     if dot:
         nest = summed_in_bundles(dot, nest, packed, layout)
     else:
         nest = Nest(nest.loops, summed_along(depth, contraction, nest.replacing({panel: packed}).stores))
+    if isinstance(packed, Load) and packed.buffer.role == "packed" and (turn or nest.loops[0] in batches):
+        ahead = turn or int(dims.ceil_divide(extent_of(vector), lanes)) * lanes  # a batch is a turn too
+        nest = fetching_next_panel(nest, packed, vector, lanes, layout.depth, tiles, ahead)
     if row_loop and tiles.extent != 1:
         upcoming = [] if turn else newest_elements(stream, depth, vector, row_loop)
         nest = fetching_next_tile(nest, row_loop, rows, vector, upcoming)
@@ -168,19 +169,33 @@ def _in_tiles(nest: Nest, all_rows: Rows, tiles: Symbol, rows: int, vector: Symb
     first, row = number_of(tiles) * rows, Symbol(f"{loop}r", extent=rows)
     sums, lane = Buffer("local", 0, total.dtype, rows * lanes), vector.dim % lanes
     positions = [first, *(dims.minimum(first + number, extent - 1) for number in range(1, rows))]
-    kept: list[Node] = [
-        Store.of(sums, number * lanes + lane, *substitute_in([total], {loop: position}))
-        for number, position in enumerate(positions)
-    ]
+    kept = _sums_of_rows(total, sums, vector, lanes, [{loop: position} for position in positions])
     if all_rows.may_be_alone and tiles.extent != 1 and rows > 2:
-        alone = Store.of(sums, lane, *rewrite(substitute_in([total], {loop: 0}), _in_two_chains))
-        kept = [Choose(total.dtype, (alone, Load.of(sums, lane, *kept)), (1 - extent,))]
+        (alone,) = _sums_of_rows(total, sums, vector, lanes, [{loop: 0}], _in_two_chains)
+        both = (Load.of(sums, lane, *each) for each in ([alone], kept))
+        kept = [Choose(total.dtype, tuple(both), (1 - extent,))]
     reloaded = Load.of(sums, row.dim * lanes + lane, *kept)
     stores = nest.replacing({total: reloaded}).stores
     outer = (tiles if each == loop else each for each in nest.loops if each != loop or tiles.extent != 1)
     return Nest(
         (*outer, row), substitute_in(stores, {loop: first + row.dim}), dims.minimum(rows, all_rows.wanted - first)
     )
+
+
+def _sums_of_rows(
+    total: Reduce,
+    sums: Buffer,
+    vector: Symbol,
+    lanes: int,
+    rows: Sequence[Mapping[Symbol, Dim]],
+    respell: Callable[[Node], Node | None] = lambda node: None,
+) -> list[Node]:
+    """The nodes that fill `sums`."""
+    if isinstance(extent_of(vector), int) and is_worth_a_call(total, vector):
+        general = GeneralSum(total)
+        return [general.call(sums, lanes, rows, *rewrite([general.total], respell))]
+    totals = (rewrite(substitute_in([total], row), respell) for row in rows)
+    return [Store.of(sums, number * lanes + vector.dim % lanes, *own) for number, own in enumerate(totals)]
 
 
 def _is_often_one(rows: Dim) -> bool:
