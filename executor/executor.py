@@ -12,6 +12,7 @@ from ..ir import Program
 from ..ir.core.types import CPU
 from ..ir.dims import Constraint
 from ..ir.errors import Error, KernelError, ShapeError
+from ..ir.garbage import few_collections
 from ..ir.passes.canonicalize.ranks import without_guess
 from ..ir.progress import compile_progress
 from ..scope import Scope
@@ -73,6 +74,7 @@ class Executor:
         self.kernel_program, self._core = self._compiled.kernel_program, self._compiled.core
 
     @compile_progress()
+    @few_collections()
     def _compile(self, program: Program, scope: Scope | None, profile: bool | Profile | None) -> _Compiled:
         options: dict[str, Any] = self._options | {"profile": profile}
         try:

@@ -6,7 +6,7 @@ import contextlib
 import gc
 from collections.abc import Iterator
 
-_NEW_OBJECTS = 100_000  # between two searches; Python's own number is a few hundred or thousand
+_NEW_OBJECTS = 1_000_000  # between two searches; Python's own number is a few hundred or thousand
 
 
 @contextlib.contextmanager

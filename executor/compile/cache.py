@@ -11,7 +11,6 @@ from ...ir.debugging import is_debugging
 from ...ir.dialects import builtin, cinn_runtime
 from ...ir.errors import KernelError, LimitError
 from ...ir.forking import no_fork
-from ...ir.garbage import few_collections
 from ...ir.text.snapshot import PlainDecoder, restore_snapshot, take_snapshot
 from ...kernels.jit.cache import find_entry, store_entry
 from ..targets.target import Target
@@ -20,7 +19,6 @@ from .folding import Arrays, RecordingEvaluator, follow_recipe
 _FEWEST_OPS = 32  # a smaller program goes through the passes about as fast
 
 
-@few_collections()
 def kernel_program_of(program: Program, target: Target, use_cinn: bool, accuracy_check: bool) -> Program:
     """No pass looks at the values of weights, so an entry serves every model of one architecture."""
     options = (use_cinn, accuracy_check)

@@ -144,7 +144,7 @@ class Operation:
         return body
 
     def replace_operands(self, replacements: Mapping[Value, Value]) -> None:
-        if not replacements.keys().isdisjoint(self.operands):
+        if replacements and not replacements.keys().isdisjoint(self.operands):
             self.arguments = map_leaves(lambda operand: replacements.get(operand, operand), self.arguments)
 
     def has(self, *traits: Trait) -> bool:

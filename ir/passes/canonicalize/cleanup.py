@@ -52,18 +52,19 @@ def merge_duplicates(program: Program) -> None:
 
 
 def drop_dead_ops(program: Program) -> None:
-    _drop_dead(program.block, set())
+    tracks_symbols = any(op.symbols and not op.has(Trait.FEED) for op in program.block.walk())  # which is slow
+    _drop_dead(program.block, set(), tracks_symbols)
     needed = {op["name"] for op in program.ops_named(builtin.parameter.name)}
     program.weights = {name: weight for name, weight in program.weights.data.items() if name in needed}
 
 
-def _drop_dead(block: Block, needed: set[Value | Symbol]) -> None:
+def _drop_dead(block: Block, needed: set[Value | Symbol], tracks_symbols: bool) -> None:
     kept = []
     for op in reversed(block.ops):
         is_fixed = op.has(Trait.FEED, Trait.TERMINATOR) or has_effect(op)
         if is_fixed or not needed.isdisjoint(op.results) or not needed.isdisjoint(op.symbols):
             for region in op.regions:
-                _drop_dead(region, needed)
-            needed.update(op.operands, op.needed_symbols())
+                _drop_dead(region, needed, tracks_symbols)
+            needed.update(op.operands, op.needed_symbols() if tracks_symbols else ())
             kept.append(op)
     block.ops = kept[::-1]

@@ -44,7 +44,7 @@ _COMPARISONS = {
     ">": ("fcmp ogt", "icmp sgt", "icmp ugt"),
     ">=": ("fcmp oge", "icmp sge", "icmp uge"),
 }
-_INSTRUCTIONS = _ARITHMETIC | _COMPARISONS
+_INSTRUCTIONS, _COLUMNS = _ARITHMETIC | _COMPARISONS, {"f": 0, "i": 1}
 
 
 @functools.cache
@@ -269,7 +269,7 @@ Operand = Register | float
 def align(*operands: Operand, lanes: int = 1) -> list[Register]:
     """The operands as registers of one width, at least `lanes`."""
     registers = [operand for operand in operands if isinstance(operand, Register)]
-    model, lanes = registers[0], max(lanes, *(register.lanes for register in registers))
+    model, lanes = registers[0], max(lanes, *[register.lanes for register in registers])
     return [
         operand.splat(lanes) if isinstance(operand, Register) else model.function.constant(operand, model.dtype, lanes)
         for operand in operands
@@ -286,7 +286,7 @@ def joined(pieces: Sequence[Register], lanes: int) -> Register:
 
 def _binary(symbol: str, first: Operand, second: Operand) -> Register:
     left, right = align(first, second)
-    instruction = _INSTRUCTIONS[symbol][{"f": 0, "i": 1}.get(kind_of(left.dtype), 2)]
+    instruction = _INSTRUCTIONS[symbol][_COLUMNS.get(kind_of(left.dtype), 2)]
     dtype = BOOL if symbol in _COMPARISONS else left.dtype
     return left.function.emit(f"{instruction} {left}, {right.text}", dtype, left.lanes)
 
