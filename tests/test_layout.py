@@ -23,7 +23,7 @@ ORDER = {
     "kernels/library": "structure elementwise shape index reduce linalg nn vision",
     "kernels/jit": "loops cpu cuda",
     "kernels/jit/cpu": "runtime schedule maths codegen",
-    "kernels/jit/cpu/schedule": "products",
+    "kernels/jit/cpu/schedule": "products quantization",
     "kernels/jit/cuda": "schedule codegen runtime",
     "executor": "plan targets compile run",
     "executor/targets": "cpu gpu",

@@ -40,10 +40,11 @@ def stages(
     place = Stage("place", [partial(place_ops, place=target.place, has_kernel=target.has_kernel), schedule_ops])
     if not use_cinn:
         return [clean_up, Stage("dissolve", [dissolve_groups]), place]
+    split = partial(split_groups, pads_are_free=target.pads_are_free)
     fusing = [
         Stage("decompose", _decomposing(target, partial(fold_constants, evaluate=evaluate))),
         Stage("group", [fuse_chains, group_primitives, drop_dead_ops]),
-        Stage("split", [partial(split_groups, pads_are_free=target.pads_are_free), choose_layouts]),
+        Stage("split", [split, choose_layouts, *target.passes_on_fusions]),
     ]
     if accuracy_check:
         of_ops, of_fusions = (

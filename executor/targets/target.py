@@ -40,6 +40,7 @@ class Target(ABC):
     binds_weights: ClassVar[bool] = False  # whether its kernels find their weights by themselves, not in the frame
     passes_before_folding: ClassVar[Sequence[Pass]] = ()  # its own, on primitives
     passes_on_weights: ClassVar[Sequence[Pass]] = ()  # its own, once constants are folded; what they add is folded too
+    passes_on_fusions: ClassVar[Sequence[Pass]] = ()  # its own, once their layouts are chosen
 
     def __init__(self, place: str) -> None:
         self.place = place

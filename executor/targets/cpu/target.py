@@ -16,6 +16,7 @@ from ....ir.forking import no_fork
 from ....ir.passes.canonicalize.cleanup import drop_dead_ops
 from ....ir.passes.canonicalize.simplification import simplify
 from ....ir.passes.decompose.quantization import contract_as_stored
+from ....ir.passes.fuse.ranges import find_ranges_in_producers
 from ....scope.buffers import in_native_order
 from ....scope.device import to_host
 from ..frame import Frame, FrameLayout, Step
@@ -31,6 +32,7 @@ class CpuTarget(Target):
     longest_chain = 512  # blocks have 256 terms, and a sum of up to half as many again is left whole
     pads_are_free = False
     passes_before_folding = (contract_as_stored, simplify, drop_dead_ops)
+    passes_on_fusions = (find_ranges_in_producers,)
 
     def has_kernel(self, definition: OpDefinition) -> bool:
         return True

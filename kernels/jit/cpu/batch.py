@@ -11,14 +11,15 @@ from ....ir.dims import Dim, Symbol, substitute
 from ....ir.dims.polynomial import split_linear
 from ..loops.analysis import overwritable
 from ..loops.chains import StripKernel, lower_in_strips
-from ..loops.nests import LoopKernel
-from ..loops.nodes import THREADS, argument
+from ..loops.nodes import argument
 from ..variants import Request
 from .codegen.entry import buffers_of, render
 from .llvm_builder import Module
 from .processor import Processor
 from .runtime import native_code
+from .runtime.abi import THREADS
 from .runtime.image import CpuVariant, Image, NestFunction
+from .schedule.quantization.ranges import with_range_ends, without_range_ends
 from .schedule.schedule import Schedule
 from .schedule.scheduler import Scheduler
 from .schedule.sharing import general_fill
@@ -47,14 +48,19 @@ class Batch:
         """A kernel at a time, so that LLVM can start on its functions."""
         for request in self._requests:
             known = len(self._modules)
-            self._add(*request.lowered(lower_in_strips))
+            self._add(request)
             yield from list(self._modules.values())[known:]
 
-    def _add(self, kernel: LoopKernel, parameters: Mapping[Symbol, Dim]) -> None:
+    def _add(self, request: Request) -> None:
+        body, watched = without_range_ends(request.source.body)
+        kernel, parameters = request._replace(source=request.source._replace(body=body)).lowered(lower_in_strips)
         scheduler = Scheduler(kernel, self._host)
         schedules = list(scheduler.schedules())
         shared = share_strips(kernel, cast(list[Schedule], schedules)) if isinstance(kernel, StripKernel) else schedules
-        launches = [self._launch(schedule, parameters) for schedule in shared]
+        launches = [
+            self._launch(schedule, parameters | ({THREADS: THREADS.dim} if watched else {}))
+            for schedule in with_range_ends(shared, watched, kernel, self._host.vector_bytes // 4)
+        ]
         sizes = (split_linear(buffer.size * buffer.dtype.itemsize, THREADS) for buffer in kernel.scratch)
         scratch = [(substitute(fixed, parameters), substitute(each, parameters)) for each, fixed in sizes]
         is_one_pass = len(kernel.nests) == len(schedules) == 1 and isinstance(schedules[0], Schedule)

@@ -11,13 +11,13 @@ from collections.abc import Collection, Mapping, Sequence
 from ....ir.core.operations import Operation
 from ....ir.dims import Dim
 from ..loops.lowering import lower
-from ..loops.nodes import WORKER
 from ..variants import BroadcastPattern
 from . import processor
 from .codegen.context import Context
 from .codegen.entry import buffers_of, local_buffers
 from .codegen.renderer import Renderer
 from .llvm_builder import I64, POINTER, U8, Module, Register
+from .runtime.abi import WORKER
 from .runtime.image import CpuVariant
 from .runtime.native_code import load_module
 from .runtime.records import argument_of, buffer_of, define_launched, report_failure

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import textwrap
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 from ....ir.analysis.indices import extent_of
 from ....ir.core.types import offset_of, size_of
 from ....ir.dims import Dim, Symbol
-from .nodes import Buffer, Load, Node, Reduce, Store
+from .nodes import LANE, Buffer, Load, Node, Reduce, Store
 from .traversal import rewrite, walk
 
 
@@ -67,11 +68,17 @@ def _loop_text(loop: Symbol) -> str:
     return f"{loop} < {loop.extent}"
 
 
+_SPELLINGS: dict[str, Callable[[Any], str]] = {
+    "loops": lambda loops: ", ".join(map(_loop_text, loops)),
+    "routine": lambda stores: textwrap.indent(f"\n{Nest((LANE,), stores)}\n", "    ") + "  ",
+}
+
+
 def _describe(node: Node, names: Mapping[Node, str]) -> str:
     def details() -> Iterator[str]:
         for entry in dataclasses.fields(node)[3:]:
             value = getattr(node, entry.name)
-            yield ", ".join(map(_loop_text, value)) if entry.name == "loops" else str(value)
+            yield _SPELLINGS.get(entry.name, str)(value)
 
     inputs = [*(names[operand] for operand in node.operands), *map(str, node.dims)]
     return f"{type(node).__name__.lower()} {' '.join(details())}({', '.join(inputs)}) : {node.dtype}"

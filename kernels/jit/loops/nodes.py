@@ -11,19 +11,16 @@ import dataclasses
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from ....ir.analysis.indices import extent_of, variables_of
+from ....ir.core import limits
 from ....ir.dialects.scalars import Combiner, ScalarFunction
 from ....ir.dims import Dim, Symbol, loop_variables
 
-if TYPE_CHECKING:
-    from .nests import Nest
-
-WORKER = Symbol("worker")  # the number of the thread, below THREADS
-THREADS = Symbol("threads")
+LANE = Symbol("lane", extent=limits.TENSOR_BYTES.most)
 
 
 # A weight is an input that never changes, and a packed buffer a rearranged copy of one. A local one is on the stack.
@@ -103,12 +100,12 @@ class Address(Load):
 
 @dataclass(frozen=True, eq=False)
 class Call(BaseNode):
-    """Runs a nest of one loop, for the lanes in use. Only the CPU's schedules make one.
+    """Runs the stores of a routine, with `LANE` for each lane in use. Only the CPU's schedules make one.
 
     There, the nth operand is the start of the buffer `passed(n)`, and the nth of `dims` is `argument(n)`.
     """
 
-    routine: Nest
+    routine: tuple[Store, ...]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,10 @@ import functools
 from collections.abc import Mapping, Sequence
 
 from .....ir.dims import Symbol
-from ...loops.nodes import WORKER, Buffer, Load, Prefetch, Store
+from ...loops.nodes import Buffer, Load, Prefetch, Store
 from ..llvm_builder import Function, Module, Register
 from ..processor import Processor
+from ..runtime.abi import WORKER
 from ..runtime.records import argument_of, buffer_of, define_launched, report_failure
 from ..schedule.schedule import Schedule
 from ..schedule.strips import AnySchedule, StripSchedule

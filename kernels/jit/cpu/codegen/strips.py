@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 
 from .....ir.dims import Atom
 from ...loops.chains import HEIGHT, MOST_ROWS, START
-from ...loops.nodes import WORKER, Buffer
+from ...loops.nodes import Buffer
 from ..llvm_builder import Register, select
+from ..runtime.abi import WORKER
 from ..schedule.schedule import Schedule
 from ..schedule.strips import StripSchedule, part_of
 from .context import Context

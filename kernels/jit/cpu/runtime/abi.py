@@ -12,6 +12,11 @@ from __future__ import annotations
 
 import enum
 
+from .....ir.dims import Symbol
+
+WORKER = Symbol("worker")  # the number of the thread, below THREADS
+THREADS = Symbol("number of threads")  # no dim of a program can have this name
+
 CODE_BITS = 24  # a status is a record's tag, shifted by this, plus the number of the failing op, plus 1
 PAUSED = -1  # the status of a replay that has done its share of work, and can be resumed
 WANTS_MEMORY = -2  # of one that can be resumed once a buffer has grown

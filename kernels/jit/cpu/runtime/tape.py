@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .....ir.core.operations import Operation
-from .....ir.dims import Dim, Expr, ceil_divide
+from .....ir.dims import Dim, Expr, ceil_divide, substitute, symbols_in
 from ...failures import failure_in
-from .abi import CODE_BITS, PAUSED, FrameWord, HeaderWord, RecordWord
+from .abi import CODE_BITS, PAUSED, THREADS, FrameWord, HeaderWord, RecordWord
 from .image import CpuVariant
 from .native_code import NativeCode
 from .pool import shared_pool
@@ -77,7 +77,10 @@ class Tape:
         for launch in variant.launches:
             assert variant.code is not None
             buffers = [addresses[role, number] for role, number in launch.buffers]
-            self._record(variant.code.address(launch.function), buffers, launch.arguments, launch.units, launch.work)
+            arguments = [
+                substitute(x, {THREADS: self._threads}) if THREADS in symbols_in(x) else x for x in launch.arguments
+            ]
+            self._record(variant.code.address(launch.function), buffers, arguments, launch.units, launch.work)
         self._ops.append(op)
         self._in_use.append(variant)
 

@@ -10,8 +10,9 @@ from .....ir.core.types import offset_of, size_of
 from .....ir.dims import Dim, Symbol, estimate, loop_variables
 from ...loops.analysis import outer_reductions, own_nodes, stride_of
 from ...loops.nests import LoopKernel, Nest
-from ...loops.nodes import THREADS, WORKER, Load, Node, Reduce, Store
+from ...loops.nodes import Load, Node, Reduce, Store
 from ...loops.traversal import rewrite, substitute_in, unguarded, walk
+from ..runtime.abi import THREADS, WORKER
 from .prefetching import prefetching
 from .vectors import cycles_of
 

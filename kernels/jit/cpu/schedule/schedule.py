@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from .....ir import dims
@@ -10,7 +10,7 @@ from .....ir.analysis.indices import extent_of
 from .....ir.core.types import size_of
 from .....ir.dims import Dim, Symbol
 from ...loops.nests import Nest
-from ...loops.nodes import Call, Reduce
+from ...loops.nodes import LANE, Call, Reduce
 from .prefetching import UNROLLED_STEPS
 
 _LONGEST_WRITTEN_OUT = 5  # trips of a reduction's loop, such as a row of a convolution's taps
@@ -57,7 +57,7 @@ class Schedule:
     def of_routine(self, call: Call, lanes: int) -> Schedule:
         """Panels are filled out with zeros, so the last of them can take the routine for whole vectors."""
         lanes = min(-(-lanes // self.width) * self.width, self.lanes)
-        return Schedule(replace(call.routine, last_count=lanes), call.routine.loops[0], lanes, 0, 0, self.width)
+        return Schedule(Nest((LANE,), call.routine, last_count=lanes), LANE, lanes, 0, 0, self.width)
 
     def __str__(self) -> str:
         return f"# {self.parallel} parallel loops, {self.vector} on {self.lanes} lanes\n{self.nest}"

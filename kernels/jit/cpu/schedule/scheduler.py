@@ -19,9 +19,9 @@ from .narrow import with_wide_epilogue, with_wide_reductions, with_wide_rows
 from .products.patches import Convolution, convolution_in
 from .products.tiling import tile
 from .products.winograd import PatchNests
+from .quantization.saturation import with_short_quantizations
 from .reductions import put_on_lanes, rows_of, spread_reductions
 from .rows import fetching_ahead, keep_costly_rows
-from .saturation import with_short_quantizations
 from .schedule import Schedule
 from .strips import AnySchedule, own_strips
 from .transposition import in_blocks

@@ -20,15 +20,27 @@ from .....ir.dims import Atom, Dim, Symbol
 from .....ir.dims.polynomial import Monomial, terms_of
 from ...loops.analysis import stride_of
 from ...loops.nests import Nest
-from ...loops.nodes import Address, Apply, Buffer, Call, Constant, Load, Node, Prefetch, Reduce, Store, argument, passed
+from ...loops.nodes import (
+    LANE,
+    Address,
+    Apply,
+    Buffer,
+    Call,
+    Constant,
+    Load,
+    Node,
+    Prefetch,
+    Reduce,
+    Store,
+    argument,
+    passed,
+)
 from ...loops.traversal import substitute_in, walk
-from ..llvm_builder import U8
 from .prefetching import UNROLLED_STEPS
 from .schedule import Schedule
 
 _FEWEST_TERMS = 24  # of a sum, beside which a call costs little
 _ANY_COUNT = limits.TENSOR_BYTES.most
-LANE = Symbol("lane", extent=_ANY_COUNT)
 
 
 class _Generalization:
@@ -128,7 +140,7 @@ class GeneralSum(_Generalization):
             Store.of(passed(0, sums.dtype), number * lanes + LANE.dim, reading(addresses, total))
             for number, addresses in enumerate(of_rows)
         )
-        return Call(sums.dtype, tuple(operands), tuple(self.arguments), Nest((LANE,), tuple(stores)))
+        return Call(sums.dtype, tuple(operands), tuple(self.arguments), tuple(stores))
 
     def _general(self, node: Node, innermost: Symbol | None = None) -> Node:
         if isinstance(node, Reduce):
@@ -142,7 +154,7 @@ class GeneralSum(_Generalization):
             return Load(node.dtype, (), (offset,), self._buffer(node, node.dtype.base))
         elif isinstance(node, Prefetch):
             pause = dims.substitute(node.dims[1], {old: new.dim for old, new in self.loops.items()})
-            node = node.changed(dims=(self.progress_of(node.dims[0]), pause), buffer=self._buffer(node, U8))
+            node = node.changed(dims=(self.progress_of(node.dims[0]), pause), buffer=self._buffer(node, np.dtype("u1")))
         return node.changed(operands=tuple(self._general(operand, innermost) for operand in node.operands))
 
     def _buffer(self, node: Load | Prefetch, dtype: np.dtype) -> Buffer:

@@ -13,7 +13,8 @@ from .....scope.buffers import ALIGNMENT
 from ...loops.analysis import accesses
 from ...loops.chains import HEIGHT, MOST_ROWS, START, StripKernel
 from ...loops.nests import LoopKernel
-from ...loops.nodes import THREADS, Buffer, Store
+from ...loops.nodes import Buffer, Store
+from ..runtime.abi import THREADS
 from .schedule import Schedule
 
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .....ir.core.types import BOOL, FLOAT32, INT32, kind_of
-from ...loops.nests import Nest
-from ...loops.nodes import Apply, Constant, Node, apply, constant
-from ...loops.traversal import rewrite
+from ......ir.core.types import BOOL, FLOAT32, INT32, kind_of
+from ....loops.nests import Nest
+from ....loops.nodes import Apply, Constant, Node, apply, constant
+from ....loops.traversal import rewrite
 
 _ROUNDER = constant(1.5 * 2**23, FLOAT32)  # the floats around this are the integers, and its low bits are zeros
 _ZERO = constant(0.0, FLOAT32)

@@ -1,0 +1,1 @@
+"""The two halves of turning floats into bytes: finding their range, and rounding them into it."""
