@@ -48,8 +48,7 @@ def stages(
     ]
     if accuracy_check:
         of_ops, of_fusions = (
-            partial(each, longest_chain=target.longest_chain)
-            for each in (check_sums_of_products, insert_accuracy_checks)
+            partial(each, summation=target.summation) for each in (check_sums_of_products, insert_accuracy_checks)
         )
         fusing = [Stage("check_ops", [of_ops]), *fusing, Stage("check", [of_fusions, convert_to_pd, drop_dead_ops])]
     return [clean_up, *fusing, Stage("compile", [partial(compile_fusions, compile_all=target.compile)]), place]

@@ -12,6 +12,7 @@ from ...ir.core.definition import OpDefinition
 from ...ir.core.locations import Location
 from ...ir.core.operations import Operation, Value
 from ...ir.dialects import cinn_runtime
+from ...ir.dialects.error_bounds import Summation
 from ...ir.errors import CompilerError
 from ...ir.pass_manager import Pass
 from ...kernels.jit.variants import JitKernel, Request, compile_all, distinct_requests, usual_request
@@ -35,7 +36,7 @@ class Target(ABC):
     kind: ClassVar[str]  # its place, less any number
     language: ClassVar[str]  # of the source that its back end writes
     gpus: ClassVar[int]  # that one executor takes up
-    longest_chain: ClassVar[int]  # the most products that a contraction adds into one accumulator
+    summation: ClassVar[Summation]
     pads_are_free: ClassVar[bool]  # whether testing an index at each read costs less than storing a padded copy
     binds_weights: ClassVar[bool] = False  # whether its kernels find their weights by themselves, not in the frame
     passes_before_folding: ClassVar[Sequence[Pass]] = ()  # its own, on primitives

@@ -8,14 +8,14 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..core.contents import uniform_value
-from ..core.definition import Trait
+from ..core.definition import OpDefinition, Trait
 from ..core.operations import Block, Operation, Value
 from ..core.types import FLOAT32
 from ..dialects import cinn_op
 from ..dialects.pd_op.elementwise.arithmetic import maximum, minimum
 from ..dialects.pd_op.shape.transpose import transpose
 
-_REDUCTIONS = {minimum: cinn_op.reduce_min, maximum: cinn_op.reduce_max}
+_REDUCTIONS: dict[OpDefinition, OpDefinition] = {minimum: cinn_op.reduce_min, maximum: cinn_op.reduce_max}
 
 
 class RangeEnd(NamedTuple):

@@ -194,3 +194,9 @@ def offset_of(shape: Shape, index: Index) -> Dim:
     for size, position in zip(shape, index, strict=True):
         offset = offset * size + position
     return offset
+
+
+def index_at(offset: Dim, shape: Shape) -> list[Dim]:
+    """Undoes `offset_of`. Each division is of the offset itself, by a stride, so that none can overflow."""
+    counts = [0 if shape[0] == 1 and axis == 0 else offset // size_of(shape[axis + 1 :]) for axis in range(len(shape))]
+    return [count - outer * size for outer, count, size in zip([0, *counts], counts, shape, strict=False)]

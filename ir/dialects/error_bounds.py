@@ -20,12 +20,22 @@ import numpy as np
 from .. import dims
 from ..core.builder import Builder
 from ..core.operations import Operation, Value, map_leaves
-from ..core.types import BOOL, FLOAT64, extreme_of, kind_of
+from ..core.types import BOOL, FLOAT32, FLOAT64, extreme_of, kind_of
 from ..dims import Dim
 
 _FUNCTION_ULPS = 8  # a compiled function and the library's are each within 4 of the truth
 SHORTEST_BLOCK = 128  # of a long sum of products; each block adds one rounding on the way to the total
 SHARED_TAPS, FEWEST_SHARING_CHANNELS = 3, 16  # of a convolution whose taps may round together
+
+
+class Summation(NamedTuple):
+    """How a target's contractions add up their products."""
+
+    longest_chain: int  # the most that go into one accumulator
+    shares_taps: bool = False  # whether its float32 convolutions may use Winograd's transform
+
+    def shared_taps(self, taps: Sequence[int], dtype: np.dtype) -> Sequence[int]:
+        return taps if self.shares_taps and dtype == FLOAT32 else ()
 
 
 class Bounds(NamedTuple):

@@ -15,7 +15,7 @@ from ..core.definition import OpDefinition, Trait
 from ..core.operations import Operation, Value
 from ..core.types import Index, Shape, TensorType
 from ..errors import CompilerError
-from .error_bounds import Bounds, exact_if_certain, is_integer, selected, value_of
+from .error_bounds import Bounds, Summation, exact_if_certain, is_integer, selected, value_of
 from .scalars import Arithmetic, Combiner, Element, ScalarFunction
 
 
@@ -42,10 +42,10 @@ class BasePrimitive(OpDefinition, ABC):
         """The same result from `pd_op` ops, but for the order of a sum's terms. None for an op that is one already."""
 
     @abstractmethod
-    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], summation: Summation) -> Bounds:
         """Builds the interval in which each element of a right kernel lies, given the intervals of the operands.
 
-        `longest_chain` is the most products that the target's contractions add into one accumulator.
+        `summation` is the target's.
         """
 
 
@@ -64,7 +64,7 @@ class Generator(Formula):
     def operand_indices(self, op: Operation, index: Index, inner: Index) -> list[Index]:
         return []
 
-    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], summation: Summation) -> Bounds:
         return Bounds.exactly(value_of(b, op, operands))
 
 
@@ -78,7 +78,7 @@ class Elementwise(Formula):
     def interval(self, b: Builder, op: Operation, operands: Sequence[Bounds]) -> Bounds:
         """The error bounds of a result that cannot wrap around: a float or a boolean."""
 
-    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], summation: Summation) -> Bounds:
         return exact_if_certain(b, op, operands) if is_integer(op) else self.interval(b, op, operands)
 
 
@@ -93,7 +93,7 @@ class View(BasePrimitive):
     def operand_indices(self, op: Operation, index: Index, inner: Index) -> list[Index]:
         return [self.source_index(op, index)]
 
-    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], summation: Summation) -> Bounds:
         return selected(b, op, operands)
 
 
@@ -113,7 +113,7 @@ class Assembly(BasePrimitive):
     def operand_indices(self, op: Operation, index: Index, inner: Index) -> list[Index]:
         return [tuple(at - start for at, start in zip(index, corner, strict=True)) for corner in self.corners(op)]
 
-    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], summation: Summation) -> Bounds:
         return selected(b, op, operands)
 
 

@@ -27,6 +27,13 @@ def centre(m, x):
     return m.add(m.cast(x, statistic.dtype), statistic, "subtract")
 
 
+def span(m, x):
+    """An end of the range that takes in zero, as dynamic quantization finds it, goes back to the elements."""
+    x = m.cast(x, "float32")
+    reduction, comparison = m.pick([("reduce_min", "minimum"), ("reduce_max", "maximum")])
+    return m.add(x, m.b.create(comparison, m.b.create(f"cinn_op.{reduction}", x), 0.0), "subtract")
+
+
 def search(m, x):
     return m.b.create(m.pick(["argmax", "argmin"]), m.numeric(x), m.axis(x), m.flag())
 
@@ -84,3 +91,4 @@ def einsum(m, x):
 
 
 STEPS = [reduce, reduce, reduce, reduce, centre, softmax, layer_norm, search, scan, matmul, matmul, gram, einsum]
+STEPS += [span]

@@ -12,6 +12,7 @@ import numpy as np
 from ....ir.core.definition import OpDefinition
 from ....ir.core.locations import Location
 from ....ir.core.operations import Operation
+from ....ir.dialects.error_bounds import Summation
 from ....ir.forking import no_fork
 from ....ir.passes.canonicalize.cleanup import drop_dead_ops
 from ....ir.passes.canonicalize.simplification import simplify
@@ -29,7 +30,7 @@ from .native_ops import changes_sizes, is_native_loop
 class CpuTarget(Target):
     kind, language, gpus = "cpu", "llvm", 0
     binds_weights = True
-    longest_chain = 512  # blocks have 256 terms, and a sum of up to half as many again is left whole
+    summation = Summation(512, shares_taps=True)  # a long sum is cut into blocks of 384 terms at most
     pads_are_free = False
     passes_before_folding = (contract_as_stored, simplify, drop_dead_ops)
     passes_on_fusions = (find_ranges_in_producers,)

@@ -12,6 +12,7 @@ from ....ir.core.definition import OpDefinition
 from ....ir.core.locations import Location
 from ....ir.core.operations import Operation, Value
 from ....ir.dialects import pd_kernel
+from ....ir.dialects.error_bounds import Summation
 from ....ir.dialects.pd_op.index.scatter import index_add, put_along_axis, scatter, scatter_nd_add
 from ....ir.dialects.pd_op.nn.recurrent import rnn
 from ....ir.dialects.pd_op.reduce.scans import cumsum
@@ -43,7 +44,7 @@ _LONGEST_SCAN_IN_A_BLOCK, _ENOUGH_SCANS = 1 << 14, 64
 
 class GpuTarget(Target):
     kind, language, gpus = "gpu", "cuda", 1
-    longest_chain = LONGEST_CHAIN
+    summation = Summation(LONGEST_CHAIN)
     pads_are_free = True
     passes_before_folding = (leave_scatters_to_the_library, narrow_contractions, drop_dead_ops)
     passes_on_weights = (transpose_filters,)

@@ -12,7 +12,7 @@ from ...core.operations import Operation, Value
 from ...core.types import Index, Shape, TensorType, size_of
 from ...dims import Dim
 from ...errors import ShapeError
-from ..error_bounds import SHORTEST_BLOCK, Bounds, exact_if_certain, is_integer, summed
+from ..error_bounds import SHORTEST_BLOCK, Bounds, Summation, exact_if_certain, is_integer, summed
 from ..primitive import Reduction
 from ..scalars import SUM, Combiner
 
@@ -69,7 +69,7 @@ class Contract(Reduction):
         total = b.einsum([b.cast(x, working) if working else x for x in op.operands], f"{left},{right}->{result}")
         return b.cast(b.cast(total, "int64"), "int32") if op["dtype"] == "int32" else total
 
-    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], summation: Summation) -> Bounds:
         if is_integer(op):
             return exact_if_certain(b, op, operands, b.any)
         if op["dtype"]:
@@ -77,7 +77,8 @@ class Contract(Reduction):
             op = b.cinn.contract(*(operand.value for operand in operands), op["equation"]).producer
         terms, labels = size_of(self.inner_extents(op)), split_equation(op["equation"])[1]
         taps = [axis for axis, label in enumerate(labels) if label in _contracted(op)]
-        return summed(b, op, operands, terms, longest_chain + terms // SHORTEST_BLOCK, taps)
+        shared = summation.shared_taps(taps, op.result.dtype)
+        return summed(b, op, operands, terms, summation.longest_chain + terms // SHORTEST_BLOCK, shared)
 
 
 def _contracted(op: Operation) -> dict[str, Dim]:

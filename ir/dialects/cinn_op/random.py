@@ -16,7 +16,7 @@ from ...core.inference import Inference, require_kind
 from ...core.operations import Operation, Value
 from ...core.types import FLOAT32, FLOAT64, INT32, INT64, Index, TensorType, float_limits, offset_of
 from ...errors import ShapeError
-from ..error_bounds import Bounds, exact_if_certain
+from ..error_bounds import Bounds, Summation, exact_if_certain
 from ..primitive import Formula
 from ..scalars import Arithmetic, Element
 
@@ -89,7 +89,7 @@ class UniformRandom(Formula):
     def to_pd(self, b: Builder, op: Operation) -> Value:
         return b.uniform(**op.attributes, seed=b.builtin.read_dims(op.input))
 
-    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], summation: Summation) -> Bounds:
         return exact_if_certain(b, op, operands)
 
 

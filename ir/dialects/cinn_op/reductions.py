@@ -15,6 +15,7 @@ from ...core.operations import Operation, Value
 from ...core.types import BOOL, FLOAT32, FLOAT64, Index, Shape, TensorType, extreme_of, size_of
 from ..error_bounds import (
     Bounds,
+    Summation,
     applied,
     around,
     exact_if_certain,
@@ -63,7 +64,7 @@ class ReduceSum(AxisReduction):
     def to_pd(self, b: Builder, op: Operation) -> Value:
         return b.sum(op.input, op["axis"], op.input.dtype, op["keepdim"])
 
-    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], summation: Summation) -> Bounds:
         if is_integer(op):
             return exact_if_certain(b, op, operands, self.reach(b, op))
         return summed(b, op, operands, size_of(self.inner_extents(op)), DEEPEST_SUM)
@@ -76,7 +77,7 @@ class ReduceProd(AxisReduction):
     def to_pd(self, b: Builder, op: Operation) -> Value:
         return b.prod(op.input, op["axis"], op["keepdim"])
 
-    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], summation: Summation) -> Bounds:
         if is_integer(op):
             return exact_if_certain(b, op, operands, self.reach(b, op))
         (x,), dtype, factors = operands, op.result.dtype, b.full((), size_of(self.inner_extents(op)), FLOAT64)
@@ -110,7 +111,7 @@ class ReduceToExtreme(AxisReduction):
             x = padded_by_pd(b, x, [0] * x.rank, extra, self._combiner.identity(x.dtype))
         return b.create(self._of_numbers, x, op["axis"], op["keepdim"])
 
-    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], summation: Summation) -> Bounds:
         return extreme(b, op, operands[0], self.reach(b, op))
 
 
@@ -148,7 +149,7 @@ class Pool2d(Reduction):
     def to_pd(self, b: Builder, op: Operation) -> Value:
         return b.pool2d(op.input, **op.attributes)
 
-    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], summation: Summation) -> Bounds:
         if op["pooling_type"] == "max":
             return extreme(b, op, operands[0], lambda marks: applied(b, op, [b.cast(marks, FLOAT32)]) > 0)
         return summed(b, op, operands, size_of(op["kernel_size"]) + 1, DEEPEST_SUM + 1)  # the division rounds too

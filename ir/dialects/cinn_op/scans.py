@@ -12,7 +12,7 @@ from ...core.inference import require_kind
 from ...core.operations import Operation, Value
 from ...core.types import INT64, TensorType
 from ...errors import ShapeError
-from ..error_bounds import Bounds, applied, exact_if_certain, is_integer, summed
+from ..error_bounds import Bounds, Summation, applied, exact_if_certain, is_integer, summed
 from ..primitive import Scan
 from ..scalars import SUM, Combiner
 
@@ -30,7 +30,7 @@ class RunningSum(Scan):
     def to_pd(self, b: Builder, op: Operation) -> Value:
         return b.cumsum(op.input, op["axis"])
 
-    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], summation: Summation) -> Bounds:
         if is_integer(op):
             return exact_if_certain(b, op, operands, lambda marks: applied(b, op, [b.cast(marks, INT64)]) > 0)
         length = op.input.shape[op["axis"]]

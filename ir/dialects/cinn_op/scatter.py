@@ -12,6 +12,7 @@ from ...core.operations import Operation, Value
 from ...core.types import Index, Shape, TensorType, kind_of
 from ..error_bounds import (
     Bounds,
+    Summation,
     applied,
     exact_if_certain,
     hull,
@@ -67,7 +68,7 @@ class Scatter(Update):
         flat = [b.cinn.reshape(each, [each.tensor.size]) for each in (x, places, updates)]
         return b.cinn.reshape(b.put_along_axis(*flat, axis=0, reduce=op["reduce"]), x.shape)
 
-    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], summation: Summation) -> Bounds:
         """Every kernel adds in the same order, so the result only rises with each operand."""
         (x, *indices, updates), value = operands, value_of(b, op, operands)
         if is_integer(op) or not inexact(operands):

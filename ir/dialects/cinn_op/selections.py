@@ -12,7 +12,7 @@ from ...core.inference import Inference, common_dtype, normal_axis, replaced, re
 from ...core.operations import Operation, Value
 from ...core.types import INT64, Index, Shape, TensorType
 from ...errors import ShapeError
-from ..error_bounds import Bounds, inexact, is_in_doubt, selected, unbounded_where
+from ..error_bounds import Bounds, Summation, inexact, is_in_doubt, selected, unbounded_where
 from ..primitive import Assembly, Lookup
 from .pd_spelling import padded_by_pd, picked
 
@@ -84,7 +84,7 @@ class Gather(Lookup):
         picks = b.gather_nd(_runs_swapped(b, x, axis, len(indices)), coordinates)
         return _runs_swapped(b, picks, indices[0].rank, axis)
 
-    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], summation: Summation) -> Bounds:
         """An element that is read at an index which rounding leaves in doubt may be anything."""
         x, *indices = operands
         result = selected(b, op, [x, *(Bounds.exactly(index.value) for index in indices)])

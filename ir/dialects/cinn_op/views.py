@@ -8,7 +8,7 @@ from ...core.builder import Builder
 from ...core.definition import cinn_op
 from ...core.inference import Inference, normal_axes, replaced, require_one_for_each_axis
 from ...core.operations import Operation, Value
-from ...core.types import Index, Shape, TensorType, offset_of, size_of
+from ...core.types import Index, Shape, TensorType, index_at, offset_of, size_of
 from ...dims import Dim
 from ...errors import ShapeError
 from ..primitive import View
@@ -27,7 +27,7 @@ class Reshape(View):
         result: list[Dim] = []
         while source:
             taken, given = _shortest_match(source, target)
-            result += _unflatten(offset_of(target[:given], index[:given]), source[:taken])
+            result += index_at(offset_of(target[:given], index[:given]), source[:taken])
             source, target, index = source[taken:], target[given:], index[given:]
         return tuple(result)
 
@@ -42,12 +42,6 @@ def _shortest_match(source: Shape, target: Shape) -> tuple[int, int]:
         if (size := size_of(source[:taken])) in sizes:
             return taken, sizes.index(size)
     return len(source), len(target)
-
-
-def _unflatten(offset: Dim, shape: Shape) -> list[Dim]:
-    """Each division is of the offset itself, by a stride of the tensor, so none can overflow."""
-    counts = [0 if shape[0] == 1 and axis == 0 else offset // size_of(shape[axis + 1 :]) for axis in range(len(shape))]
-    return [count - outer * size for outer, count, size in zip([0, *counts], counts, shape, strict=False)]
 
 
 class BroadcastTo(View):

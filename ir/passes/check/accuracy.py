@@ -18,6 +18,7 @@ from ...dialects.cinn_op.random import working_type
 from ...dialects.error_bounds import (
     SHORTEST_BLOCK,
     Bounds,
+    Summation,
     applied,
     around,
     relative_error,
@@ -32,7 +33,7 @@ from ...rewriting import rewrite
 from ..canonicalize.cleanup import drop_dead_ops
 
 
-def check_sums_of_products(program: Program, longest_chain: int) -> None:
+def check_sums_of_products(program: Program, summation: Summation) -> None:
     """Before they are decomposed, since a kernel can be true to primitives that mix in more than the user's op reads.
 
     The check needs the op's operands and result in memory. It gets them from a second copy of the computation, so that
@@ -47,7 +48,7 @@ def check_sums_of_products(program: Program, longest_chain: int) -> None:
             for op in ops:
                 if is_pure(op) and has_only_tensors(op):
                     moved_scales = sum(scalings.get(operand, 0) for operand in op.operands)
-                    _repeat(program.builder, op, twins, longest_chain, moved_scales)
+                    _repeat(program.builder, op, twins, summation, moved_scales)
                 block.ops.append(op)
     drop_dead_ops(program)
 
@@ -65,7 +66,7 @@ def _scalings_of_bytes(ops: list[Operation]) -> dict[Value, int]:
     return counts
 
 
-def _repeat(b: Builder, op: Operation, twins: dict[Value, Value], longest_chain: int, moved_scales: int) -> None:
+def _repeat(b: Builder, op: Operation, twins: dict[Value, Value], summation: Summation, moved_scales: int) -> None:
     with b.at(op.location):
         for operand in op.operands:
             if operand not in twins and not operand.made_by(builtin.parameter):
@@ -73,11 +74,11 @@ def _repeat(b: Builder, op: Operation, twins: dict[Value, Value], longest_chain:
         twin = b.copy(op, twins)
         if op.has(Trait.BILINEAR) and kind_of(op.result.dtype) == "f":
             with b.on(CPU):
-                bounds = _bounds_of_own_terms(b, twin, longest_chain, moved_scales)
+                bounds = _bounds_of_own_terms(b, twin, summation, moved_scales)
                 b.accuracy_check(twin.result, *bounds, op.name, [str(op.location)])
 
 
-def _bounds_of_own_terms(b: Builder, op: Operation, longest_chain: int, moved_scales: int) -> Bounds:
+def _bounds_of_own_terms(b: Builder, op: Operation, summation: Summation, moved_scales: int) -> Bounds:
     """The op is linear in each operand. On ones it counts an element's terms, and on magnitudes it adds them up.
 
     A scale that is moved out of the sum rounds once in the operand that the check sees, and once in the kernel.
@@ -85,15 +86,19 @@ def _bounds_of_own_terms(b: Builder, op: Operation, longest_chain: int, moved_sc
     wide, dtype = [b.cast(operand, FLOAT64) for operand in op.operands], working_type(op.result.dtype)
     terms = applied(b, op, (b.full(x.shape, 1, FLOAT64) for x in wide))
     first, second = (b.where(b.isfinite(x), b.abs(x), 0) for x in wide)  # any other term decides the total
-    taps = range(2, second.rank) if op.definition in (conv2d, depthwise_conv2d, conv3d) else ()
+    taps = (
+        summation.shared_taps(range(2, second.rank), dtype)
+        if op.definition in (conv2d, depthwise_conv2d, conv3d)
+        else ()
+    )
     size = applied(b, op, [first, with_shared_taps(b, second, taps, size_of(second.shape[1:]))])
-    roundings = b.minimum(terms, longest_chain + terms // SHORTEST_BLOCK) + 2 * moved_scales
+    roundings = b.minimum(terms, summation.longest_chain + terms // SHORTEST_BLOCK) + 2 * moved_scales
     radius = size * relative_error(terms, roundings, dtype) + underflow(terms, dtype)
     may_overflow = size > float(np.finfo(dtype).max) / 2
     return around(b, applied(b, op, wide), b.where(may_overflow, np.inf, radius), op.result.dtype)
 
 
-def insert_accuracy_checks(program: Program, longest_chain: int) -> None:
+def insert_accuracy_checks(program: Program, summation: Summation) -> None:
     """Both sides start from the same operands, so an error is laid at the door of the kernel that made it.
 
     Later ops read a result through its check, and so never run on a wrong one.
@@ -105,7 +110,7 @@ def insert_accuracy_checks(program: Program, longest_chain: int) -> None:
         require_primitives(op)
         body = op.body
         sources = list(dict.fromkeys(str(inner.location) for inner in body.ops_before_yield))
-        pairs = zip(b.copy(op, {}).results, _rebuilt(b, body, op.operands, longest_chain), strict=True)
+        pairs = zip(b.copy(op, {}).results, _rebuilt(b, body, op.operands, summation), strict=True)
         return [
             b.accuracy_check(actual, *bounds, f"result {position} of jit_kernel {numbers[op]}", sources)
             for position, (actual, bounds) in enumerate(pairs)
@@ -114,9 +119,9 @@ def insert_accuracy_checks(program: Program, longest_chain: int) -> None:
     rewrite(program, lambda op: [check_fusion] if op in numbers else [])
 
 
-def _rebuilt(b: Builder, body: Block, operands: tuple[Value, ...], longest_chain: int) -> list[Bounds]:
+def _rebuilt(b: Builder, body: Block, operands: tuple[Value, ...], summation: Summation) -> list[Bounds]:
     known = dict(zip(body.arguments, map(Bounds.exactly, operands), strict=True))
     for op in body.ops_before_yield:
         with b.at(op.location), b.on(CPU):
-            known[op.result] = primitive_of(op).error_bounds(b, op, [known[x] for x in op.operands], longest_chain)
+            known[op.result] = primitive_of(op).error_bounds(b, op, [known[x] for x in op.operands], summation)
     return [known[value] for value in body.yielded]

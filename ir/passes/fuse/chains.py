@@ -39,7 +39,7 @@ def fuse_chains(program: Program) -> None:
 def _chains_in(block: Block) -> list[Chain]:
     ops = set(block.ops)
     inner = (_chains_in(region) for op in block.ops if not op.has(Trait.ISOLATED) for region in op.regions)
-    ends = (op for op in block.ops if op.has(Trait.CONTRACTION) and not any(map(_is_weight, op.operands)))
+    ends = (op for op in block.ops if op.has(Trait.CONTRACTION) and not any(map(_views_a_weight, op.operands)))
     return [*filter(None, (chain_ending_at(op, ops) for op in ends)), *(each for own in inner for each in own)]
 
 
@@ -48,13 +48,13 @@ def _pays(chain: Chain) -> bool:
     operands = [operand for op in (*chain.first, chain.last) for operand in op.operands if operand is not chain.wide]
     grows = large_size_of(chain.wide) >= _LEAST_GROWTH * max(map(large_size_of, [*operands, chain.last.result]))
     has_rows = not dims.at_most(chain.last.result.shape[chain.row_axis], _FEW_ROWS)
-    return grows and has_rows and not any(map(_is_weight, operands))
+    return grows and has_rows and not any(_views_a_weight(x) for op in chain.first for x in op.operands)
 
 
-def _is_weight(value: Value) -> bool:
-    """Also one that is seen through views, as a batched product broadcasts it."""
+def _views_a_weight(value: Value) -> bool:
+    """Whether it is a parameter, or a view of one, such as a batched product broadcasts."""
     op = value.producer
-    return op is not None and (_is_weight(op.input) if op.has(Trait.VIEW) else op.definition is builtin.parameter)
+    return op is not None and (_views_a_weight(op.input) if op.has(Trait.VIEW) else op.definition is builtin.parameter)
 
 
 def _is_private(chain: Chain, readers: Mapping[Value, list[Operation]]) -> bool:

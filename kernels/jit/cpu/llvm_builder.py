@@ -116,6 +116,10 @@ class Register:
             f"shufflevector {self}, {other if other is not None else self}, {order}", self.dtype, len(picks)
         )
 
+    def filled_out(self, lanes: int, filler: Register) -> Register:
+        """So many lanes: its own, and then the first of `filler` in all the others."""
+        return self if lanes == self.lanes else self.shuffle([min(lane, self.lanes) for lane in range(lanes)], filler)
+
     def pieces(self, lanes: int) -> list[Register]:
         """This register, cut into ones of so many lanes. Those beyond its end are poison."""
         if self.lanes in (1, lanes):

@@ -94,7 +94,7 @@ class Load(BaseNode):
 
 
 @dataclass(frozen=True, eq=False)
-class Address(Load):
+class Pointer(Load):
     """Where that element lies, in the first of the lanes. Only a `Call` takes one."""
 
 

@@ -11,7 +11,7 @@ from ....core.definition import pd_op
 from ....core.operations import Operation
 from ....core.types import Index, TensorType, kind_of
 from ....dims import Expr
-from ...error_bounds import Bounds, is_integer, jumps_at_zero
+from ...error_bounds import Bounds, Summation, is_integer, jumps_at_zero
 from ...primitive import Elementwise
 from ...scalars import Arithmetic, Element
 
@@ -29,12 +29,12 @@ class Cast(Elementwise):
     def interval(self, b: Builder, op: Operation, operands: Sequence[Bounds]) -> Bounds:
         return jumps_at_zero(b, op, operands)
 
-    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], summation: Summation) -> Bounds:
         """A float that is in doubt still gives a certain integer if both its ends truncate to the same one."""
         (x,) = operands
         if is_integer(op) and kind_of(op.input.dtype) == "f" and not x.is_exact:
             operands = [Bounds(x.value, b.trunc(x.low), b.trunc(x.high))]
-        return super().error_bounds(b, op, operands, longest_chain)
+        return super().error_bounds(b, op, operands, summation)
 
 
 cast = pd_op.add(Cast("cast"))

@@ -14,7 +14,17 @@ from ....core.operations import Operation, Value
 from ....core.types import BOOL, TensorType, extreme_of, kind_of
 from ....dims import Dim
 from ... import cinn_op
-from ...error_bounds import Bounds, at_ends, hull, inexact, jumps_at_zero, jumps_where_equal, monotonic, value_of
+from ...error_bounds import (
+    Bounds,
+    Summation,
+    at_ends,
+    hull,
+    inexact,
+    jumps_at_zero,
+    jumps_where_equal,
+    monotonic,
+    value_of,
+)
 from .definitions import Binary, ScalarOp, Unary, fold_dims
 
 
@@ -35,7 +45,7 @@ class Where(ScalarOp):
             check.broadcast(condition.shape, x.shape, y.shape), common_dtype(require_kind(x, self.kinds), y)
         )
 
-    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], longest_chain: int) -> Bounds:
+    def error_bounds(self, b: Builder, op: Operation, operands: Sequence[Bounds], summation: Summation) -> Bounds:
         """Integers are only chosen here, so their intervals hold as those of floats do."""
         return self.interval(b, op, operands)
 

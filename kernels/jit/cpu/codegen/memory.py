@@ -107,8 +107,7 @@ def prefetch(base: Register, byte: Dim, context: Context, *, to_write: bool) -> 
 
 def _to_power_of_two(value: Register, filler: Register) -> Register:
     """LLVM would fill it out with lanes that are undefined, and may then take them to be wanted."""
-    lanes = 1 << (value.lanes - 1).bit_length()
-    return value if lanes == value.lanes else value.shuffle([min(lane, value.lanes) for lane in range(lanes)], filler)
+    return value.filled_out(1 << (value.lanes - 1).bit_length(), filler)
 
 
 def _masked_call(kind: str, pointers: Register, data: Register, context: Context) -> tuple[str, list[Register]]:

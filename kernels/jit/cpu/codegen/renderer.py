@@ -15,7 +15,6 @@ from .....ir.core.types import is_half, size_of
 from .....ir.dims import Dim, Symbol
 from ...loops.analysis import running_totals
 from ...loops.nodes import (
-    Address,
     Apply,
     Buffer,
     Call,
@@ -26,6 +25,7 @@ from ...loops.nodes import (
     Let,
     Load,
     Node,
+    Pointer,
     Prefetch,
     Reduce,
     Retry,
@@ -249,7 +249,7 @@ class Renderer:
                 return context.function.constant(node.value, node.dtype)
             case IndexValue():
                 return context.integer(node.dims[0])
-            case Address():
+            case Pointer():
                 return memory.first_address(self.buffers[node.buffer], node.dtype, node.dims[0], context)
             case Call():
                 return self._call(node, operands, context)
@@ -360,8 +360,6 @@ def _for_all_lanes(test: Dim, context: Context) -> Dim:
 def _filled_out(value: Register, lanes: int, filler: float, context: Context) -> Register:
     """The lanes of `value` that are in use, with `filler` in all others, up to `lanes`."""
     value = value.splat(context.lanes) if context.mask is None else select(context.mask, value, filler)
-    if value.lanes == lanes:
-        return value
     if value.lanes == 1:
         return value.function.constant(filler, value.dtype, lanes).with_lane(0, value)
-    return value.shuffle([min(number, value.lanes) for number in range(lanes)], value.like(filler))
+    return value.filled_out(lanes, value.like(filler))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .....ir.core.weights import Weight
+from .....ir.dialects.error_bounds import SHARED_TAPS
 from .....scope.buffers import aligned_bytes
 
 _WIDEST_RANGE, _FEWEST_LARGE = 256, 1 / 32  # so large a share of a filter must lie within that range of its largest
@@ -83,7 +84,7 @@ class Packing(NamedTuple):
     def _panels(self, weight: np.ndarray, packed: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each block's elements, as a view of either array."""
         strides = [stride * weight.itemsize for stride in self.strides]
-        extents = (*[3] * self.spread, *self.extents[self.spread :])
+        extents = (*[SHARED_TAPS] * self.spread, *self.extents[self.spread :])
         view = np.lib.stride_tricks.as_strided(weight.reshape(-1)[self.start :], extents, strides)
         for number, panel in enumerate(np.moveaxis(packed, self.batches, 0)):
             part = view[..., number * self.lanes : (number + 1) * self.lanes]

@@ -22,13 +22,13 @@ from ...loops.analysis import stride_of
 from ...loops.nests import Nest
 from ...loops.nodes import (
     LANE,
-    Address,
     Apply,
     Buffer,
     Call,
     Constant,
     Load,
     Node,
+    Pointer,
     Prefetch,
     Reduce,
     Store,
@@ -74,7 +74,7 @@ class _Generalization:
         return self.parameter(self.start_of(dim)) + self.progress_of(dim, constant_along)
 
     def _atom(self, atom: Atom) -> Dim:
-        return self.loops[atom].dim if atom in self.loops else atom.rebuild(*map(self.whole, atom.operands))
+        return self.loops[atom].dim if isinstance(atom, Symbol) else atom.rebuild(*map(self.whole, atom.operands))
 
     def _by_loops(self, dim: Dim) -> dict[Monomial, Dim]:
         """The factor of each product of atoms that the loops change, in an order that no size has a say in."""
@@ -121,16 +121,16 @@ class GeneralSum(_Generalization):
 
     def __init__(self, total: Reduce) -> None:
         super().__init__()
-        self.addresses: list[Address] = []
+        self.addresses: list[Pointer] = []
         self.total = self._general(total)
 
     def call(self, sums: Buffer, lanes: int, rows: Sequence[Mapping[Symbol, Dim]], total: Node) -> Call:
         """Fills `lanes` of the `sums` for each row. `total` is another way to spell this sum."""
-        start = Address(sums.dtype, (), (0,), sums)
+        start = Pointer(sums.dtype, (), (0,), sums)
         of_rows = [substitute_in(self.addresses, row) for row in rows]
         operands = list(dict.fromkeys([start, *itertools.chain(*of_rows)]))
 
-        def reading(addresses: Sequence[Address], node: Node) -> Node:
+        def reading(addresses: Sequence[Pointer], node: Node) -> Node:
             node = node.changed(operands=tuple(reading(addresses, operand) for operand in node.operands))
             if not isinstance(node, Load | Prefetch):
                 return node
@@ -158,7 +158,7 @@ class GeneralSum(_Generalization):
         return node.changed(operands=tuple(self._general(operand, innermost) for operand in node.operands))
 
     def _buffer(self, node: Load | Prefetch, dtype: np.dtype) -> Buffer:
-        self.addresses.append(Address(dtype, (), (self.start_of(node.dims[0]),), node.buffer))
+        self.addresses.append(Pointer(dtype, (), (self.start_of(node.dims[0]),), node.buffer))
         return passed(len(self.addresses) - 1, dtype)
 
     def _count(self, count: Dim, steps: int) -> Dim:

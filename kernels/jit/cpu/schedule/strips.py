@@ -54,20 +54,19 @@ def share_strips(kernel: StripKernel, stages: Sequence[Schedule]) -> list[StripS
         if START not in _symbols_of(stage) and reads <= _written_by([*common, stage]) and _is_for_all_heights(stage):
             common.append(stage)
     of_batches, count = _written_by(common), size_of(extent for _, extent in kernel.batches)
-    kernel.scratch = [
-        Buffer("scratch", each.number, each.dtype, part_of(each) * (count if each in of_batches else THREADS.dim))
-        for each in kernel.scratch
-    ]
+    kernel.scratch = [_in_parts(each, count if each in of_batches else THREADS.dim) for each in kernel.scratch]
     parts = [(common, 1), ([stage for stage in stages if stage not in common], kernel.rows)]
     return [StripSchedule(own, kernel.batches, rows, of_batches) for own, rows in parts if own]
 
 
 def own_strips(kernel: LoopKernel, first_buffer: int, stages: Sequence[Schedule], rows: Dim) -> StripSchedule:
     """For stages that use the kernel's scratch buffers from this one on, and no others."""
-    kernel.scratch[first_buffer:] = [
-        replace(each, size=part_of(each) * THREADS.dim) for each in kernel.scratch[first_buffer:]
-    ]
+    kernel.scratch[first_buffer:] = [_in_parts(each, THREADS.dim) for each in kernel.scratch[first_buffer:]]
     return StripSchedule(stages, (), rows, frozenset())
+
+
+def _in_parts(buffer: Buffer, count: Dim) -> Buffer:
+    return replace(buffer, size=part_of(buffer) * count)
 
 
 def part_of(buffer: Buffer) -> Dim:

@@ -30,3 +30,10 @@ def test_a_weight_keeps_its_values_when_it_is_packed(name):
 def test_a_lane_holds_a_bundle_of_consecutive_elements():
     packed = Packing(0, 0, 2, 0, (3, 2), (2, 1), 2, 1).apply(np.int8([[1, 2], [3, 4], [5, 6]]))
     assert packed.ravel().tolist() == [1, 3, 2, 4, 5, 0, 6, 0]
+
+
+def test_the_last_panel_is_filled_out_with_zeros():
+    for _ in range(4):
+        np.full(80, 7, np.int8)  # the memory that comes next is not blank
+        packed = Packing(0, 0, 4, 0, (2, 5), (5, 1)).apply(np.ones((2, 5), np.int8))
+        assert packed[1].tolist() == [[1, 0, 0, 0]] * 2

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ......ir import dims
 from ......ir.analysis.indices import extent_of, trip_count
-from ......ir.core.types import FLOAT32
+from ......ir.core.types import FLOAT32, index_at
 from ......ir.dialects.error_bounds import FEWEST_SHARING_CHANNELS, SHARED_TAPS
 from ......ir.dims import Dim, Symbol, estimate
 from ....loops.analysis import Loops, accesses, stride_of
@@ -78,11 +78,7 @@ class Convolution:
 
     def start_of(self, patch: Dim) -> dict[Symbol, Dim]:
         """The first output of the patch with this number."""
-        (outermost, _), *inner = self.patches.items()
-        start: dict[Symbol, Dim] = {}
-        for loop, count in reversed(inner):
-            start[loop], patch = patch % count, patch // count
-        start[outermost] = patch
+        start = dict(zip(self.patches, index_at(patch, tuple(self.patches.values())), strict=True))
         return start | {axis.loop: axis.start_of(start[axis.loop]) for axis in self.axes}
 
     def likely(self, counts: Mapping[Symbol, Dim]) -> int:
