@@ -11,7 +11,7 @@ def restored():
     gc.set_threshold(*before)
 
 
-@pytest.mark.parametrize(("given", "inside"), [(700, 1_000_000), (0, 0), (10**6, 10**6)])
+@pytest.mark.parametrize(("given", "inside"), [(700, 1_000_000), (0, 0), (10**7, 10**7)])
 def test_the_threshold_is_only_ever_raised_and_comes_back_after_an_error(given, inside):
     gc.set_threshold(given)
     with pytest.raises(ZeroDivisionError), few_collections():
