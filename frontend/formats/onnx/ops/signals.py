@@ -54,8 +54,11 @@ def short_time_transform(
     *,
     onesided: bool = True,
 ) -> Value:
-    """A signal of two axes is real."""
-    signal = widened(b, b.unsqueeze(x, 2) if x.rank == 2 else x)
+    """A signal of two axes is real.
+
+    In float32 a faint line of the spectrum may cancel to zero, and vocoders divide its two parts to get its phase.
+    """
+    signal = converted(b, b.unsqueeze(x, 2) if x.rank == 2 else x, FLOAT64)
     require_rank(signal.tensor, 3, "the signal")
     hop = known_number(b, step, "frame_step")
     length = window.shape[0] if window else size_in(b, frame_length) if frame_length else x.shape[1]
@@ -63,7 +66,7 @@ def short_time_transform(
         raise ShapeError("frame_step must be positive")
     samples = positions(b, (x.shape[1] - length) // hop + 1, 0, 2) * hop + positions(b, length, 1, 2)
     frames = b.cinn.gather(signal, [samples], 1)
-    frames = frames * reshaped(b, widened(b, window), [length, 1]) if window else frames
+    frames = frames * reshaped(b, converted(b, window, FLOAT64), [length, 1]) if window else frames
     return converted(b, _transformed(b, frames, 2, length, False, onesided), x.dtype)
 
 

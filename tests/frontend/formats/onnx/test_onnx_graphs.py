@@ -256,3 +256,14 @@ def test_boxes_are_pooled_in_their_own_images_whatever_their_order(load):
     program = load("(float[2, 1, 3, 3] x, float[n, 5] r) => (y) { y = MaxRoiPool <pooled_shape = [1, 1]> (x, r) }")
     boxes = np.float32([[1, 0, 0, 1, 0], [0, 0, 0, 0, 2], [1, 1, 1, 2, 2]])
     assert run(program, np.arange(18, dtype=np.float32).reshape(2, 1, 3, 3), boxes)[0].ravel().tolist() == [10, 6, 17]
+
+
+def test_the_faint_lines_of_a_steady_signal_do_not_cancel_to_zero(load):
+    """A vocoder takes `atan(imaginary / real)` of them in each pause, and one 0 / 0 would spoil all its sound."""
+    window = np.hanning(21)[:-1].astype(np.float32)
+    program = load("(float[n, 20] x) => (y) { y = STFT(x, hop, window) }", hop=5, window=window)
+    x = np.repeat(random(3000, 1), 20, 1)
+    (spectrum,) = run(program, x)
+    exact = np.fft.rfft(x.astype(np.float64) * window)
+    np.testing.assert_allclose(spectrum[:, 0, :, 0], exact.real, 1e-5)
+    assert spectrum.any(-1).all()
