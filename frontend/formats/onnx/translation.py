@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections import ChainMap
-from collections.abc import Callable, Mapping, Sequence
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -66,7 +66,7 @@ class GraphTranslator:
 
     def _nodes(self, nodes: Sequence[Message], names: Namespace) -> None:
         NESTING.check(names.depth)
-        for number, node in enumerate(nodes):
+        for number, node in _in_order(nodes, names.values):
             self.node_count += 1
             NODES.check(self.node_count)
             model = self.path.name + (f", node {text(node.name)}" if node.name else "")
@@ -140,6 +140,32 @@ class GraphTranslator:
             raise FormatError(f"graph {graph.name!r} takes {len(graph.input)} inputs, and is given {len(arguments)}")
         own = {each.name: argument for each, argument in zip(graph.input, arguments, strict=True)}
         return self.graph(graph, replace(outer, values=outer.values.new_child(own), depth=outer.depth + 1))
+
+
+def _in_order(nodes: Sequence[Message], known: Container[str]) -> Iterator[tuple[int, Message]]:
+    """With their numbers. ONNX wants each after those that it reads, but ONNX Runtime's quantizer saves some before."""
+    awaited = {name for node in nodes for name in node.output if name and name not in known}
+    unchecked, waiting = list(map(_names_read, nodes)), defaultdict[str, list[int]](list)
+    for first in range(len(nodes)):
+        for number in (ready := [first]):
+            if missing := next((name for name in unchecked[number] if name in awaited), None):
+                waiting[missing].append(number)
+            else:
+                yield number, nodes[number]
+                awaited.difference_update(nodes[number].output)
+                ready += (other for name in nodes[number].output for other in waiting.pop(name, ()))
+    yield from (
+        (number, nodes[number]) for numbers in waiting.values() for number in numbers
+    )  # a circle, to be refused
+
+
+def _names_read(node: Message) -> Iterator[str]:
+    """Also by the graphs that it holds."""
+    yield from node.input
+    for graph in (each.g for each in node.attribute if each.HasField("g")):
+        own = {each.name for each in (*graph.input, *graph.initializer)}.union(*(inner.output for inner in graph.node))
+        read = [*(name for inner in graph.node for name in _names_read(inner)), *(each.name for each in graph.output)]
+        yield from (name for name in read if name not in own)
 
 
 def _without_gaps_at_end(names: Sequence[str]) -> list[str]:

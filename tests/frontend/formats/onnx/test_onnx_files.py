@@ -178,6 +178,7 @@ def test_all_missing_ops_are_listed_at_once(tmp_path):
         ("(float[] x) => (y) { y = Relu(x) }", 21, "input 'x' states no rank"),
         ("(seq(float[1]) x) => (y) { y = SequenceLength(x) }", 21, "input 'x' is a sequence"),
         ("(float[1] x) => (y) { y = Relu(z) }", 21, "'z' is read before anything defines it"),
+        ("(float[1] x) => (y) { y = Relu(z) z = Relu(y) }", 21, "'z' is read before anything defines it"),
         (
             "(float[1] x) => (y) { y = Relu <leak = 1> (x) }",
             21,

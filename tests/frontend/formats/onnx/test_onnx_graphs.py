@@ -267,3 +267,14 @@ def test_the_faint_lines_of_a_steady_signal_do_not_cancel_to_zero(load):
     exact = np.fft.rfft(x.astype(np.float64) * window)
     np.testing.assert_allclose(spectrum[:, 0, :, 0], exact.real, 1e-5)
     assert spectrum.any(-1).all()
+
+
+def test_nodes_that_are_saved_before_those_that_they_read(load):
+    graph = """(float[2] x, bool c) => (y) {
+        y = Add(picked, doubled)
+        picked = If(c) <then_branch = a() => (r) { r = Neg(less) }, else_branch = b() => (s) { s = Identity(x) }>
+        less = Sub(doubled, x)
+        doubled = Add(x, x)
+    }"""
+    program = load(graph)
+    assert [run(program, np.float32([1, 2]), np.array(c))[0].tolist() for c in (True, False)] == [[1, 2], [3, 6]]
