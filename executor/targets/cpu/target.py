@@ -17,6 +17,7 @@ from ....ir.forking import no_fork
 from ....ir.passes.canonicalize.cleanup import drop_dead_ops
 from ....ir.passes.canonicalize.simplification import simplify
 from ....ir.passes.decompose.quantization import contract_as_stored
+from ....ir.passes.decompose.requantization import move_bytes
 from ....ir.passes.fuse.ranges import find_ranges_in_producers
 from ....scope.buffers import in_native_order
 from ....scope.device import to_host
@@ -32,7 +33,7 @@ class CpuTarget(Target):
     binds_weights = True
     summation = Summation(512, shares_taps=True)  # a long sum is cut into blocks of 384 terms at most
     pads_are_free = False
-    passes_before_folding = (contract_as_stored, simplify, drop_dead_ops)
+    passes_before_folding = (move_bytes, contract_as_stored, simplify, drop_dead_ops)
     passes_on_fusions = (find_ranges_in_producers,)
 
     def has_kernel(self, definition: OpDefinition) -> bool:
