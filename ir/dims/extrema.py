@@ -95,7 +95,12 @@ def broadcast(*dims: Dim) -> Dim:
         raise ShapeError(f"sizes {fixed[0]} and {fixed[1]} cannot be broadcast together")
     if fixed or len(sizes) < 2:
         return (fixed or sizes or [1])[0]
-    return Broadcast(tuple(sizes)).dim
+    return Broadcast.among(sizes, _absorbs)
+
+
+def _absorbs(larger: Dim, smaller: Dim) -> bool:
+    """Whether `larger` never stretches to `smaller`, as a length does not to `min(512, length)`."""
+    return at_most(smaller, larger) and at_most(minimum(larger, 1), smaller)
 
 
 def select(condition: Dim, if_nonnegative: Dim, if_negative: Dim) -> Dim:

@@ -102,9 +102,11 @@ class ChangingLoopWriter(LoopWriter):
                 self.tape.require(size, limits.TENSOR_BYTES.most)
             elif demand.relation == "be at most":
                 self.tape.require(demand.left, demand.right)
+            elif demand.relation == "equal":
+                self._require_equal(demand.left, demand.right)
             else:
-                stretched = demand.left if demand.relation == "equal" else dims.broadcast(demand.left, demand.right)
-                self._require_equal(stretched, demand.right)
+                gaps = (dims.maximum(demand.left - size, size - demand.left) for size in (1, demand.right))
+                self.tape.require(dims.minimum(*gaps), 0)
 
     def _require_equal(self, first: Dim, second: Dim) -> None:
         self.tape.require(first, second)

@@ -161,6 +161,7 @@ def test_python_follows_a_loop_that_is_not_as_the_tape_assumes(function, trips_i
     [
         (lambda b, i, y, array: b.reshape(b.reshape(y, [2, 3]), [-1, 3]), "a reshape keeps the number of elements"),
         (lambda b, i, y, array: b.array_read(array, i) + 1, "element 1 of an array of 1 has not been written"),
+        (lambda b, i, y, array: y + b.slice(y, 0, 2, axes=0), "must broadcast"),
         (lambda b, i, y, array: b.cinn.gather(y, [b.stack([i * 9])]), "an index is out of range"),
         (lambda b, i, y, array: b.expand(b.sum(y), b.stack([i * 2**62 + 1, i * 0 + 3])), "bytes"),
     ],

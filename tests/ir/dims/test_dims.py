@@ -74,6 +74,8 @@ def test_simplifying_keeps_the_value_and_proofs_are_sound(tree):
         (dims.minimum(n, n + 1), n),
         (dims.maximum(2 * ((n + 1) // 2) - n, 0), 2 * ((n + 1) // 2) - n),
         (dims.broadcast(dims.broadcast(n, m), n, 1), dims.broadcast(m, n)),
+        (dims.broadcast(dims.minimum(n, 512), n), n),
+        (dims.broadcast(n + 1, n + 2), n + 2),
     ],
     ids=str,
 )
@@ -92,6 +94,10 @@ def test_unknown_dims_are_not_equal_until_proved_so():
         int(n)
     with pytest.raises(ShapeError, match="2 and 3"):
         evaluate(dims.broadcast(n, m), {N: 2, M: 3})
+
+
+def test_a_larger_size_may_stretch_to_an_empty_one():
+    assert [evaluate(dims.broadcast(n + 1, n), {N: size}) for size in (0, 1)] == [0, 2]
 
 
 def test_a_copy_of_a_dim_equals_it():
