@@ -13,6 +13,7 @@ from ...core.definition import Trait
 from ...core.operations import Operation, Value, map_leaves
 from ...core.types import TensorType
 from ...dialects.builtin import parameter
+from ...dialects.cinn_op import gather
 from ...dialects.pd_op.creation import assign_value, full, full_int_array
 from ...errors import KernelError
 from ...rewriting import rewrite
@@ -55,7 +56,7 @@ def _is_constant(value: Value) -> bool:
 def _pays_to_fold(op: Operation) -> bool:
     """A `full` is never expanded, nor a parameter made much larger: inside a kernel both cost nothing.
 
-    A contraction does cost, and may grow further.
+    A contraction or a lookup does cost, and may grow further.
     """
     if op.place or not is_pure(op) or not all(map(_is_constant, op.operands)) or op.needed_symbols():
         return False
@@ -65,5 +66,6 @@ def _pays_to_fold(op: Operation) -> bool:
     types = [result.type for result in op.results]
     if not stored or not all(isinstance(type, TensorType) for type in types):
         return False
-    budget = (3 if op.has(Trait.CONTRACTION) else 2) * sum(int(value.tensor.size) for value in stored)
+    growth = 32 if op.definition is gather else 3 if op.has(Trait.CONTRACTION) else 2
+    budget = growth * sum(int(value.tensor.size) for value in stored)
     return sum(int(result.tensor.size) for result in op.results) <= budget

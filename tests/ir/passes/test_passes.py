@@ -1,3 +1,4 @@
+import numpy as np
 import piragua as pg
 import pytest
 from piragua.ir.dialects.pd_op.maths import exp
@@ -65,6 +66,15 @@ def test_parameters_fold_and_a_full_is_never_expanded():
     executor = assert_matches_eager(program, feed_of(random(1000, 1000)))
     assert [weight.shape for weight in executor.kernel_program.weights.values()] == [(1000,)]
     assert not executor.kernel_program.ops_named("pd_op.exp")
+
+
+@pytest.mark.parametrize(("rows", "columns", "stored"), [(64, 8, [(64, 8)]), (256, 256, [(4, 256), (256,)])])
+def test_a_lookup_in_a_parameter_folds_unless_it_grows_very_large(rows, columns, stored):
+    def function(b, x):
+        return x + b.gather(b.constant(random(4, columns)), b.constant(np.arange(rows) % 4))
+
+    executor = assert_matches_eager(build(function, [rows, columns]), feed_of(random(rows, columns)))
+    assert sorted(weight.shape for weight in executor.kernel_program.weights.values()) == stored
 
 
 def conv(b, x, outputs, taps=3):
