@@ -162,5 +162,7 @@ class GeneralSum(_Generalization):
         return passed(len(self.addresses) - 1, dtype)
 
     def _count(self, count: Dim, steps: int) -> Dim:
-        """What is left over by a loop that takes so many `steps` at a time stays a constant, if it is one."""
-        return steps * self.parameter(count // steps) + count % steps if isinstance(count, int) else self.whole(count)
+        """For a loop that takes so many `steps` at a time. The trips that are written out stay a constant."""
+        if not isinstance(count, int):
+            return self.whole(count)
+        return count if steps > 1 and count < 2 * steps else steps * self.parameter(count // steps) + count % steps

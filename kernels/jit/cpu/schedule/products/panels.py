@@ -126,7 +126,9 @@ def in_cache_order(
     if grouping:
         nest = Nest(grouping[0], substitute_in(nest.stores, grouping[1]))
         (panel,), vector = substitute_in([panel], grouping[1]), nest.loops[-1]
-    leads = takes_turns or trip_count(panel.free) > trip_count(stream.free)  # the larger operand is passed over once
+    columns = estimate(count_of(panel.free.difference(stream.free, depth)), _LARGE_SIZE)  # of all that share a stream
+    # Panels that are too many for the cache are passed over once, as is otherwise the larger operand.
+    leads = takes_turns or columns > cached_lanes or trip_count(panel.free) > trip_count(stream.free)
     batches = [loop for loop in nest.loops if loop in panel.free and (leads or loop in stream.free)]
     batches = [loop for loop in batches if not _takes_short_steps(loop, nest.stores[0])]
     rows = [loop for loop in nest.loops if loop not in panel.free]
