@@ -14,6 +14,7 @@ from ..loops.chains import StripKernel, lower_in_strips
 from ..loops.nodes import argument
 from ..variants import Request
 from .codegen.entry import buffers_of, render
+from .jobs import in_jobs
 from .llvm_builder import Module
 from .processor import Processor
 from .runtime import native_code
@@ -57,9 +58,11 @@ class Batch:
         scheduler = Scheduler(kernel, self._host)
         schedules = list(scheduler.schedules())
         shared = share_strips(kernel, cast(list[Schedule], schedules)) if isinstance(kernel, StripKernel) else schedules
+        shared = with_range_ends(shared, watched, kernel, self._host.vector_bytes // 4)
         launches = [
-            self._launch(schedule, parameters | ({THREADS: THREADS.dim} if watched else {}))
-            for schedule in with_range_ends(shared, watched, kernel, self._host.vector_bytes // 4)
+            self._launch(schedule, parameters | ({THREADS: THREADS.dim} if watched else {}), joins=number > 0)
+            for job in in_jobs(shared)
+            for number, schedule in enumerate(job)
         ]
         sizes = (split_linear(buffer.size * buffer.dtype.itemsize, THREADS) for buffer in kernel.scratch)
         scratch = [(substitute(fixed, parameters), substitute(each, parameters)) for each, fixed in sizes]
@@ -67,7 +70,7 @@ class Batch:
         in_place = overwritable(kernel.nests[0]) if is_one_pass else []
         self._variants.append(CpuVariant(launches, scratch, scheduler.packings, in_place))
 
-    def _launch(self, schedule: AnySchedule, parameters: Mapping[Symbol, Dim]) -> NestFunction:
+    def _launch(self, schedule: AnySchedule, parameters: Mapping[Symbol, Dim], *, joins: bool) -> NestFunction:
         if is_debugging("loops"):
             print(schedule, file=sys.stderr)
         if isinstance(schedule, Schedule) and (fill := general_fill(schedule)):
@@ -79,7 +82,7 @@ class Batch:
         self._modules |= module.callees | {name: module}
         units, work = (substitute(dim, parameters) for dim in (schedule.units, schedule.work))
         roles = [(buffer.role, buffer.number) for buffer in buffers]
-        return NestFunction(name, list(module.callees), roles, list(parameters.values()), units, work)
+        return NestFunction(name, list(module.callees), roles, list(parameters.values()), units, work, joins)
 
 
 def _joined(modules: Iterable[Module]) -> Module:

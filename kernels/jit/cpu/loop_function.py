@@ -19,9 +19,9 @@ from .codegen.renderer import Renderer
 from .llvm_builder import I64, POINTER, U8, Module, Register
 from .runtime.abi import WORKER
 from .runtime.image import CpuVariant
+from .runtime.moves import copy_bytes, put_rows, sizes_of_row_write
 from .runtime.native_code import load_module
 from .runtime.records import argument_of, buffer_of, define_launched, report_failure
-from .runtime.routines import copy_bytes, put_rows, sizes_of_row_write
 from .runtime.tape import Address, TapeFunction
 from .schedule.schedule import Schedule
 from .schedule.scheduler import Scheduler

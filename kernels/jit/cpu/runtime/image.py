@@ -21,6 +21,7 @@ class NestFunction(NamedTuple):
     arguments: Sequence[Dim]
     units: Dim
     work: Dim
+    joins: bool  # whether it is in one job with the nest before it
 
 
 class CpuVariant(NamedTuple):

@@ -12,9 +12,9 @@ from .....ir.operating_system import register_at_fork
 from .....scope.buffers import aligned_bytes
 from .. import processor
 from . import native_code
+from .moves import MOVES
 from .object_layouts import check_object_layouts
 from .replay import PoolWord, SeatWord, runtime_module
-from .routines import ROUTINES
 
 MOST_WORKERS = 255
 
@@ -36,7 +36,7 @@ class ThreadPool:
         self.replay, self.resume = (
             ctypes.CFUNCTYPE(ctypes.c_int64)(self._code.address(name)) for name in ("replay", "resume")
         )
-        self.routines = {name: self._code.address(name) for name in ROUTINES}
+        self.moves = {name: self._code.address(name) for name in MOVES}
         self._reset()
         # Workers are never joined, and may still be spinning while the interpreter shuts down.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))

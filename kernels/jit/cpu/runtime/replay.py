@@ -1,8 +1,10 @@
 """The native loop that replays a tape, and the workers that help it. Neither ever takes the GIL.
 
-A job is a run of records, cut into chunks. Each thread has a ticket for a range of them, the same part of the tensor
-from one kernel to the next, and claims chunks from its front by compare-and-swap. When its own are gone it claims from
-the back of the others'. The caller has a ticket too, so a job completes however many workers turn up.
+A job is a run of records, cut into chunks that each have a share of every record. Each thread has a ticket for a range
+of chunks, and so for the same part of the tensor from one kernel to the next: a line can take longer to come from
+another core's cache than from memory. It claims half of what is left at a time, from the front, by compare-and-swap.
+When its own are gone it claims from the back of the others'. The caller has a ticket too, so a job completes however
+many workers turn up.
 """
 
 from __future__ import annotations
@@ -13,9 +15,9 @@ from .....ir.operating_system import LINKING
 from ..llvm_builder import BOOL, I32, I64, POINTER, U8, Cell, Function, Module, Register, select
 from ..processor import Processor
 from .abi import PAUSED, FrameWord, HeaderWord, RecordWord
+from .moves import define_moves
 from .object_layouts import ARRAY_DATA, LIST_ITEMS
 from .records import argument_of, buffer_of
-from .routines import define_routines
 
 _CHUNK_CYCLES = 8192  # less work than this is not worth a claim
 _CHUNKS_PER_THREAD = 24
@@ -31,6 +33,7 @@ class PoolWord(enum.IntEnum):
     IS_TAKEN = 0
     RECORD = 8
     FRAME = 9
+    CHUNKS = 10
     DONE = 16
     SEATS = 24  # the caller's is first
 
@@ -49,13 +52,14 @@ class SeatWord(enum.IntEnum):
 def runtime_module(processor: Processor) -> Module:
     module = Module()
     _define_chunks(module)
+    _define_run_chunks(module)
     _define_claim(module)
     _define_help(module)
     _define_worker(module, processor)
     _define_share(module, processor)
     _define_resume(module)
     _define_replay(module)
-    define_routines(module)
+    define_moves(module)
     return module
 
 
@@ -67,8 +71,8 @@ def _publish(pointer: Register, value: Register) -> None:
     pointer.function.statement(f"store atomic {value}, {pointer} release, align 8")
 
 
-def _update(pointer: Register, operation: str, value: int) -> Register:
-    return pointer.function.emit(f"atomicrmw {operation} {pointer}, i64 {value} acq_rel", I64)
+def _update(pointer: Register, operation: str, value: Register) -> Register:
+    return pointer.function.emit(f"atomicrmw {operation} {pointer}, {value} acq_rel", I64)
 
 
 def _swap_if(pointer: Register, expected: Register, value: Register) -> Register:
@@ -109,44 +113,54 @@ def _seat(pool: Register, number: Register) -> Register:
     return pool.offset(number * SeatWord.LENGTH + PoolWord.SEATS)
 
 
+def _define_run_chunks(module: Module) -> None:
+    """run_chunks(pool, worker, threads, begin, end). The job cannot end before these do, so its words hold still."""
+    function = module.define("run_chunks", [POINTER, I64, I64, I64, I64])
+    pool, worker, threads, begin, end = function.parameters
+    total, frame = pool.offset(PoolWord.CHUNKS).load(), pool.offset(PoolWord.FRAME).load(POINTER)
+    later, current = Cell(total), Cell(pool.offset(PoolWord.RECORD).load(POINTER))
+    with function.repeat_while(lambda: later.get() > 0):
+        record = current.get()
+        units = record.offset(RecordWord.UNITS).load()
+        # Each record rounds in its own way, so that those with a single unit go to different chunks.
+        first, stop = ((units * chunk + later.get() - 1) / total for chunk in (begin, end))
+        _launch(record, frame, first, stop, worker)
+        later.set(later.get() - function.call("chunks", [record, threads], I64))
+        current.set(_next(record))
+    function.leave()
+
+
 def _define_claim(module: Module) -> None:
-    """claim(pool, worker, owner): run a chunk of the owner's ticket; gives the job's threads, or 0 if it has none."""
+    """claim(pool, worker, owner): empty the owner's ticket; gives the job's threads, or 0 if it was empty."""
     function = module.define("claim", [POINTER, I64, I64], I64)
     pool, worker, owner = function.parameters
-    place = _seat(pool, owner).offset(SeatWord.TICKET)
-    ticket, is_own = _peek(place), owner.equal(worker)
-    threads, back, front = ticket >> 2 * _RANGE_BITS, (ticket >> _RANGE_BITS) & _RANGE_MASK, ticket & _RANGE_MASK
-    with function.when((front >= back) | (worker >= threads)):
-        function.leave(function.constant(0, I64))
-    with function.when(~_swap_if(place, ticket, select(is_own, ticket + 1, ticket - (1 << _RANGE_BITS)))):
-        function.leave(threads)
-    # The job cannot end before this chunk does, so from here on its description holds still.
-    chunk, current = Cell(select(is_own, front, back - 1)), Cell(pool.offset(PoolWord.RECORD).load(POINTER))
+    place, is_own = _seat(pool, owner).offset(SeatWord.TICKET), owner.equal(worker)
+    done, found = Cell(function.constant(0, I64)), Cell(function.constant(0, I64))
     with function.forever():
-        record, number = current.get(), chunk.get()
-        count = function.call("chunks", [record, threads], I64)
-        with function.when(number < count):
-            units, frame = record.offset(RecordWord.UNITS).load(), pool.offset(PoolWord.FRAME).load(POINTER)
-            _launch(record, frame, units * number / count, units * (number + 1) / count, worker)
-            _update(pool.offset(PoolWord.DONE), "add", 1)
-            function.leave(threads)
-        chunk.set(number - count)
-        current.set(_next(record))
+        ticket = _peek(place)
+        threads, back, front = ticket >> 2 * _RANGE_BITS, (ticket >> _RANGE_BITS) & _RANGE_MASK, ticket & _RANGE_MASK
+        with function.when((front >= back) | (worker >= threads)):
+            with function.when(done.get() > 0):  # only now, since all threads write that line
+                _update(pool.offset(PoolWord.DONE), "add", done.get())
+            function.leave(found.get())
+        count = (back - front + 1) / 2
+        with function.when(_swap_if(place, ticket, select(is_own, ticket + count, ticket - (count << _RANGE_BITS)))):
+            begin = select(is_own, front, back - count)
+            function.call_void("run_chunks", [pool, worker, threads, begin, begin + count])
+            done.set(done.get() + count)
+            found.set(threads)
 
 
 def _define_help(module: Module) -> None:
     """help(pool, worker, threads): empty one's own ticket, then the others'. Gives 0 if there was nothing to do."""
     function = module.define("help", [POINTER, I64, I64], I64)
     pool, worker, given = function.parameters
-    threads, distance = Cell(given), Cell(function.constant(0, I64))
-    with function.forever():
-        owner = worker + distance.get()
-        owner = select((distance.get() > 0) & (owner >= threads.get()), owner - threads.get(), owner)
-        found = function.call("claim", [pool, worker, owner], I64)
-        threads.set(select(found > 0, found, threads.get()))
-        distance.set(select(found > 0, distance.get(), distance.get() + 1))
-        with function.when(distance.get() >= threads.get()):
-            function.leave(threads.get())
+    found = function.call("claim", [pool, worker, worker], I64)
+    threads = select(found > 0, found, given)
+    with function.loop(1, threads) as distance:
+        owner = worker + distance
+        function.call("claim", [pool, worker, select(owner < threads, owner, owner - threads)], I64)
+    function.leave(threads)
 
 
 def _define_worker(module: Module, processor: Processor) -> None:
@@ -159,7 +173,7 @@ def _define_worker(module: Module, processor: Processor) -> None:
         idle.set(select(function.call("help", [pool, number, function.constant(0, I64)], I64) > 0, 0, idle.get() + 1))
         _pause(function, processor)
         with function.when(idle.get() > _SPINS):
-            _update(seat.offset(SeatWord.IS_ASLEEP), "xchg", 1)
+            _update(seat.offset(SeatWord.IS_ASLEEP), "xchg", function.constant(1, I64))
             lock, waits = seat.offset(SeatWord.LOCK).load(POINTER), function.constant(1, I32)
             function.call("PyThread_acquire_lock", [lock, waits], I32)
             idle.set(function.constant(0, I64))
@@ -171,6 +185,7 @@ def _define_share(module: Module, processor: Processor) -> None:
     pool, record, frame, chunks, threads = function.parameters
     pool.offset(PoolWord.RECORD).store(record)
     pool.offset(PoolWord.FRAME).store(frame)
+    pool.offset(PoolWord.CHUNKS).store(chunks)
     _publish(pool.offset(PoolWord.DONE), function.constant(0, I64))
     with function.loop(0, threads) as number:
         seat, front, back = _seat(pool, number), chunks * number / threads, chunks * (number + 1) / threads
@@ -220,23 +235,24 @@ def _define_resume(module: Module) -> None:
         with function.when(allowance.get() < 0):
             frame.offset(FrameWord.NEXT_RECORD).store(record)
             function.leave(function.constant(PAUSED, I64))
-        allowance.set(allowance.get() - _RECORD_CYCLES - record.offset(RecordWord.WORK).load())
+        work = Cell(record.offset(RecordWord.WORK).load())
         current.set(_next(record))
         is_jump = record.offset(RecordWord.FUNCTION).load().equal(0)
-        is_small = (record.offset(RecordWord.WORK).load() < _CHUNK_CYCLES) & record.offset(
-            RecordWord.JOINS_NEXT
-        ).load().equal(0)
+        is_small = (work.get() < _CHUNK_CYCLES) & record.offset(RecordWord.JOINS_NEXT).load().equal(0)
         with function.when(is_jump), function.when(buffer_of(record, frame, 0).load(U8).equal(0)):
             current.set(tape.offset(argument_of(record, 2)))
         with function.when(~is_jump & is_small):
             zero = function.constant(0, I64)
             _launch(record, frame, zero, record.offset(RecordWord.UNITS).load(), zero)
         with function.when(~is_small):
-            current.set(_run_joined(tape, frame, record))
+            after, all_work = _run_joined(tape, frame, record)
+            current.set(after)
+            work.set(all_work)
+        allowance.set(allowance.get() - _RECORD_CYCLES - work.get())
 
 
-def _run_joined(tape: Register, frame: Register, first: Register) -> Register:
-    """Run a record and those that join it as one job. Returns the record after them."""
+def _run_joined(tape: Register, frame: Register, first: Register) -> tuple[Register, Register]:
+    """Run a record and those that join it as one job. Returns the record after them, and their work."""
     function = tape.function
     pool, threads = tape.offset(HeaderWord.POOL).load(POINTER), tape.offset(HeaderWord.THREADS).load()
     current, joins = Cell(first), Cell(function.constant(True, BOOL))
@@ -250,7 +266,7 @@ def _run_joined(tape: Register, frame: Register, first: Register) -> Register:
         current.set(_next(record))
     is_worth_sharing = (threads > 1) & (chunks.get() > 1) & (work.get() >= _CHUNK_CYCLES)
     _run_job(pool, first, frame, records.get(), select(is_worth_sharing, chunks.get(), 0), threads)
-    return current.get()
+    return current.get(), work.get()
 
 
 def _run_job(

@@ -14,9 +14,9 @@ from .....ir.dims import Dim, Expr, ceil_divide, substitute, symbols_in
 from ...failures import failure_in
 from .abi import CODE_BITS, PAUSED, THREADS, FrameWord, HeaderWord, RecordWord
 from .image import CpuVariant
+from .moves import COPY_UNIT, sizes_of_row_write
 from .native_code import NativeCode
 from .pool import shared_pool
-from .routines import COPY_UNIT, sizes_of_row_write
 
 _CYCLES_TO_PAUSE = 1 << 28  # a tenth of a second or so
 _FALSE = np.zeros((), bool)
@@ -72,10 +72,10 @@ class Tape:
         self, variant: CpuVariant, addresses: Mapping[tuple[str, int], Address], op: Operation, *, joins: bool
     ) -> None:
         """`addresses` are by each buffer's role and number. A kernel that `joins` may run beside the one before it."""
-        if joins:
-            self._records[-1][RecordWord.JOINS_NEXT] = 1
-        for launch in variant.launches:
+        for number, launch in enumerate(variant.launches):
             assert variant.code is not None
+            if launch.joins if number else joins:
+                self._records[-1][RecordWord.JOINS_NEXT] = 1
             buffers = [addresses[role, number] for role, number in launch.buffers]
             arguments = [
                 substitute(x, {THREADS: self._threads}) if THREADS in symbols_in(x) else x for x in launch.arguments
@@ -91,15 +91,15 @@ class Tape:
 
     def swap(self, first: Address, second: Address) -> None:
         """Both are the starts of registers' arrays, which are of one size."""
-        self._record(self._pool.routines["swap"], [first, second])
+        self._record(self._pool.moves["swap"], [first, second])
 
     def copy(self, target: Address, source: Address, size: Dim) -> None:
-        self._record(self._pool.routines["copy"], [target, source], [size], ceil_divide(size, COPY_UNIT), size // 8)
+        self._record(self._pool.moves["copy"], [target, source], [size], ceil_divide(size, COPY_UNIT), size // 8)
 
     def put_rows(self, op: Operation, target: Address, indices: Address, updates: Address) -> None:
         """Does a `scatter` that overwrites, in `target`, which holds its input."""
         count, _, row_bytes = sizes = sizes_of_row_write(op)
-        self._record(self._pool.routines["put_rows"], [target, indices, updates], sizes, 1, count * row_bytes // 8)
+        self._record(self._pool.moves["put_rows"], [target, indices, updates], sizes, 1, count * row_bytes // 8)
         self._ops.append(op)
 
     @property

@@ -11,10 +11,10 @@ from ..llvm_builder import BOOL, U8, Function, Module, Register, select
 from .records import argument_of, buffer_of, define_launched, report_failure
 
 COPY_UNIT = 1 << 14  # bytes
-ROUTINES = ("swap", "copy", "put_rows")
+MOVES = ("swap", "copy", "put_rows")
 
 
-def define_routines(module: Module) -> None:
+def define_moves(module: Module) -> None:
     _define_swap(define_launched(module, "swap"))
     _define_copy(define_launched(module, "copy"))
     _define_put_rows(define_launched(module, "put_rows"))
