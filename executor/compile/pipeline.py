@@ -44,7 +44,7 @@ def stages(
     fusing = [
         Stage("decompose", _decomposing(target, partial(fold_constants, evaluate=evaluate))),
         Stage("group", [fuse_chains, group_primitives, drop_dead_ops]),
-        Stage("split", [split, choose_layouts, *target.passes_on_fusions]),
+        Stage("split", [split, choose_layouts, *target.own_passes().on_fusions]),
     ]
     if accuracy_check:
         of_ops, of_fusions = (
@@ -58,11 +58,12 @@ def _decomposing(target: Target, fold: Pass) -> list[Pass]:
     def stays_whole(op: Operation) -> bool:
         return op.place is not None or target.keeps_whole(op)
 
+    own = target.own_passes()
     return [
         index_by_tensors,
         *(partial(each, spares=stays_whole) for each in (widen_halves, decompose, convert_to_cinn)),
-        *(simplify, *target.passes_before_folding, narrow_moves, fold),
-        *(each for own in target.passes_on_weights for each in (own, fold)),
+        *(simplify, *own.before_folding, narrow_moves, fold),
+        *(each for rearrange in own.on_weights for each in (rearrange, fold)),
         *(make_broadcasts_explicit, simplify, drop_dead_ops, merge_duplicates),
     ]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from ...ir.core.builder import Program
 from ...ir.core.definition import OpDefinition
@@ -30,6 +30,12 @@ class Backend(Protocol):
     def source_file(self, requests: Sequence[Request]) -> str: ...
 
 
+class OwnPasses(NamedTuple):
+    before_folding: Sequence[Pass] = ()  # on primitives
+    on_weights: Sequence[Pass] = ()  # once constants are folded; what they add is folded too
+    on_fusions: Sequence[Pass] = ()  # once their layouts are chosen
+
+
 class Target(ABC):
     """It holds no state, and needs its hardware only for `open` and for what runs."""
 
@@ -39,14 +45,14 @@ class Target(ABC):
     summation: ClassVar[Summation]
     pads_are_free: ClassVar[bool]  # whether testing an index at each read costs less than storing a padded copy
     binds_weights: ClassVar[bool] = False  # whether its kernels find their weights by themselves, not in the frame
-    passes_before_folding: ClassVar[Sequence[Pass]] = ()  # its own, on primitives
-    passes_on_weights: ClassVar[Sequence[Pass]] = ()  # its own, once constants are folded; what they add is folded too
-    passes_on_fusions: ClassVar[Sequence[Pass]] = ()  # its own, once their layouts are chosen
 
     def __init__(self, place: str) -> None:
         self.place = place
 
     # Compiling
+
+    @abstractmethod
+    def own_passes(self) -> OwnPasses: ...
 
     def keeps_whole(self, op: Operation) -> bool:
         """Whether the op is faster on its library kernel than decomposed and fused."""

@@ -14,16 +14,11 @@ from ....ir.core.locations import Location
 from ....ir.core.operations import Operation
 from ....ir.dialects.error_bounds import Summation
 from ....ir.forking import no_fork
-from ....ir.passes.canonicalize.cleanup import drop_dead_ops
-from ....ir.passes.canonicalize.simplification import simplify
-from ....ir.passes.decompose.quantization import contract_as_stored
-from ....ir.passes.decompose.requantization import move_bytes
-from ....ir.passes.fuse.ranges import find_ranges_in_producers
 from ....scope.buffers import in_native_order
 from ....scope.device import to_host
 from ..frame import Frame, FrameLayout, Step
 from ..kernel_step import KernelRun
-from ..target import Backend, Target
+from ..target import Backend, OwnPasses, Target
 from .frame import CpuFrame
 from .native_ops import changes_sizes, is_native_loop
 
@@ -33,8 +28,12 @@ class CpuTarget(Target):
     binds_weights = True
     summation = Summation(512, shares_taps=True)  # a long sum is cut into blocks of 384 terms at most
     pads_are_free = False
-    passes_before_folding = (move_bytes, contract_as_stored, simplify, drop_dead_ops)
-    passes_on_fusions = (find_ranges_in_producers,)
+
+    def own_passes(self) -> OwnPasses:
+        with no_fork:
+            from .passes import PASSES  # a start from the cache imports no pass
+
+        return PASSES
 
     def has_kernel(self, definition: OpDefinition) -> bool:
         return True

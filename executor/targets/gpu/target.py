@@ -31,7 +31,7 @@ from ...plan.block_plan import BlockPlan
 from ...plan.instructions import Instruction, RegisterNumbers
 from ..frame import Frame, FrameLayout, Step
 from ..kernel_step import KernelRun
-from ..target import Backend, Target
+from ..target import Backend, OwnPasses, Target
 from .cublas import goes_to_cublas
 from .frame import GpuFrame
 from .graph_step import GraphStep
@@ -46,8 +46,9 @@ class GpuTarget(Target):
     kind, language, gpus = "gpu", "cuda", 1
     summation = Summation(LONGEST_CHAIN)
     pads_are_free = True
-    passes_before_folding = (leave_scatters_to_the_library, narrow_contractions, drop_dead_ops)
-    passes_on_weights = (transpose_filters,)
+
+    def own_passes(self) -> OwnPasses:
+        return OwnPasses((leave_scatters_to_the_library, narrow_contractions, drop_dead_ops), (transpose_filters,))
 
     def keeps_whole(self, op: Operation) -> bool:
         """Threads cannot scatter in order. An op gains from becoming a loop of kernels only if that is native."""

@@ -88,8 +88,9 @@ def test_a_start_imports_only_what_it_needs(tmp_path):
 import sys, piragua as pg
 pg.Executor(pg.load("long.piragua")).run({"x0": [1.0]})
 names = "networkx protobuf frontend.static frontend.ops paddle.legacy compile.pipeline loops.lowering codegen".split()
+names += ["simplification", "dequantization"]
 print(*(name for name in names if any(module.endswith(name) for module in sys.modules)))
 """
     command = {"args": [sys.executable, "-c", script], "cwd": tmp_path, "env": os.environ, "text": True}
     cold, warm = (subprocess.check_output(**command).split() for _ in range(2))
-    assert (cold, warm) == (["compile.pipeline", "loops.lowering", "codegen"], [])
+    assert (cold, warm) == (["compile.pipeline", "loops.lowering", "codegen", "simplification", "dequantization"], [])

@@ -115,13 +115,14 @@ def _transformed(panel: np.ndarray, axes: int) -> np.ndarray:
 
     The panel has so many axes of taps first, and ends with its channels and its filters.
     """
-    panel = np.ascontiguousarray(panel)
-    sizes = np.abs(panel).reshape(-1, *panel.shape[axes:])
-    of_taps = sizes.max(-2, keepdims=True)
+    sizes = np.abs(panel.swapaxes(-1, -2), order="C")  # NumPy is quick to reduce a long last axis
+    sizes = sizes.reshape(-1, *sizes.shape[axes:])
+    of_taps = sizes.max(-1, keepdims=True)
     least = of_taps.max(0) / _WIDEST_RANGE
-    has_small_tap = ((of_taps > 0) & (of_taps < least)).any(0)
-    has_outliers = has_small_tap | ((sizes >= least).mean((0, -2), np.float32)[..., None, :] < _FEWEST_LARGE)
-    return functools.reduce(_at_points, range(axes), np.where(has_outliers, np.nan, panel))
+    has_small_tap = ((of_taps > 0) & (of_taps < least)).any((0, -1))
+    has_outliers = has_small_tap | ((sizes >= least).mean((0, -1), np.float32) < _FEWEST_LARGE)
+    panel = np.where(has_outliers[..., None, :], np.nan, panel) if has_outliers.any() else np.ascontiguousarray(panel)
+    return functools.reduce(_at_points, range(axes), panel)
 
 
 def _at_points(weight: np.ndarray, axis: int) -> np.ndarray:
