@@ -3,7 +3,10 @@
 import numpy as np
 import piragua as pg
 import pytest
+from hypothesis import given, settings
 from piragua.kernels.jit.cpu.runtime import tape
+from random_programs import programs
+from random_programs.maker import seeded
 from support import assert_matches_eager, build, feed_of, kernels, random
 
 
@@ -30,6 +33,24 @@ JOBS = {
 def test_only_nests_that_do_not_depend_on_each_other_join(name):
     function, sizes = JOBS[name]
     assert sizes_of_jobs(assert_matches_eager(build(function, [300, 400]), feed_of(random(300, 400)))) == sizes
+
+
+def with_each_job_backwards(variant):
+    jobs = []
+    for launch in variant.launches:
+        jobs.append([launch, *(jobs.pop() if launch.joins else [])])
+    return variant._replace(launches=[launch._replace(joins=False) for job in jobs for launch in job])
+
+
+@settings(max_examples=20)
+@given(programs(most_steps=20))
+def test_the_nests_of_a_job_give_the_same_bits_in_any_order(case):
+    executor = pg.Executor(case.program)
+    expected = seeded(executor.run, case.feed)
+    for kernel in {op.kernel for op in kernels(executor)}:
+        kernel.variants = {pattern: with_each_job_backwards(variant) for pattern, variant in kernel.variants.items()}
+    actual = seeded(pg.executor.InterpreterCore(executor.kernel_program).run, case.feed)
+    assert [result.tobytes() for result in actual] == [result.tobytes() for result in expected]
 
 
 @pytest.mark.parametrize("threads", [2, 3, 7])
