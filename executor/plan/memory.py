@@ -12,7 +12,7 @@ import itertools
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from ...ir.core.operations import Value
+from ...ir.core.operations import Operation, Value
 from ...ir.dims import Dim, Symbol, estimate, symbols_in
 from ...scope.buffers import ALIGNMENT
 from .instructions import Instruction, bytes_of
@@ -26,11 +26,13 @@ _STAGGER = 5 * ALIGNMENT
 class ArenaPlan:
     def __init__(self, waves: Sequence[Wave], candidates: Collection[Value]) -> None:
         self.slot_of: dict[Value, int] = {}
+        self.lent: dict[Operation, int] = {}  # the slot that a kernel has as its scratch memory
         self._tenants: list[set[Dim]] = []  # the sizes in bytes of each slot's values
         self._free: list[tuple[int, int]] = []  # estimated size and slot, sorted
         uses = Counter(value for wave in waves for instruction in wave for value in instruction.inputs)
         for wave in waves:
             for instruction in wave:
+                self._lend_slot(instruction)
                 self._assign(instruction, candidates, dying={value for value in instruction.inputs if uses[value] == 1})
             uses.subtract(value for instruction in wave for value in instruction.inputs)
             self._release(wave, uses)
@@ -45,6 +47,17 @@ class ArenaPlan:
                 self.slot_of[result] = self.slot_of[donor] if donor else self._take_slot(estimate(bytes_of(result)))
                 self._tenants[self.slot_of[result]].add(bytes_of(result))
 
+    def _lend_slot(self, instruction: Instruction) -> None:
+        """Only one that is large enough and follows the same sizes, since the kernels that get none share one area."""
+        if not self._free or not instruction.is_jit or (size := instruction.op.kernel.bytes_to_borrow) == 0:
+            return
+        for entry in self._free[bisect.bisect_left(self._free, (estimate(size), 0)) :]:
+            if symbols_in(size) in map(symbols_in, self._tenants[slot := entry[1]]):
+                self._free.remove(entry)
+                self._tenants[slot].add(size)
+                self.lent[instruction.op] = slot
+                return
+
     def _take_slot(self, size: int) -> int:
         """The smallest free slot that is large enough, or else the largest, which then grows."""
         if not self._free:
@@ -56,12 +69,15 @@ class ArenaPlan:
         results = [value for instruction in wave for value in instruction.op.results if value in self.slot_of]
         touched = [*results, *(value for instruction in wave for value in instruction.inputs if value in self.slot_of)]
         in_use = {self.slot_of[value] for value in results if uses[value]}
-        for slot in {self.slot_of[value] for value in touched if not uses[value]} - in_use:
+        lent = {self.lent[instruction.op] for instruction in wave if instruction.op in self.lent}
+        for slot in (lent | {self.slot_of[value] for value in touched if not uses[value]}) - in_use:
             bisect.insort(self._free, (max(map(estimate, self._tenants[slot])), slot))
 
     def declare_slots(self, instruction: Instruction) -> None:
         for names, values in [(instruction.reads, instruction.inputs), (instruction.writes, instruction.op.results)]:
             names.update(f"slot {self.slot_of[value]}" for value in values if value in self.slot_of)
+        if instruction.op in self.lent:
+            instruction.writes.add(f"slot {self.lent[instruction.op]}")
 
     def offsets(self, sizes: Sizes) -> list[int]:
         """Where each slot starts, and last where the arena ends."""

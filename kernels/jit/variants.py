@@ -51,6 +51,11 @@ class Compiled(Protocol):
         """Pairs of a result, and an operand whose memory it may take over."""
         ...
 
+    @property
+    def bytes_to_borrow(self) -> Dim:
+        """Of scratch memory that may as well lie in the arena."""
+        ...
+
 
 AnyVariant = TypeVar("AnyVariant", bound=Compiled)
 Compiler = Callable[[Sequence[Request]], Sequence[AnyVariant]]
@@ -79,6 +84,10 @@ class JitKernel(Generic[AnyVariant]):
     def may_overwrite(self, result: int) -> Sequence[int]:
         """The operands whose memory this result can take over."""
         return [] if self._broadcasts else [operand for own, operand in self.variants[()].overwritable if own == result]
+
+    @property
+    def bytes_to_borrow(self) -> Dim:
+        return 0 if self._broadcasts else self.variants[()].bytes_to_borrow
 
 
 def compile_all(fusions: Sequence[Operation], compiler: Compiler[AnyVariant]) -> list[JitKernel[AnyVariant]]:

@@ -15,7 +15,6 @@ from ....ir.dims import Dim, Symbol
 from ....kernels.jit.cpu.runtime.image import CpuVariant
 from ....kernels.jit.cpu.runtime.tape import Address, BoundTape, Tape
 from ....kernels.jit.variants import BroadcastPattern
-from ....scope.buffers import ALIGNMENT
 from ...plan.instructions import Instruction
 from ...plan.memory import ArenaPlan
 from ...plan.schedule import Wave
@@ -34,6 +33,7 @@ class TapeWriter:
         self.areas: dict[int, set[Dim]] = defaultdict(set)  # the sizes in bytes that each register's memory must hold
         self._run, self.patterns = run, patterns
         self._arenas: dict[int, ArenaPlan] = {}  # by register
+        self._borrowed: dict[Operation, Address] = {}  # the scratch memory that lies in an arena
 
     def address_of(self, value: Value) -> Address:
         if value.made_by(builtin.parameter):
@@ -48,6 +48,7 @@ class TapeWriter:
         self.addresses |= {
             value: Address(register, _slot_start(register, arena.slot_of[value]).dim) for value in values
         }
+        self._borrowed |= {op: Address(register, _slot_start(register, slot).dim) for op, slot in arena.lent.items()}
 
     def write_wave(self, wave: Wave) -> None:
         may_join = False
@@ -76,11 +77,10 @@ class TapeWriter:
                 buffers["input", number] = buffers["weight", number] = self.address_of(value)
         for number, packing in enumerate(variant.packings):
             buffers["packed", number] = Address(packing.shared(self._weight(op.operands[packing.source])), 0)
-        end: Dim = 0
-        for number, (fixed, for_each_thread) in enumerate(variant.scratch):
-            buffers["scratch", number] = Address(self.registers["scratch"], end)
-            end = end + ((fixed + for_each_thread * self._run.threads) // ALIGNMENT + 1) * ALIGNMENT
-        if variant.scratch:
+        start = self._borrowed.get(op) or Address(self.registers["scratch"], 0)
+        *offsets, end = variant.scratch_offsets(self._run.threads)
+        buffers |= {("scratch", n): Address(start.base, start.offset + offset) for n, offset in enumerate(offsets)}
+        if offsets and op not in self._borrowed:
             self.areas[self.registers["scratch"]].add(end)
         return buffers
 

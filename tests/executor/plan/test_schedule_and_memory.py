@@ -59,6 +59,24 @@ def test_the_graph_orders_the_turns_in_a_slot():
     assert sharing and all(nx.has_path(executor.graph, *pair) for pair in sharing)
 
 
+def test_a_kernel_borrows_a_free_slot_as_its_scratch_memory():
+    """The wide tensor is dead by the time that the convolution needs room for its patches."""
+
+    def function(b, x):
+        for outputs, taps in [(2560, 1), (256, 1), (256, 3), (8, 1)]:
+            x = b.relu(b.conv2d(x, b.constant(random(outputs, x.shape[1], taps, taps) / 30), paddings=[taps // 2] * 2))
+        return x
+
+    program = build(function, [None, 8, 14, 14])
+    executor = pg.Executor(program)
+    for count in (1, 3, 0):
+        assert_matches_eager(program, feed_of(random(count, 8, 14, 14)), 1e-4, 1e-4, executor)
+    (borrower,) = (each for each in executor.instructions if each.is_jit and each.op.kernel.variant(()).scratch)
+    (frame,) = executor._core._idle_frames
+    assert sum(name.startswith("slot") for name in borrower.writes) == 2
+    assert len(frame.areas) == 1
+
+
 def test_each_kind_of_edge():
     def function(b, x):
         b.builtin.set_variable(x, name="v")

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import io
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .....ir.dims import Dim
 from .....ir.text.dim_json import from_json, to_json
+from .....scope.buffers import ALIGNMENT
 from .native_code import NativeCode
 from .packing import Packing
 
@@ -32,6 +34,16 @@ class CpuVariant(NamedTuple):
     packings: Sequence[Packing]
     overwritable: Sequence[tuple[int, int]]  # a result, and an operand whose memory it may take over
     code: NativeCode | None = None
+
+    @property
+    def bytes_to_borrow(self) -> Dim:
+        """Zero if it depends on the number of threads, which a plan does not know."""
+        return self.scratch_offsets(0)[-1] if all(each == 0 for _, each in self.scratch) else 0
+
+    def scratch_offsets(self, threads: int) -> list[Dim]:
+        """Where each scratch buffer starts, and last where they end."""
+        sizes = (((fixed + each * threads) // ALIGNMENT + 1) * ALIGNMENT for fixed, each in self.scratch)
+        return list(itertools.accumulate(sizes, initial=0))
 
 
 class Image(NamedTuple):

@@ -86,6 +86,7 @@ class CudaVariant:
     parameters: Mapping[Symbol, Dim]  # each as a dim of the program
     result_sizes: Sequence[Dim]
     overwritable: Sequence[tuple[int, int]]  # a result, and an operand whose memory it may take over
+    bytes_to_borrow: Dim = 0  # its scratch memory depends on the launches that are chosen for a run
 
     def candidates(self, architecture: int) -> Iterator[Candidate]:
         return (
