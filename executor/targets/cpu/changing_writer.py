@@ -67,7 +67,7 @@ class ChangingLoopWriter(LoopWriter):
     def _buffer(self, key: object, like: Value) -> Address:
         return Address(self.registers[key], 0) if isinstance(like.type, ArrayType) else super()._buffer(key, like)
 
-    def use_arena(self, arena: ArenaPlan, instructions: Iterable[Instruction]) -> None:
+    def use_arena(self, arena: ArenaPlan, instructions: Sequence[Instruction]) -> None:
         tenants: dict[int, list[Value]] = defaultdict(list)
         for value, slot in arena.slot_of.items():
             tenants[slot].append(value)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class TapeWriter:
             return Address(np.require(self._weight(value).array(), requirements="A"), 0)
         return self.addresses.get(value) or Address(self.registers[value], 0)
 
-    def use_arena(self, arena: ArenaPlan, instructions: Iterable[Instruction]) -> None:
+    def use_arena(self, arena: ArenaPlan, instructions: Sequence[Instruction]) -> None:
         self._arenas[register := self.registers[arena]] = arena
         values = (
             value for each in instructions for value in (*each.inputs, *each.op.results) if value in arena.slot_of
@@ -48,7 +48,8 @@ class TapeWriter:
         self.addresses |= {
             value: Address(register, _slot_start(register, arena.slot_of[value]).dim) for value in values
         }
-        self._borrowed |= {op: Address(register, _slot_start(register, slot).dim) for op, slot in arena.lent.items()}
+        borrowers = (each.op for each in instructions if each.op in arena.lent)
+        self._borrowed |= {op: Address(register, _slot_start(register, arena.lent[op]).dim) for op in borrowers}
 
     def write_wave(self, wave: Wave) -> None:
         may_join = False

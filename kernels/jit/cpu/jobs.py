@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..loops.analysis import accesses
 from ..loops.nodes import Load, Store, StoreAt
-from .schedule.strips import AnySchedule, StripSchedule
+from .schedule.strips import AnySchedule
 
 _MOST_NESTS = 16  # since a replay cannot pause within a job
 
@@ -38,9 +39,8 @@ def in_jobs(schedules: Iterable[AnySchedule]) -> list[list[AnySchedule]]:
 
 
 def _uses_of(schedule: AnySchedule) -> _Uses:
-    stages = schedule.stages if isinstance(schedule, StripSchedule) else [schedule]
-    nodes = (node for stage in stages for node in stage.nest.nodes())
-    accesses = [node for node in nodes if isinstance(node, Load | Store) and node.buffer.role != "local"]
-    written = (node.buffer for node in accesses if isinstance(node, Store))
-    needed = (node.buffer for node in accesses if isinstance(node, Load | StoreAt) or node.buffer.role != "output")
+    nodes = accesses(store for stage in schedule.stages for store in stage.nest.stores)
+    shared = [node for node in nodes if node.buffer.role != "local"]
+    written = (node.buffer for node in shared if isinstance(node, Store))
+    needed = (node.buffer for node in shared if isinstance(node, Load | StoreAt) or node.buffer.role != "output")
     return _Uses(*({(buffer.role, buffer.number) for buffer in each} for each in (written, needed)))

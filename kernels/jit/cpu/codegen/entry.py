@@ -50,6 +50,5 @@ def buffers_of(schedule: AnySchedule) -> list[Buffer]:
 
 
 def _all_buffers(schedule: AnySchedule) -> list[Buffer]:
-    stages = schedule.stages if isinstance(schedule, StripSchedule) else [schedule]
-    nodes = (node for stage in stages for node in stage.nest.nodes())
+    nodes = (node for stage in schedule.stages for node in stage.nest.nodes())
     return list(dict.fromkeys(node.buffer for node in nodes if isinstance(node, Load | Store | Prefetch)))

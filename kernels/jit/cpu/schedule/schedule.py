@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -32,6 +33,11 @@ class Schedule:
     parallel: int  # how many of the outermost loops are shared among threads
     work: Dim  # in cycles, roughly
     width: int  # the lanes in one of the processor's own vectors
+
+    @property
+    def stages(self) -> Sequence[Schedule]:
+        """A `StripSchedule` has several."""
+        return [self]
 
     def trips(self, loop: Symbol) -> Dim:
         return dims.ceil_divide(extent_of(loop), self.lanes) if loop == self.vector else extent_of(loop)

@@ -99,7 +99,8 @@ def general_fill(schedule: Schedule) -> tuple[Schedule, list[Dim]] | None:
     loops = tuple(general.rename(loop, general.parameter(extent_of(loop))) for loop in schedule.nest.loops)
     nest = Nest(loops, (store.changed(dims=(general.whole(store.dims[0], constant_along=vector),)),))
     work = general.parameter(schedule.work)
-    parallel = schedule.parallel and min(max(schedule.parallel, 2), len(loops))  # each row goes with its neighbours
+    # If it is shared at all, then by rows, however short: each goes to the thread that writes the inside of that row.
+    parallel = schedule.parallel and min(max(schedule.parallel, 2), len(loops))
     return replace(schedule, nest=nest, vector=general.loops[vector], parallel=parallel, work=work), general.arguments
 
 

@@ -54,7 +54,7 @@ def with_range_ends(
         return schedules
     tensors = dict.fromkeys(each.tensor for each in watched)
     extremes = {tensor: kernel.new_scratch(FLOAT32, THREADS.dim * _PITCH) for tensor in tensors}
-    stages = [stage for each in schedules for stage in (each.stages if isinstance(each, StripSchedule) else [each])]
+    stages = [stage for each in schedules for stage in each.stages]
     lanes = len(_READINGS) * max([width, *(stage.lanes for stage in stages)])
     thread, lane = Symbol("thread", extent=THREADS.dim), Symbol("lane", extent=lanes)
     place, zero = thread.dim * _PITCH + lane.dim, constant(0, FLOAT32)
